@@ -1,0 +1,122 @@
+#include "base/files.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+
+namespace stepscope {
+
+absl::Status FileError(absl::string_view action, const Path& path, int error) {
+  return absl::UnavailableError(
+      absl::StrCat("cannot ", action, " ", path.string(), ": ", std::strerror(error)));
+}
+
+// Without O_NONBLOCK, opening a named pipe by mistake would hang.
+Descriptor::Descriptor(const Path& path, int flags)
+    : fd_(open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666)) {}
+
+Descriptor::~Descriptor() {
+  if (ok()) close(fd_);
+}
+
+absl::StatusOr<Pipe> MakePipe() {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return FileError("create", "a pipe", errno);
+  return Pipe{Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Mapping::Mapping(const Descriptor& file, size_t offset, size_t size) {
+  void* address =
+      mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), static_cast<off_t>(offset));
+  if (address != MAP_FAILED) bytes_ = {static_cast<const char*>(address), size};
+}
+
+Mapping::~Mapping() {
+  if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+}
+
+void Mapping::Evict(absl::string_view part) const {
+  const size_t page = getpagesize();
+  const size_t offset = part.data() - bytes_.data();
+  const size_t first = (offset + page - 1) / page * page;
+  const size_t last = (offset + part.size()) / page * page;
+  if (first < last) madvise(const_cast<char*>(bytes_.data()) + first, last - first, MADV_DONTNEED);
+}
+
+absl::StatusOr<Mapping> MapFile(const Path& path) {
+  const Descriptor file(path, O_RDONLY);
+  struct stat status{};
+  if (!file.ok() || fstat(file.get(), &status) != 0) return FileError("read", path, errno);
+  if (status.st_size == 0) return Mapping();
+  Mapping mapping(file, 0, status.st_size);
+  if (mapping.bytes().empty()) return FileError("read", path, errno);
+  return mapping;
+}
+
+absl::StatusOr<std::string> ReadFile(const Path& path) {
+  const Descriptor file(path, O_RDONLY);
+  if (!file.ok()) return FileError("read", path, errno);
+  std::string contents;
+  char buffer[16384];
+  while (const ssize_t size = read(file.get(), buffer, sizeof buffer)) {
+    if (size < 0 && errno != EINTR) return FileError("read", path, errno);
+    contents.append(buffer, std::max<ssize_t>(size, 0));
+  }
+  return contents;
+}
+
+bool WriteAll(int fd, absl::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(fd, bytes.data(), bytes.size());
+    // The job may have left a stream that it shares with us non-blocking.
+    if (pollfd writable{fd, POLLOUT, 0}; written < 0 && errno == EAGAIN) {
+      poll(&writable, 1, -1);
+    } else if (written < 0 && errno != EINTR) {
+      return false;
+    }
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+  return true;
+}
+
+absl::Status WriteFileAtomically(const Path& path, absl::string_view contents) {
+  std::error_code error;
+  std::filesystem::create_directories(path.parent_path(), error);
+  if (error) return FileError("create", path.parent_path(), error.value());
+  const Path partial = path.string() + ".partial";
+  const Descriptor file(partial, O_WRONLY | O_CREAT | O_TRUNC);
+  if (file.ok() && WriteAll(file.get(), contents) && rename(partial.c_str(), path.c_str()) == 0) {
+    return absl::OkStatus();
+  }
+  const int cause = errno;
+  unlink(partial.c_str());
+  return FileError("write", path, cause);
+}
+
+std::vector<Path> ListFolder(const Path& folder) {
+  std::vector<Path> paths;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error);
+       !error && entry != std::filesystem::directory_iterator(); entry.increment(error)) {
+    paths.push_back(entry->path());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+bool Exists(const Path& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool IsFolder(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
+}
+
+}  // namespace stepscope

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "base/status.h"
+
+namespace stepscope {
+
+using Path = std::filesystem::path;
+
+// "cannot <action> <path>: <cause>"
+absl::Status FileError(absl::string_view action, const Path& path, int error);
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  Descriptor(const Path& path, int flags);
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  bool ok() const { return fd_ >= 0; }
+  int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+struct Pipe {
+  Descriptor read_end;
+  Descriptor write_end;
+};
+
+absl::StatusOr<Pipe> MakePipe();
+
+// Owns a read-only, shared mapping of part of a file. It is empty if mapping failed.
+class Mapping {
+ public:
+  Mapping() = default;
+  Mapping(const Descriptor& file, size_t offset, size_t size);
+  Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  Mapping& operator=(Mapping&& other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~Mapping();
+
+  absl::string_view bytes() const { return bytes_; }
+
+  // Gives back the memory behind the pages that lie wholly inside `part`. They stay readable.
+  void Evict(absl::string_view part) const;
+
+ private:
+  absl::string_view bytes_;
+};
+
+absl::StatusOr<Mapping> MapFile(const Path& path);
+
+absl::StatusOr<std::string> ReadFile(const Path& path);
+
+// Returns false and sets errno on failure.
+bool WriteAll(int fd, absl::string_view bytes);
+
+// Readers see the whole file or none of it. Missing folders are made.
+absl::Status WriteFileAtomically(const Path& path, absl::string_view contents);
+
+// Sorted. Empty if `folder` cannot be listed.
+std::vector<Path> ListFolder(const Path& folder);
+
+bool Exists(const Path& path);
+bool IsFolder(const Path& path);
+
+}  // namespace stepscope

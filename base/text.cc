@@ -1,0 +1,99 @@
+#include "base/text.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace stepscope {
+namespace {
+
+struct Character {
+  char32_t code = 0;
+  size_t size = 0;  // Zero if the bytes are no character.
+};
+
+bool IsContinuation(char byte) { return (byte & 0xc0) == 0x80; }
+
+Character FirstCharacter(absl::string_view text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  if (lead < 0x80) return {lead, 1};
+  const size_t size = std::countl_one(lead);
+  if (size < 2 || size > 4 || size > text.size()) return {};
+  char32_t code = lead & (0x7f >> size);
+  for (size_t i = 1; i < size; ++i) {
+    if (!IsContinuation(text[i])) return {};
+    code = code << 6 | (text[i] & 0x3f);
+  }
+  constexpr char32_t kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
+  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+  return code < kSmallest[size] || code > 0x10ffff || surrogate ? Character{}
+                                                                : Character{code, size};
+}
+
+bool SteersTerminal(char32_t code) {
+  const bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders;
+}
+
+std::string Clean(absl::string_view text, bool spell_out_controls) {
+  std::string clean;
+  clean.reserve(text.size());
+  while (!text.empty()) {
+    const auto [code, size] = FirstCharacter(text);
+    if (size == 0) {
+      clean += "\uFFFD";
+    } else if (spell_out_controls && SteersTerminal(code)) {
+      absl::StrAppendFormat(&clean, "\\x%02x", static_cast<uint32_t>(code));
+    } else {
+      clean.append(text.data(), size);
+    }
+    text.remove_prefix(std::max<size_t>(size, 1));
+  }
+  return clean;
+}
+
+std::string ThreeDigits(double value, absl::string_view unit) {
+  const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+  return absl::StrFormat("%.*f %s", decimals, value, unit);
+}
+
+}  // namespace
+
+std::string ValidUtf8(absl::string_view text) { return Clean(text, false); }
+
+std::string Printable(absl::string_view text) { return Clean(text, true); }
+
+std::string Shorten(absl::string_view text, size_t max_bytes) {
+  if (text.size() <= max_bytes) return std::string(text);
+  size_t kept = max_bytes - 3;
+  while (kept > 0 && IsContinuation(text[kept])) --kept;
+  return absl::StrCat(text.substr(0, kept), "...");
+}
+
+std::string FormatDuration(double ms) {
+  if (ms > 0 && ms < 0.0995) return absl::StrFormat("%.*f us", ms < 0.00995 ? 1 : 0, ms * 1e3);
+  if (ms < 999.5) return ThreeDigits(ms, "ms");
+  if (ms < 120e3) return ThreeDigits(ms / 1e3, "s");
+  if (ms < 7200e3) return ThreeDigits(ms / 60e3, "min");
+  return ThreeDigits(ms / 3600e3, "h");
+}
+
+std::string FormatCount(double count) {
+  std::string digits = absl::StrFormat("%.0f", count);
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  return digits;
+}
+
+std::string CountOf(double count, absl::string_view singular, absl::string_view plural) {
+  if (std::round(count) == 1) return absl::StrCat("1 ", singular);
+  if (plural.empty()) return absl::StrCat(FormatCount(count), " ", singular, "s");
+  return absl::StrCat(FormatCount(count), " ", plural);
+}
+
+std::string FormatShare(double share) { return absl::StrFormat("%.0f%%", 100 * share); }
+
+}  // namespace stepscope

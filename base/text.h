@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace stepscope {
+
+// Replaces each byte that is not part of valid UTF-8 with U+FFFD, as Protobuf and JSON require.
+std::string ValidUtf8(absl::string_view text);
+
+// Valid UTF-8 in which nothing can steer a terminal: control characters are spelled out.
+std::string Printable(absl::string_view text);
+
+// Cuts valid UTF-8 to at most `max_bytes`, between characters and ending in "...".
+std::string Shorten(absl::string_view text, size_t max_bytes);
+
+// Three significant digits in a fitting unit: "0.42 ms", "104 ms", "3.20 s", "12.5 min".
+std::string FormatDuration(double ms);
+
+// "4,210"
+std::string FormatCount(double count);
+
+// "1 step", "4,210 steps"
+std::string CountOf(double count, absl::string_view singular, absl::string_view plural = {});
+
+// "70%"
+std::string FormatShare(double share);
+
+}  // namespace stepscope

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+namespace stepscope {
+
+// The wheel takes its version from this line.
+inline constexpr char kVersion[] = "0.1.0";
+
+// Of a recording: its folders, segments and summaries.
+inline constexpr uint32_t kRecordingVersion = 1;
+
+}  // namespace stepscope
