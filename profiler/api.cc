@@ -1,0 +1,42 @@
+#include "profiler/api.h"
+
+#include "profiler/host/tracer.h"
+#include "profiler/python/interpreter.h"
+#include "profiler/torch/ops.h"
+
+using stepscope::AttributeWord;
+using stepscope::journal::NameId;
+namespace tracer = stepscope::tracer;
+
+NameId StepscopeIntern(stepscope::SpanKind kind, const char* text, size_t size) {
+  return tracer::Intern(kind, {text, size});
+}
+
+void StepscopeBegin(NameId name, const AttributeWord* attributes, size_t count) {
+  if (auto* log = tracer::Log()) log->Begin(name, {attributes, count});
+}
+
+void StepscopeEnd(NameId name, const AttributeWord* attributes, size_t count) {
+  if (auto* log = tracer::Log()) log->End(name, {attributes, count});
+}
+
+void StepscopeInstant(NameId name) {
+  if (auto* log = tracer::Log()) log->Instant(name);
+}
+
+void StepscopeSetRank(int32_t rank) {
+  if (auto* header = tracer::Header()) stepscope::journal::Store(header->rank, rank);
+}
+
+void StepscopeSetOwner(uint32_t pid) {
+  if (auto* header = tracer::Header()) stepscope::journal::Store(header->owner_pid, pid);
+}
+
+bool StepscopeAttachPython(uint32_t version, const void* thread_state, const void* code_type,
+                           uint64_t switch_interval_us) {
+  return stepscope::python::Attach(version, thread_state, code_type, switch_interval_us);
+}
+
+bool StepscopeAttachTorch() { return stepscope::torch_ops::Attach(); }
+
+void StepscopeSyncDetail() { stepscope::torch_ops::SyncDetail(); }

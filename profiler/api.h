@@ -1,0 +1,31 @@
+// What libstepscope.so offers to the Python extension that ships with it. Not a public interface.
+// Every function is harmless in a process that is not being recorded.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "profiler/journal/format.h"
+
+extern "C" {
+
+stepscope::journal::NameId StepscopeIntern(stepscope::SpanKind kind, const char* text, size_t size);
+void StepscopeBegin(stepscope::journal::NameId name, const stepscope::AttributeWord* attributes,
+                    size_t count);
+void StepscopeEnd(stepscope::journal::NameId name, const stepscope::AttributeWord* attributes,
+                  size_t count);
+void StepscopeInstant(stepscope::journal::NameId name);
+
+void StepscopeSetRank(int32_t rank);
+void StepscopeSetOwner(uint32_t pid);
+
+// Call with the GIL, at start and after each fork. Returns whether the process is being recorded.
+bool StepscopeAttachPython(uint32_t version, const void* thread_state, const void* code_type,
+                           uint64_t switch_interval_us);
+
+// Returns whether the loaded PyTorch has the entry points for recording ops.
+bool StepscopeAttachTorch();
+// Starts or stops recording ops, as the collector wishes. Call with the GIL, between ops.
+void StepscopeSyncDetail();
+
+}  // extern "C"

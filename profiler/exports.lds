@@ -1,0 +1,10 @@
+{
+  global:
+    Stepscope*;
+    pthread_cond_timedwait;
+    sem_clockwait;
+    sem_post;
+    sem_timedwait;
+    sem_wait;
+  local: *;
+};

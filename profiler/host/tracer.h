@@ -1,0 +1,36 @@
+// The process-wide state of the recorder: one journal for the process, one log for each thread.
+// It starts when the library is loaded, starts anew in a forked child, and does nothing at exit.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "profiler/journal/thread_log.h"
+
+namespace stepscope::tracer {
+namespace internal {
+
+// Initial-exec, because dynamic TLS may allocate.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local journal::ThreadLog* thread_log;
+journal::ThreadLog* StartThreadLog();
+
+}  // namespace internal
+
+// The calling thread's log, or nullptr if the process is not being recorded.
+inline journal::ThreadLog* Log() {
+  journal::ThreadLog* log = internal::thread_log;
+  return log != nullptr ? log : internal::StartThreadLog();
+}
+
+// The header of this process's journal, or nullptr if it is not being recorded.
+journal::FileHeader* Header();
+
+journal::NameId Intern(SpanKind kind, std::string_view text);
+
+// Whether the collector has a detail window open.
+bool DetailWanted();
+
+// gettid(), without the system call. Safe in a signal handler.
+uint32_t ThreadId();
+
+}  // namespace stepscope::tracer

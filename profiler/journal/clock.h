@@ -1,0 +1,38 @@
+#pragma once
+
+#include <x86intrin.h>
+
+#include <cstdint>
+#include <ctime>
+
+#include "profiler/journal/format.h"
+
+namespace stepscope::journal {
+
+inline int64_t ReadClockNs(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
+}
+
+inline Ticks ReadTicks(bool use_tsc) {
+  return Ticks{use_tsc ? __rdtsc() : static_cast<uint64_t>(ReadClockNs(CLOCK_MONOTONIC))};
+}
+
+// Takes the tightest of a few tries, since a preemption between the two clocks would bend time.
+inline Anchor ReadAnchor(bool use_tsc) {
+  Anchor best{};
+  uint64_t best_width = UINT64_MAX;
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    const auto before = static_cast<uint64_t>(ReadTicks(use_tsc));
+    const int64_t monotonic_ns = ReadClockNs(CLOCK_MONOTONIC);
+    const uint64_t width = static_cast<uint64_t>(ReadTicks(use_tsc)) - before;
+    if (width < best_width) {
+      best_width = width;
+      best = {Ticks{before + width / 2}, monotonic_ns};
+    }
+  }
+  return best;
+}
+
+}  // namespace stepscope::journal

@@ -1,0 +1,56 @@
+#include "profiler/journal/control.h"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <string_view>
+
+#include "profiler/journal/clock.h"
+#include "profiler/journal/raw_file.h"
+
+namespace stepscope::journal {
+namespace {
+
+RawFile OpenControlFile(const char* folder, int flags) {
+  char path[PATH_MAX];
+  std::snprintf(path, sizeof path, "%s/%s", folder, kControlFile);
+  return {path, flags};
+}
+
+// The kernel uses the counter only if it is steady and agrees across processors.
+bool KernelTrustsTsc() {
+  const RawFile file("/sys/devices/system/clocksource/clocksource0/current_clocksource", O_RDONLY);
+  char source[16];
+  return std::string_view(source, file.Read(source)) == "tsc\n";
+}
+
+}  // namespace
+
+Control* CreateControl(const char* folder) {
+  const RawFile file = OpenControlFile(folder, O_RDWR | O_CREAT | O_EXCL);
+  auto* control = static_cast<Control*>(file.MapNewRange(0, kPageBytes));
+  if (control == nullptr) return nullptr;
+  control->version = kFormatVersion;
+  control->use_tsc = KernelTrustsTsc();
+  control->launched = ReadAnchor(control->use_tsc);
+  control->launched_unix_ns = ReadClockNs(CLOCK_REALTIME);
+  Store(control->magic, kControlMagic);
+  return control;
+}
+
+Control* OpenControl(const char* folder) {
+  const RawFile file = OpenControlFile(folder, O_RDWR);
+  if (!file.ok()) return nullptr;
+  Control stored{};
+  if (file.Read({reinterpret_cast<char*>(&stored), sizeof stored}) != sizeof stored ||
+      stored.magic != kControlMagic || stored.version != kFormatVersion) {
+    errno = EPROTO;
+    return nullptr;
+  }
+  void* page = mmap(nullptr, kPageBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd(), 0);
+  return page == MAP_FAILED ? nullptr : static_cast<Control*>(page);
+}
+
+}  // namespace stepscope::journal

@@ -1,0 +1,12 @@
+// The control page, through which the launcher, the collector and the job's processes agree.
+#pragma once
+
+#include "profiler/journal/format.h"
+
+namespace stepscope::journal {
+
+// Both return nullptr and set errno on failure. The page stays mapped for the life of the process.
+Control* CreateControl(const char* folder);
+Control* OpenControl(const char* folder);
+
+}  // namespace stepscope::journal

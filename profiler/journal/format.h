@@ -1,0 +1,174 @@
+// The journal's layout on disk. docs/formats.md describes it in prose.
+//
+// A journal is one header page and then chunks, each written by one thread. A record is published
+// by storing its first word last, and a zero word is the end of what was committed, so a process
+// may be killed anywhere. Fields marked "shared" change while others read: use Load() and Store().
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "profiler/journal/vocabulary.h"
+
+namespace stepscope::journal {
+
+inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint64_t kControlMagic = 0x4c52'5443'5045'5453;  // "STEPCTRL"
+inline constexpr uint64_t kFileMagic = 0x4c4e'524a'5045'5453;     // "STEPJRNL"
+inline constexpr uint64_t kChunkMagic = 0x4b4e'4843'5045'5453;    // "STEPCHNK"
+inline constexpr size_t kPageBytes = 4096;
+inline constexpr size_t kMaxChunkBytes = size_t{2} << 20;
+
+// The folder that this variable names holds the control file, and journals called <serial>.journal.
+inline constexpr char kFolderVariable[] = "STEPSCOPE_JOURNALS";
+inline constexpr char kControlFile[] = "control";
+inline constexpr char kJournalSuffix[] = ".journal";
+// The first journal is the launcher's. It holds the samples and the ends of the job's processes.
+inline constexpr uint32_t kLauncherSerial = 0;
+
+template <typename T>
+T Load(const T& shared) {
+  return std::atomic_ref(const_cast<T&>(shared)).load(std::memory_order_acquire);
+}
+
+template <typename T>
+void Store(T& shared, std::type_identity_t<T> value) {
+  std::atomic_ref(shared).store(value, std::memory_order_release);
+}
+
+template <typename T>
+T FetchAdd(T& shared, std::type_identity_t<T> amount) {
+  return std::atomic_ref(shared).fetch_add(amount, std::memory_order_acq_rel);
+}
+
+// The processor's time-stamp counter, or monotonic nanoseconds where that cannot be trusted.
+enum class Ticks : uint64_t {};
+
+// One moment on both clocks. Readers interpolate between anchors.
+struct Anchor {
+  Ticks ticks;
+  int64_t monotonic_ns;
+};
+
+// One page that the launcher creates and every recorded process maps.
+struct Control {
+  uint64_t magic;
+  uint32_t version;
+  uint32_t use_tsc;
+  Anchor launched;
+  int64_t launched_unix_ns;
+  uint32_t journal_count;    // Shared. Serial numbers handed out so far.
+  uint32_t failed_journals;  // Shared. Processes that could not create theirs.
+  int32_t failure_errno;     // Shared.
+  uint32_t detail_wanted;    // Shared. Whether the collector wants ops recorded.
+  uint32_t stop_pid;         // Shared. The trainer that has done the steps that were asked for.
+  uint32_t reserved;
+};
+static_assert(sizeof(Control) == 64);
+
+// What the sampler needs in order to read a Python process from outside.
+struct Interpreter {
+  uint32_t version;       // Shared, and stored last. PY_VERSION_HEX; zero until the hook has run.
+  uint32_t tid_offset;    // Where a pthread_t keeps its kernel thread id.
+  uint64_t thread_state;  // A PyThreadState that lasts; the others are linked to it.
+  uint64_t code_type;     // &PyCode_Type
+  uint64_t gil;           // A Gil (profiler/python/gil.h), or zero if it was not found.
+};
+
+inline constexpr int32_t kNoRank = -1;
+
+struct FileHeader {
+  uint64_t magic;  // Shared, and stored last.
+  uint32_t version;
+  uint32_t serial;
+  uint32_t pid;
+  uint32_t is_python;
+  uint64_t address;  // Of this header in the process: finding it there proves the pid is still it.
+  Anchor opened;
+  int32_t rank;            // Shared.
+  uint32_t owner_pid;      // Shared. For a loader worker, the process that it serves.
+  uint64_t lost_records;   // Shared.
+  Ticks losing_since;      // Shared. Non-zero while some thread cannot get a chunk.
+  int32_t loss_errno;      // Shared.
+  uint32_t in_detail;      // Shared. Ops are being recorded now.
+  uint64_t pid_namespace;  // Its inode. In another, `pid` means another process.
+  Interpreter interpreter;
+  char command[256];
+};
+static_assert(offsetof(FileHeader, interpreter) == 88 && sizeof(FileHeader) == 376);
+
+// Chunks start and end on page boundaries. Each defines all the names that it uses, so chunks that
+// have been collected can be punched out of the file.
+struct ChunkHeader {
+  uint64_t magic;  // Shared, and stored last.
+  uint32_t size_bytes;
+  uint32_t tid;   // Zero for padding, which holds no records.
+  Anchor opened;  // Its ticks are the first time base.
+  char thread_name[16];
+};
+static_assert(sizeof(ChunkHeader) == 48);
+
+using NameId = uint16_t;
+
+enum class RecordType : uint8_t {
+  kName = 1,  // Defines `name`: a NameBody, then the text.
+  kTimeBase,  // The Ticks that later offsets count from.
+  kBegin,     // AttributeWords follow these three.
+  kEnd,       // Ends the innermost open span called `name`, and any left open inside it.
+  kInstant,
+  kSample,      // A SampleBody, then SampleFrames from the outermost in.
+  kProcessEnd,  // A ProcessEndBody.
+  kLoss,        // The Ticks since which this thread's records were dropped.
+  kChunkEnd,
+  kThreadEnd,  // Also ends the chunk.
+};
+
+struct RecordHeader {
+  RecordType type;
+  uint8_t body_words;
+  NameId name;
+  uint32_t tick_offset;
+};
+static_assert(sizeof(RecordHeader) == 8);
+
+inline constexpr size_t kMaxBodyWords = 255;
+
+struct NameBody {
+  uint32_t size_bytes;
+  SpanKind kind;
+  uint8_t reserved[3];
+};
+static_assert(sizeof(NameBody) == 8);
+
+inline constexpr size_t kMaxNameBytes = 1024;
+
+struct SampleBody {
+  uint32_t serial;  // Of the sampled process's journal.
+  uint32_t tid;
+  uint64_t run_ns;     // The thread's total time on a processor,
+  uint64_t queued_ns;  // and waiting for one.
+  ThreadState state;
+  uint8_t torn;  // The stack changed while it was read, so the sample only counts as a loss.
+  uint8_t reserved[6];
+};
+static_assert(sizeof(SampleBody) == 32);
+
+struct SampleFrame {
+  NameId function;
+  NameId file;
+  uint32_t line;
+};
+static_assert(sizeof(SampleFrame) == 8);
+
+inline constexpr size_t kMaxSampleFrames = 200;
+
+inline constexpr int32_t kUnknownStatus = -1;
+
+struct ProcessEndBody {
+  uint32_t serial;
+  int32_t wait_status;
+};
+static_assert(sizeof(ProcessEndBody) == 8);
+
+}  // namespace stepscope::journal

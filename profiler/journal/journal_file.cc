@@ -1,0 +1,96 @@
+#include "profiler/journal/journal_file.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+
+#include "profiler/journal/clock.h"
+#include "profiler/journal/disk_space.h"
+#include "profiler/journal/raw_file.h"
+
+namespace stepscope::journal {
+namespace {
+
+void ReadCommandLine(std::span<char> command) {
+  size_t size = RawFile("/proc/self/cmdline", O_RDONLY).Read(command.first(command.size() - 1));
+  while (size > 0 && command[size - 1] == '\0') --size;
+  std::ranges::replace(command.first(size), '\0', ' ');
+}
+
+uint64_t PidNamespace() {
+  struct stat status{};
+  return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
+
+// Tells readers that no chunk will ever appear in a range that alignment skipped.
+void WritePadding(const RawFile& file, uint64_t offset, uint64_t size_bytes) {
+  const ChunkHeader padding{.magic = kChunkMagic, .size_bytes = static_cast<uint32_t>(size_bytes)};
+  syscall(SYS_pwrite64, file.fd(), &padding, sizeof padding, offset);
+}
+
+}  // namespace
+
+bool JournalFile::Create(const char* folder, Control& control, int32_t rank, bool is_python) {
+  const uint32_t serial = FetchAdd(control.journal_count, 1);
+  std::snprintf(path_, sizeof path_, "%s/%u%s", folder, serial, kJournalSuffix);
+  const RawFile file(path_, O_RDWR | O_CREAT | O_EXCL);
+  header_ = static_cast<FileHeader*>(file.MapNewRange(0, kPageBytes));
+  if (header_ == nullptr) {
+    Store(control.failure_errno, errno);
+    FetchAdd(control.failed_journals, 1);
+    if (file.ok()) unlink(path_);
+    return false;
+  }
+  size_bytes_ = kPageBytes;
+  use_tsc_ = control.use_tsc;
+  header_->version = kFormatVersion;
+  header_->serial = serial;
+  header_->pid = getpid();
+  header_->pid_namespace = PidNamespace();
+  header_->is_python = is_python;
+  header_->address = reinterpret_cast<uintptr_t>(header_);
+  header_->opened = ReadAnchor(use_tsc_);
+  header_->rank = rank;
+  ReadCommandLine(header_->command);
+  Store(header_->magic, kFileMagic);
+  return true;
+}
+
+void JournalFile::Close() {
+  if (header_ != nullptr) munmap(header_, kPageBytes);
+  header_ = nullptr;
+}
+
+ChunkHeader* JournalFile::NewChunk(size_t size_bytes) {
+  const RawFile file(path_, O_RDWR);
+  uint64_t end = Load(size_bytes_);
+  // Asking first keeps a full disk from leaving a hole for each attempt.
+  if (const int error = file.ok() ? CheckRoom(file.fd(), size_bytes, end + size_bytes) : errno) {
+    Store(header_->loss_errno, error);
+    return nullptr;
+  }
+  const uint64_t alignment = size_bytes == kMaxChunkBytes ? kMaxChunkBytes : kPageBytes;
+  uint64_t offset = 0;
+  do {
+    offset = (end + alignment - 1) / alignment * alignment;
+  } while (!std::atomic_ref(size_bytes_).compare_exchange_weak(end, offset + size_bytes));
+
+  auto* chunk = static_cast<ChunkHeader*>(file.MapNewRange(static_cast<off_t>(offset), size_bytes));
+  if (chunk == nullptr) {
+    Store(header_->loss_errno, errno);
+    return nullptr;
+  }
+  if (offset > end) WritePadding(file, end, offset - end);
+  chunk->size_bytes = size_bytes;
+  chunk->tid = gettid();
+  chunk->opened = ReadAnchor(use_tsc_);
+  prctl(PR_GET_NAME, chunk->thread_name);
+  Store(chunk->magic, kChunkMagic);
+  return chunk;
+}
+
+}  // namespace stepscope::journal

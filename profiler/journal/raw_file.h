@@ -1,0 +1,39 @@
+#pragma once
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+#include <cstddef>
+#include <span>
+
+namespace stepscope::journal {
+
+// A descriptor that is held only for a moment, since the job may close any that it does not know.
+// Raw system calls are neither cancellation points nor seen by other preloaded libraries.
+class RawFile {
+ public:
+  RawFile(const char* path, int flags)
+      : fd_(static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666))) {}
+  RawFile(const RawFile&) = delete;
+  RawFile& operator=(const RawFile&) = delete;
+  ~RawFile() {
+    if (ok()) syscall(SYS_close, fd_);
+  }
+
+  bool ok() const { return fd_ >= 0; }
+  int fd() const { return fd_; }
+
+  // Returns the number of bytes read, which is zero on failure.
+  size_t Read(std::span<char> buffer) const;
+
+  // Reserves disk space for a range and maps it, so that storing into it can raise no signal.
+  // Returns nullptr and sets errno on failure.
+  void* MapNewRange(off_t offset, size_t size_bytes) const;
+
+ private:
+  int fd_;
+};
+
+}  // namespace stepscope::journal

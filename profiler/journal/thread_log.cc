@@ -1,0 +1,123 @@
+#include "profiler/journal/thread_log.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace stepscope::journal {
+namespace {
+
+constexpr size_t kWordBytes = sizeof(uint64_t);
+constexpr size_t kSampleWords = sizeof(SampleBody) / kWordBytes;
+constexpr size_t kTicksRecordWords = 2;
+constexpr int64_t kRetryIntervalNs = 100'000'000;
+
+size_t NameBodyWords(std::string_view text) {
+  return (sizeof(NameBody) + text.size() + kWordBytes - 1) / kWordBytes;
+}
+
+}  // namespace
+
+void ThreadLog::AddSample(Ticks taken, const SampleBody& sample,
+                          std::span<const SampleFrame> frames) {
+  NameId names[2 * kMaxSampleFrames];
+  size_t count = 0;
+  for (const SampleFrame& frame : frames) {
+    names[count++] = frame.function;
+    names[count++] = frame.file;
+  }
+  const size_t body_words = kSampleWords + frames.size();
+  if (!Prepare(taken, body_words, {names, count})) return;
+  std::memcpy(next_ + 1, &sample, sizeof sample);
+  if (!frames.empty()) std::memcpy(next_ + 1 + kSampleWords, frames.data(), frames.size_bytes());
+  Commit(RecordType::kSample, body_words, 0, Offset(taken));
+}
+
+void ThreadLog::AddProcessEnd(const ProcessEndBody& end) {
+  const Ticks now = Now();
+  if (!Prepare(now, 1, {})) return;
+  next_[1] = std::bit_cast<uint64_t>(end);
+  Commit(RecordType::kProcessEnd, 1, 0, Offset(now));
+}
+
+void ThreadLog::Finish() { LeaveChunk(RecordType::kThreadEnd); }
+
+void ThreadLog::Abandon() {
+  if (chunk_ != nullptr) munmap(chunk_, chunk_->size_bytes);
+  chunk_ = nullptr;
+  next_ = end_ = nullptr;
+  defined_.reset();
+}
+
+bool ThreadLog::Prepare(Ticks time, size_t body_words, std::span<const NameId> names) {
+  const size_t record_words = kTicksRecordWords + 1 + body_words;
+  if (!HasRoom(record_words + WordsToDefine(names))) {
+    const int saved_errno = errno;
+    LeaveChunk(RecordType::kChunkEnd);
+    const bool taken = TakeNextChunk(time, record_words + WordsToDefine(names));
+    errno = saved_errno;
+    if (!taken) {
+      FetchAdd(file_.header().lost_records, 1);
+      return false;
+    }
+  }
+  for (const NameId name : names) {
+    if (!defined_[name]) Define(name);
+  }
+  if (Offset(time) > UINT32_MAX) {
+    next_[1] = time_base_ = static_cast<uint64_t>(time);
+    Commit(RecordType::kTimeBase, 1);
+  }
+  return true;
+}
+
+size_t ThreadLog::WordsToDefine(std::span<const NameId> names) const {
+  size_t words = 0;
+  for (const NameId name : names) {
+    if (!defined_[name]) words += 1 + NameBodyWords(names_.text(name));
+  }
+  return words;
+}
+
+void ThreadLog::Define(NameId name) {
+  const std::string_view text = names_.text(name);
+  const NameBody body{.size_bytes = static_cast<uint32_t>(text.size()), .kind = names_.kind(name)};
+  next_[1] = std::bit_cast<uint64_t>(body);
+  std::ranges::copy(text, reinterpret_cast<char*>(next_ + 2));
+  Commit(RecordType::kName, NameBodyWords(text), name);
+  defined_[name] = true;
+}
+
+bool ThreadLog::TakeNextChunk(Ticks time, size_t words) {
+  const bool losing = losing_since_ != Ticks{};
+  if (losing && ReadClockNs(CLOCK_MONOTONIC) < retry_at_ns_) return false;
+  const size_t needed = sizeof(ChunkHeader) + (kTicksRecordWords + words + 1) * kWordBytes;
+  const size_t size_bytes = std::max(next_chunk_bytes_, std::bit_ceil(needed));
+  chunk_ = file_.NewChunk(size_bytes);
+  if (chunk_ == nullptr) {
+    if (!losing) losing_since_ = time;
+    Store(file_.header().losing_since, losing_since_);
+    retry_at_ns_ = ReadClockNs(CLOCK_MONOTONIC) + kRetryIntervalNs;
+    return false;
+  }
+  next_ = reinterpret_cast<uint64_t*>(chunk_ + 1);
+  end_ = reinterpret_cast<uint64_t*>(chunk_) + size_bytes / kWordBytes;
+  time_base_ = static_cast<uint64_t>(chunk_->opened.ticks);
+  next_chunk_bytes_ = std::min(4 * size_bytes, kMaxChunkBytes);
+  if (losing) {
+    next_[1] = static_cast<uint64_t>(losing_since_);
+    Commit(RecordType::kLoss, 1);
+    losing_since_ = Ticks{};
+    Store(file_.header().losing_since, Ticks{});
+  }
+  return true;
+}
+
+void ThreadLog::LeaveChunk(RecordType last_record) {
+  if (chunk_ == nullptr) return;
+  Commit(last_record, 0);
+  Abandon();
+}
+
+}  // namespace stepscope::journal

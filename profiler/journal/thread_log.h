@@ -1,0 +1,91 @@
+#pragma once
+
+#include <bit>
+#include <bitset>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+#include "profiler/journal/clock.h"
+#include "profiler/journal/format.h"
+#include "profiler/journal/journal_file.h"
+#include "profiler/journal/name_table.h"
+
+namespace stepscope::journal {
+
+using Attributes = std::span<const AttributeWord>;
+
+// Appends one thread's records to a journal. Owning thread only. When a call returns, its record
+// either outlives the process or has been counted as lost. No call changes errno.
+//
+//   log.Begin(name);
+//   ...
+//   log.End(name);
+class ThreadLog {
+ public:
+  ThreadLog(JournalFile& file, const NameTable& names)
+      : file_(file), names_(names), use_tsc_(file.use_tsc()) {}
+  ThreadLog(const ThreadLog&) = delete;
+  ThreadLog& operator=(const ThreadLog&) = delete;
+
+  void Begin(NameId name, Attributes attributes = {}) { Add(RecordType::kBegin, name, attributes); }
+  void End(NameId name, Attributes attributes = {}) { Add(RecordType::kEnd, name, attributes); }
+  void Instant(NameId name) { Add(RecordType::kInstant, name, {}); }
+
+  // `frames` has at most kMaxSampleFrames entries.
+  void AddSample(Ticks taken, const SampleBody& sample, std::span<const SampleFrame> frames);
+  void AddProcessEnd(const ProcessEndBody& end);
+
+  // Marks the end of the thread and unmaps its chunk.
+  void Finish();
+  // Unmaps the chunk without writing, as a forked child must.
+  void Abandon();
+
+  Ticks Now() const { return ReadTicks(use_tsc_); }
+
+ private:
+  void Add(RecordType type, NameId name, Attributes attributes) {
+    const Ticks now = Now();
+    if (!Fits(now, attributes.size()) || !defined_[name]) [[unlikely]] {
+      if (!Prepare(now, attributes.size(), {&name, 1})) return;
+    }
+    if (!attributes.empty()) std::memcpy(next_ + 1, attributes.data(), attributes.size_bytes());
+    Commit(type, attributes.size(), name, Offset(now));
+  }
+
+  // The last word of a chunk is kept for the record that ends it.
+  bool HasRoom(size_t words) const { return static_cast<size_t>(end_ - next_) > words; }
+  uint64_t Offset(Ticks time) const { return static_cast<uint64_t>(time) - time_base_; }
+  bool Fits(Ticks time, size_t body_words) const {
+    return HasRoom(1 + body_words) && Offset(time) <= UINT32_MAX;
+  }
+
+  void Commit(RecordType type, size_t body_words, NameId name = 0, uint64_t tick_offset = 0) {
+    const RecordHeader header{type, static_cast<uint8_t>(body_words), name,
+                              static_cast<uint32_t>(tick_offset)};
+    Store(*next_, std::bit_cast<uint64_t>(header));
+    next_ += 1 + body_words;
+  }
+
+  // Readies the chunk for a record that uses `names`, or counts the record as lost.
+  bool Prepare(Ticks time, size_t body_words, std::span<const NameId> names);
+  size_t WordsToDefine(std::span<const NameId> names) const;
+  void Define(NameId name);
+  bool TakeNextChunk(Ticks time, size_t words);
+  void LeaveChunk(RecordType last_record);
+
+  uint64_t* next_ = nullptr;
+  uint64_t* end_ = nullptr;
+  uint64_t time_base_ = 0;
+  JournalFile& file_;
+  const NameTable& names_;
+  const bool use_tsc_;
+  ChunkHeader* chunk_ = nullptr;
+  // Small at first, as most threads write little and workers are made anew each epoch.
+  size_t next_chunk_bytes_ = 2 * kPageBytes;
+  Ticks losing_since_{};
+  int64_t retry_at_ns_ = 0;
+  std::bitset<NameTable::kCapacity> defined_;
+};
+
+}  // namespace stepscope::journal

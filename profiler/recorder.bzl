@@ -1,0 +1,22 @@
+"""Rules for code that is loaded into the user's process."""
+
+_COPTS = ["-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"]
+
+def recorder_library(name, **kwargs):
+    """A library that needs nothing of the C++ runtime."""
+    native.cc_library(name = name, copts = _COPTS, alwayslink = True, **kwargs)
+
+def recorder_shared_object(name, exports, deps, linkopts = [], **kwargs):
+    """A shared object that shows only the symbols in the version script `exports`."""
+    native.cc_binary(
+        name = name,
+        copts = _COPTS,
+        linkshared = True,
+        linkopts = linkopts + [
+            "-Wl,--version-script=$(location %s)" % exports,
+            "-Wl,--as-needed",
+            "-Wl,-soname," + name,
+        ],
+        deps = deps + [exports],
+        **kwargs
+    )

@@ -1,0 +1,27 @@
+"""The `stepscope` command: hands the process over to the native program in this package."""
+
+import os
+import signal
+import sys
+
+
+def _original_environment() -> dict[bytes, bytes]:
+    """The job must not inherit what Python added at its start, such as a coerced locale."""
+    try:
+        with open("/proc/self/environ", "rb") as file:
+            entries = [entry.partition(b"=") for entry in file.read().split(b"\0")]
+    except OSError:
+        return dict(os.environb)
+    return {name: value for name, _, value in entries if name}
+
+
+def main() -> None:
+    program = os.path.join(os.path.dirname(os.path.abspath(__file__)), "stepscope")
+    # Python ignores these two, and the job would inherit that.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    os.execve(program, ["stepscope", *sys.argv[1:]], _original_environment())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+# `stepscope run` puts this folder on PYTHONPATH, so every Python of the job runs this file. That
+# may be a very old one, so it has no functions to annotate and uses no recent syntax.
+import os
+import sys
+
+_folder = os.path.dirname(os.path.abspath(__file__))
+sys.path[:] = [_entry for _entry in sys.path if os.path.abspath(_entry) != _folder]
+
+# The package is loaded by its place, as the job's Python need not be the one that installed it.
+# Where this fails, the report says that the process had no hook.
+try:
+    if sys.hexversion >= 0x030A0000 and "t" not in sys.abiflags:  # Not free-threaded.
+        from importlib.machinery import PathFinder
+
+        _parent = os.path.dirname(os.path.dirname(os.path.realpath(_folder)))
+        _spec = PathFinder.find_spec("stepscope", [_parent])
+        if _spec and _spec.loader and sys.implementation.name == "cpython":
+            from importlib._bootstrap import module_from_spec
+
+            sys.modules["stepscope"] = module_from_spec(_spec)
+            _spec.loader.exec_module(sys.modules["stepscope"])
+            from stepscope import _hooks
+
+            _hooks.install()
+except Exception:
+    sys.modules.pop("stepscope", None)
+
+# Only the first sitecustomize on the path runs, so run the one that this hides.
+_this = sys.modules.pop("sitecustomize")
+try:
+    __import__("sitecustomize")
+except ImportError as _error:
+    if getattr(_error, "name", "sitecustomize") != "sitecustomize":
+        raise
+finally:
+    sys.modules.setdefault("sitecustomize", _this)

@@ -1,0 +1,87 @@
+"""Spans for the training loop's side of a DataLoader."""
+
+import sys
+from time import thread_time_ns
+from types import ModuleType
+from typing import Any
+
+from stepscope import _native
+from stepscope._hooks.pytorch import workers
+from stepscope._hooks.spans import opener, patch
+
+
+class _Iteration:
+    """What stays the same throughout one iterator, kept on it to make each batch cheap."""
+
+    def __init__(self, iterator: Any) -> None:
+        dataset = type(iterator._dataset).__name__
+        self.name = _native.intern("loader_next", f"next(DataLoader[{dataset}])")
+        self.loader = id(iterator._index_sampler)
+        self.workers: int = iterator._num_workers
+        self.persistent = bool(iterator._persistent_workers)
+        self.depth: int | None = None
+        self.queue: int | None = None
+        self.last_received: object = None
+        if self.workers > 0:
+            self.depth = self.workers * iterator._prefetch_factor
+            self.queue = workers.queue_identity(iterator._worker_result_queue)
+
+    def batch_delivered_by(self, iterator: Any) -> int | None:
+        in_order = getattr(iterator, "_in_order", True)
+        index = getattr(iterator, "_rcvd_idx", 0) - 1 if in_order else self.last_received
+        return workers.batch_identity(self.queue, index)
+
+
+def install(torch: ModuleType) -> None:
+    dataloader = sys.modules["torch.utils.data.dataloader"]
+    is_grad_enabled = torch.is_grad_enabled
+
+    def before_iter(arguments: tuple[Any, ...]) -> int:
+        loader = arguments[0]
+        name = _native.intern("loader_start", f"iter(DataLoader[{type(loader.dataset).__name__}])")
+        _native.begin(name, object=id(loader._index_sampler), grad_off=not is_grad_enabled())
+        return name
+
+    def before_next(arguments: tuple[Any, ...]) -> tuple[Any, int]:
+        iterator = arguments[0]
+        iteration = iterator.__dict__.get("_stepscope")
+        if iteration is None:
+            iteration = iterator._stepscope = _Iteration(iterator)
+        _native.begin(
+            iteration.name,
+            object=iteration.loader,
+            workers=iteration.workers,
+            depth=iteration.depth,
+            persistent=iteration.persistent,
+            grad_off=not is_grad_enabled(),
+        )
+        return iterator, thread_time_ns()
+
+    patch(dataloader.DataLoader, "__iter__", before_iter)
+    patch(dataloader._BaseDataLoaderIter, "__next__", before_next, _after_next)
+    with_workers = dataloader._MultiProcessingDataLoaderIter
+    patch(with_workers, "_get_data", _before_receive, _after_receive)
+    patch(with_workers, "_shutdown_workers", opener("loader_shutdown", "Stop workers"))
+
+
+def _after_next(token: tuple[Any, int], result: object) -> None:
+    iterator, cpu_before_ns = token
+    iteration = iterator._stepscope
+    raised = result is _native.RAISED
+    _native.end(
+        iteration.name,
+        consumes=None if raised else iteration.batch_delivered_by(iterator),
+        cpu_ns=thread_time_ns() - cpu_before_ns,
+        raised=raised,
+    )
+    workers.sync_detail()
+
+
+def _before_receive(arguments: tuple[Any, ...]) -> object:
+    iterator = arguments[0]
+    return None if getattr(iterator, "_in_order", True) else iterator.__dict__.get("_stepscope")
+
+
+def _after_receive(iteration: _Iteration, result: object) -> None:
+    if isinstance(result, tuple):
+        iteration.last_received = result[0]

@@ -1,0 +1,59 @@
+"""Spans for calls of outermost modules, by which a loop with no optimizer shows its steps.
+
+Module.__call__ asks each module for a `_compiled_call_impl`, which is normally None. Answering
+there needs no hook that would be copied or pickled with a model. The answer is withdrawn as soon
+as an optimizer marks the steps or torch.compile is used, so Dynamo never meets it.
+"""
+
+import sys
+import threading
+from types import CodeType, ModuleType
+from typing import Any
+
+from stepscope import _native
+from stepscope._hooks.imports import when_imported
+from stepscope._hooks.spans import patch
+
+
+class _ThreadState(threading.local):
+    inside = False
+
+
+class _OutermostCall:
+    """A descriptor that reads as None, except to Module.__call__ outside any other module."""
+
+    def __init__(self, caller: CodeType) -> None:
+        self._caller = caller
+        self._thread = _ThreadState()
+
+    def __get__(self, module: Any, _owner: type | None = None) -> _native.Intercept | None:
+        if self._thread.inside or module is None or sys._getframe(1).f_code is not self._caller:
+            return None
+        return _native.Intercept(module._call_impl, lambda _: self._begin(module), self._end)
+
+    def _begin(self, module: object) -> int:
+        name = _native.intern("forward", type(module).__name__)
+        _native.sync_detail()
+        _native.begin(name, object=id(module))
+        self._thread.inside = True
+        return name
+
+    def _end(self, name: int, _result: object) -> None:
+        self._thread.inside = False
+        _native.end(name)
+
+
+def install(torch: ModuleType) -> None:
+    module_type = torch.nn.Module
+    module_type._compiled_call_impl = _OutermostCall(module_type._wrapped_call_impl.__code__)
+    when_imported("torch._dynamo.eval_frame", _withdraw_before_compiling)
+
+
+def withdraw() -> None:
+    module_type = sys.modules["torch"].nn.Module
+    if isinstance(vars(module_type).get("_compiled_call_impl"), _OutermostCall):
+        module_type._compiled_call_impl = None
+
+
+def _withdraw_before_compiling(eval_frame: ModuleType) -> None:
+    patch(eval_frame.OptimizeContext, "__init__", lambda _: withdraw())

@@ -1,0 +1,69 @@
+"""Spans for optimizer steps, through PyTorch's global step hooks."""
+
+import sys
+import threading
+from types import FrameType, ModuleType
+
+from stepscope import _native
+from stepscope._hooks.pytorch import modules, workers
+from stepscope._hooks.spans import patch
+
+
+class _ThreadState(threading.local):
+    depth = 0  # An optimizer may call another's step, or its base class's.
+    name = 0
+    names: dict[type, int]
+
+    def __init__(self) -> None:
+        self.names = {}
+
+
+_thread = _ThreadState()
+
+
+def install(torch: ModuleType) -> None:
+    is_compiling = torch.compiler.is_compiling
+
+    # Dynamo traces these two when it compiles a step, and must find nothing in them.
+    def before_step(optimizer: object, _args: object, _kwargs: object) -> None:
+        if not is_compiling():
+            _begin(type(optimizer), id(optimizer))
+
+    def after_step(_optimizer: object, _args: object, _kwargs: object) -> None:
+        if not is_compiling():
+            _end()
+
+    optimizer_module = sys.modules["torch.optim.optimizer"]
+    optimizer_module.register_optimizer_step_pre_hook(before_step)
+    optimizer_module.register_optimizer_step_post_hook(after_step)
+    setup = _native.intern("optimizer_setup", "Optimizer created")
+    patch(optimizer_module.Optimizer, "_patch_step_function", lambda _: _native.instant(setup))
+
+
+def _begin(kind: type, identity: int) -> None:
+    thread = _thread
+    if thread.depth > 0:
+        if _is_nested(sys._getframe(2)):
+            thread.depth += 1
+            return
+        _native.end(thread.name, raised=True)  # A step that raised ran no second hook.
+    if kind not in thread.names:
+        thread.names[kind] = _native.intern("optimizer_step", f"{kind.__name__}.step")
+        modules.withdraw()
+    thread.depth, thread.name = 1, thread.names[kind]
+    _native.begin(thread.name, object=identity)
+
+
+def _end() -> None:
+    thread = _thread
+    if thread.depth == 1:
+        _native.end(thread.name)
+        workers.sync_detail()
+    thread.depth = max(0, thread.depth - 1)
+
+
+def _is_nested(step_frame: FrameType) -> bool:
+    frame = step_frame.f_back
+    while frame is not None and frame.f_code is not step_frame.f_code:
+        frame = frame.f_back
+    return frame is not None

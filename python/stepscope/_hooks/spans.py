@@ -1,0 +1,51 @@
+"""Small tools for putting spans around other people's functions."""
+
+from __future__ import annotations
+
+from stepscope import _native
+
+TYPE_CHECKING = False  # Importing `typing` would slow the start of every Python.
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Arguments = tuple[Any, ...]
+    Before = Callable[[Arguments], Any]
+    After = Callable[[Any, Any], None]
+
+
+def warn(message: str) -> None:
+    """Adds a warning to the report. The job's own streams are not ours to write to."""
+    _native.instant(_native.intern("warning", message))
+
+
+def attempt(what: str, install: Callable[..., None], *arguments: object) -> None:
+    """Runs one part of the set-up, so that its failure costs only that part."""
+    try:
+        install(*arguments)
+    except Exception as error:
+        warn(f"Could not hook {what}, so its time may be misplaced: {error!r}")
+
+
+def end_span(name: int, _result: object) -> None:
+    _native.end(name)
+
+
+def opener(kind: str, text: str) -> Before:
+    """Returns a `before` callback that opens a plain span, for `end_span` to close."""
+    name = _native.intern(kind, text)
+
+    def begin_span(_arguments: Arguments) -> int:
+        _native.begin(name)
+        return name
+
+    return begin_span
+
+
+def patch(owner: object, attribute: str, before: Before, after: After = end_span) -> None:
+    """Replaces a function of a module, class or instance with an Intercept that looks like it."""
+    import functools
+
+    function = getattr(owner, attribute)
+    intercept = _native.Intercept(function, before, after)
+    setattr(owner, attribute, functools.update_wrapper(intercept, function))

@@ -1,0 +1,43 @@
+from collections.abc import Callable
+from typing import Any
+
+RAISED: object
+
+class Intercept:
+    """Calls `function` between two callbacks, without adding a frame to tracebacks or warnings.
+
+    `before` gets the positional arguments and returns a token. Unless that is None, `after` gets it
+    along with the result, or with RAISED. A callback that fails with an AttributeError, TypeError
+    or LookupError is switched off, with a warning in the report.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        before: Callable[[tuple[Any, ...]], Any],
+        after: Callable[[Any, Any], None],
+        /,
+    ) -> None: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+def attach(hexversion: int, switch_interval_us: int, code_type: type, /) -> bool:
+    """Lets the sampler read this interpreter. Returns whether the process is being recorded."""
+
+def intern(kind: str, text: str, /) -> int:
+    """Returns a span's name. Kinds and attributes are in profiler/journal/vocabulary.h."""
+
+def begin(name: int, /, **attributes: int | None) -> None:
+    """Opens a span on this thread. Attributes that are None or False are left out."""
+
+def end(name: int, /, **attributes: int | None) -> None: ...
+def instant(name: int, /) -> None: ...
+def set_rank(rank: int, /) -> None: ...
+def set_owner(pid: int, /) -> None:
+    """Marks this process as a loader worker of another."""
+
+def on_gc(phase: str, info: dict[str, int], /) -> None: ...
+def attach_torch() -> bool:
+    """Returns whether the loaded PyTorch has the entry points for recording ops."""
+
+def sync_detail() -> None:
+    """Starts or stops recording ops, as the collector wishes."""
