@@ -1,0 +1,101 @@
+#include "convert/attribution/calibration.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace stepscope {
+namespace {
+
+constexpr size_t kMaxEntries = 4096;
+// In samples, or for a place in milliseconds. Beyond it, older evidence fades.
+constexpr double kMaxWeight = 1000;
+// One sample on the edge of an op should not quite decide for a whole line.
+constexpr double kWeightOfExpectation = 0.25;
+
+double WeightOf(const proto::Split& split) { return split.ops() + split.dispatch() + split.host(); }
+
+uint64_t SampleKey(uint64_t fingerprint, ThreadState state) {
+  return Fingerprint(kThreadStateNames[static_cast<size_t>(state)], fingerprint);
+}
+
+Split Blend(const proto::Split& seen, Split expected, double expected_weight) {
+  const double total = WeightOf(seen) + expected_weight;
+  return {(seen.ops() + expected.ops * expected_weight) / total,
+          (seen.dispatch() + expected.dispatch * expected_weight) / total,
+          (seen.host() + expected.host * expected_weight) / total};
+}
+
+}  // namespace
+
+void Calibration::Learn(const ThreadView& view, StackReader& stacks) {
+  absl::flat_hash_map<Place, uint64_t> place_keys;
+  for (const Stretch& stretch : view.stretches()) {
+    Activity activity = stretch.activity;
+    const bool on_ops = activity == Activity::kOp || activity == Activity::kDispatch;
+    if (!stretch.place.in_detail || !(on_ops || stretch.unexplained())) continue;
+    for (const Sample& sample : view.SamplesIn(stretch.interval)) {
+      const StackFacts& stack = stacks.Read(sample.stack);
+      Add(SampleKey(stack.line_fingerprint, sample.state), activity, 1);
+      Add(SampleKey(stack.function_fingerprint, sample.state), activity, 1);
+    }
+    const auto [key, added] = place_keys.try_emplace(stretch.place);
+    if (added) key->second = KeyOf(stretch.place);
+    if (activity == Activity::kModel) activity = Activity::kDispatch;
+    Add(key->second, activity, ToMs(static_cast<double>(stretch.interval.length())));
+  }
+  Age();
+}
+
+Split Calibration::AtSample(const StackFacts& stack, ThreadState state, Split expected) const {
+  const proto::Split* seen = Find(SampleKey(stack.line_fingerprint, state));
+  if (seen == nullptr) seen = Find(SampleKey(stack.function_fingerprint, state));
+  return seen != nullptr ? Blend(*seen, expected, kWeightOfExpectation) : expected;
+}
+
+std::optional<Split> Calibration::AtPlace(Place place) const {
+  const proto::Split* seen = Find(KeyOf(place));
+  if (seen == nullptr) return std::nullopt;
+  return Blend(*seen, {}, 0);
+}
+
+uint64_t Calibration::KeyOf(Place place) const {
+  return Fingerprint(symbols_.text(place.before), Fingerprint(symbols_.text(place.after)));
+}
+
+void Calibration::Add(uint64_t key, Activity activity, double amount) {
+  proto::Split& split = table_[key];
+  if (activity == Activity::kOp) {
+    split.set_ops(split.ops() + amount);
+  } else if (activity == Activity::kDispatch) {
+    split.set_dispatch(split.dispatch() + amount);
+  } else {
+    split.set_host(split.host() + amount);
+  }
+}
+
+const proto::Split* Calibration::Find(uint64_t key) const {
+  const auto found = table_.find(key);
+  if (found == table_.end()) return nullptr;
+  const proto::Split& split = found->second;
+  const bool sound = std::min({split.ops(), split.dispatch(), split.host()}) >= 0 &&
+                     WeightOf(split) > 0 && WeightOf(split) <= 2 * kMaxWeight;
+  return sound ? &split : nullptr;
+}
+
+void Calibration::Age() {
+  std::vector<std::pair<double, uint64_t>> by_weight;
+  for (auto& [key, split] : table_) {
+    const double weight = WeightOf(split);
+    by_weight.emplace_back(weight > 0 ? weight : 0, key);
+    if (weight <= kMaxWeight) continue;
+    split.set_ops(split.ops() * kMaxWeight / weight);
+    split.set_dispatch(split.dispatch() * kMaxWeight / weight);
+    split.set_host(split.host() * kMaxWeight / weight);
+  }
+  std::ranges::sort(by_weight);
+  for (size_t i = 0; i + kMaxEntries < by_weight.size(); ++i) table_.erase(by_weight[i].second);
+}
+
+}  // namespace stepscope

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "absl/container/inlined_vector.h"
+#include "convert/attribution/calibration.h"
+#include "convert/attribution/category.h"
+#include "convert/attribution/piece.h"
+
+namespace stepscope {
+
+// The rules that give a cause its category.
+class Categorizer {
+ public:
+  // Fractions that sum to one. There are several only where the answer is an estimate.
+  using Fractions = absl::InlinedVector<std::pair<Category, double>, 3>;
+
+  // With a device, the model's work is done there, and ops on the host only launch it.
+  Categorizer(const Calibration& calibration, bool has_device)
+      : calibration_(calibration), has_device_(has_device) {}
+
+  Fractions OfSample(const Cause& cause, const StackFacts& stack, ThreadState state) const;
+  Fractions WithoutSample(const Cause& cause) const;
+
+  // Whether the answer rests on other steps' detail, or on samples alone.
+  static bool IsEstimated(const Cause& cause);
+
+ private:
+  std::optional<Category> Settled(const Cause& cause) const;
+  Split Expected(const Cause& cause, const StackFacts& stack, ThreadState state) const;
+  Fractions Spread(const Cause& cause, Split split, Category host) const;
+  Category OfOps(const Cause& cause) const;
+
+  const Calibration& calibration_;
+  bool has_device_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,29 @@
+#include "convert/attribution/category.h"
+
+#include "absl/strings/ascii.h"
+
+namespace stepscope {
+
+const std::string& CategoryName(int category) {
+  static const auto& names = *[] {
+    auto* names = new std::array<std::string, kCategoryCount>;
+    for (int i = 0; i < kCategoryCount; ++i) {
+      std::string& name = (*names)[i] = absl::AsciiStrToLower(proto::Category_Name(i));
+      if (const size_t underscore = name.find('_'); underscore != std::string::npos) {
+        name[underscore] = '.';
+      }
+    }
+    return names;
+  }();
+  return names[category];
+}
+
+absl::string_view TopLevel(absl::string_view category_name) {
+  return category_name.substr(0, category_name.find('.'));
+}
+
+bool IsInput(int category) { return TopLevel(CategoryName(category)) == "input"; }
+
+bool IsKernel(int category) { return TopLevel(CategoryName(category)) == "kernel"; }
+
+}  // namespace stepscope

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "protos/summary.pb.h"
+
+namespace stepscope {
+
+using Category = proto::Category;
+
+inline constexpr int kCategoryCount = proto::Category_ARRAYSIZE;
+
+// A number for each category, indexed by it.
+using ByCategory = std::array<double, kCategoryCount>;
+
+// "input.decode"
+const std::string& CategoryName(int category);
+
+// "input" for "input.decode"
+absl::string_view TopLevel(absl::string_view category_name);
+
+bool IsInput(int category);
+bool IsKernel(int category);
+
+}  // namespace stepscope

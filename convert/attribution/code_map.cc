@@ -1,0 +1,142 @@
+#include "convert/attribution/code_map.h"
+
+#include <optional>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+
+namespace stepscope {
+namespace {
+
+struct Rule {
+  absl::string_view path_prefix;
+  absl::string_view function_prefix;  // Without its class, which Python 3.10 does not tell.
+  Role role;
+};
+
+// The first that matches counts.
+constexpr Rule kRules[] = {
+    {"importlib._bootstrap", "", Role::kImport},
+    {"threading.py", "_bootstrap", Role::kThreadStart},
+    {"multiprocessing/process.py", "_bootstrap", Role::kThreadStart},
+
+    {"queue.py", "get", Role::kTakeItem},
+    {"queue.py", "put", Role::kGiveItem},
+    {"concurrent/futures/_base.py", "", Role::kTakeItem},
+    {"multiprocessing/pool.py", "get", Role::kTakeItem},
+    {"multiprocessing/pool.py", "next", Role::kTakeItem},
+
+    {"torch/serialization.py", "save", Role::kCheckpoint},
+    {"torch/distributed/checkpoint/state_dict_saver.py", "", Role::kCheckpoint},
+    {"safetensors/", "save", Role::kCheckpoint},
+    {"torch/_dynamo/convert_frame.py", "", Role::kCompile},
+    {"torch/_inductor/compile_fx.py", "", Role::kCompile},
+    {"torch/distributed/distributed_c10d.py", "", Role::kCollective},
+    {"torch/nn/modules/module.py", "_call_impl", Role::kModel},
+    {"torch/autograd/graph.py", "", Role::kModel},
+    {"torch/optim/", "step", Role::kModel},
+
+    {"socket.py", "", Role::kNetwork},
+    {"ssl.py", "", Role::kNetwork},
+    {"http/", "", Role::kNetwork},
+    {"urllib3/", "", Role::kNetwork},
+    {"grpc/", "", Role::kNetwork},
+
+    {"PIL/ImageFile.py", "load", Role::kDecode},
+    {"PIL/Image.py", "open", Role::kDecode},
+    {"torchvision/io/", "", Role::kDecode},
+    {"torchcodec/", "", Role::kDecode},
+    {"soundfile.py", "", Role::kDecode},
+    {"imageio/", "", Role::kDecode},
+    {"json/decoder.py", "", Role::kDecode},
+    {"gzip.py", "read", Role::kDecode},
+
+    {"pathlib", "read_", Role::kFile},
+    {"pathlib", "write_", Role::kFile},
+    {"pathlib", "open", Role::kFile},
+    {"pathlib", "stat", Role::kFile},
+    {"pathlib", "unlink", Role::kFile},
+    {"pathlib", "rename", Role::kFile},
+    {"genericpath", "", Role::kFile},
+    {"glob.py", "", Role::kFile},
+    {"shutil.py", "", Role::kFile},
+    {"tempfile.py", "", Role::kFile},
+    {"tarfile.py", "", Role::kFile},
+    {"h5py/", "", Role::kFile},
+    {"numpy/lib/", "read_array", Role::kFile},
+    {"numpy/lib/", "write_array", Role::kFile},
+    {"torch/serialization.py", "load", Role::kFile},
+
+    {"threading.py", "run", Role::kPlumbing},
+    {"multiprocessing/process.py", "", Role::kPlumbing},
+    {"concurrent/futures/thread.py", "", Role::kPlumbing},
+    {"contextlib.py", "", Role::kPlumbing},
+    {"runpy", "", Role::kPlumbing},
+    {"stepscope/", "", Role::kPlumbing},
+    {"torch/nn/modules/module.py", "_wrapped_call_impl", Role::kPlumbing},
+    {"torch/optim/", "wrapper", Role::kPlumbing},
+    {"torch/optim/", "_use_grad", Role::kPlumbing},
+    {"torch/utils/_contextlib.py", "", Role::kPlumbing},
+    {"torch/_dynamo/eval_frame.py", "", Role::kPlumbing},
+    {"torch/utils/data/dataloader.py", "", Role::kLoader},
+    {"torch/utils/data/_utils/fetch.py", "", Role::kPlumbing},
+    {"torch/utils/data/_utils/worker.py", "", Role::kPlumbing},
+};
+
+std::optional<absl::string_view> After(absl::string_view text, absl::string_view marker) {
+  const size_t found = text.rfind(marker);
+  if (found == absl::string_view::npos) return std::nullopt;
+  return text.substr(found + marker.size());
+}
+
+std::optional<absl::string_view> InstalledPath(absl::string_view file) {
+  const auto below = After(file, "/site-packages/");
+  return below ? below : After(file, "/dist-packages/");
+}
+
+std::optional<absl::string_view> StandardPath(absl::string_view file) {
+  if (absl::ConsumePrefix(&file, "<frozen ")) return absl::StripSuffix(file, ">");
+  auto below = After(file, "/lib/python3.");
+  if (!below) below = After(file, "/lib64/python3.");
+  if (!below) return std::nullopt;
+  return below->substr(below->find('/') + 1);
+}
+
+}  // namespace
+
+Origin OriginOf(absl::string_view file) {
+  if (const auto path = InstalledPath(file)) {
+    return absl::StartsWith(*path, "torch/") ? Origin::kFramework : Origin::kLibrary;
+  }
+  if (StandardPath(file)) return Origin::kStandardLibrary;
+  // Code that PyTorch generates.
+  const bool generated =
+      absl::StartsWith(file, "<eval_with_key>") || absl::StrContains(file, "/torchinductor_");
+  return generated ? Origin::kFramework : Origin::kUser;
+}
+
+Role RoleOf(absl::string_view file, absl::string_view function) {
+  if (OriginOf(file) == Origin::kUser) return Role::kNone;
+  const absl::string_view path = ShortPath(file);
+  function = After(function, ".").value_or(function);
+  for (const Rule& rule : kRules) {
+    if (absl::StartsWith(path, rule.path_prefix) &&
+        absl::StartsWith(function, rule.function_prefix)) {
+      return rule.role;
+    }
+  }
+  return Role::kNone;
+}
+
+absl::string_view ShortPath(absl::string_view file) {
+  if (const auto path = InstalledPath(file)) return *path;
+  return StandardPath(file).value_or(After(file, "/").value_or(file));
+}
+
+std::string ModuleOf(absl::string_view file) {
+  const absl::string_view path = absl::StripSuffix(ShortPath(file), ".py");
+  return absl::StrReplaceAll(absl::StripSuffix(path, "/__init__"), {{"/", "."}});
+}
+
+}  // namespace stepscope

@@ -1,0 +1,40 @@
+// What is known of Python code from its file and function names alone. All knowledge of particular
+// libraries is in the table in code_map.cc.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace stepscope {
+
+enum class Origin : uint8_t { kUser, kFramework, kLibrary, kStandardLibrary };
+
+enum class Role : uint8_t {
+  kNone,
+  kPlumbing,     // Passes a call on, and says nothing about it.
+  kThreadStart,  // The frames outside it belong to whoever started this thread or process.
+  kImport,
+  kModel,
+  kLoader,  // Plumbing between the loop and its dataset.
+  kCheckpoint,
+  kCompile,
+  kCollective,
+  kNetwork,
+  kFile,
+  kDecode,
+  kTakeItem,  // Waits for something that another thread makes.
+  kGiveItem,  // Waits for another thread to take something.
+};
+
+Origin OriginOf(absl::string_view file);
+Role RoleOf(absl::string_view file, absl::string_view function);
+
+// The path below site-packages or the standard library; for the user's own file, its last part.
+absl::string_view ShortPath(absl::string_view file);
+
+// "PIL.Image" for ".../site-packages/PIL/Image.py"
+std::string ModuleOf(absl::string_view file);
+
+}  // namespace stepscope

@@ -1,0 +1,194 @@
+#include "convert/attribution/explainer.h"
+
+#include <algorithm>
+#include <span>
+
+namespace stepscope {
+namespace {
+
+// Chains of waits are short; the limit ends one that damage has made circular.
+constexpr int kMaxDepth = 4;
+// How far back the making of a queue's item is looked for, in lengths of the wait for it.
+constexpr Nanos kMaxLookBack = 64;
+
+double Length(Interval interval) { return static_cast<double>(interval.length()); }
+
+}  // namespace
+
+void Explainer::Explain(const Lead& lead, Interval interval, Pieces& pieces) {
+  const Route route = lead.so_far.route;
+  for (const Stretch& stretch : threads_.view(lead.thread).StretchesIn(interval)) {
+    const Interval part = stretch.interval.Intersect(interval);
+    const bool may_follow = lead.depth < kMaxDepth && route != Route::kGil;
+    switch (may_follow ? stretch.activity : Activity::kCode) {
+      case Activity::kGilWait:
+        // A producer that waits for the GIL is just slower at what it was doing.
+        if (route == Route::kOwn && FollowGilWait(lead, stretch, part, pieces)) continue;
+        break;
+      case Activity::kLockWait:
+        if (FollowLockWait(lead, stretch, part, pieces)) continue;
+        break;
+      case Activity::kLoaderWait:
+        FollowLoaderWait(lead, stretch, part, pieces);
+        continue;
+      default:
+        break;
+    }
+    ChargeThread(lead, stretch, part, 1, pieces);
+  }
+}
+
+bool Explainer::ExplainAsSample(const Lead& lead, Interval interval, double ns, Pieces& pieces) {
+  const size_t first = pieces.size();
+  ThreadView& view = threads_.view(lead.thread);
+  interval = interval.Intersect(view.Presence());
+  for (const Stretch& stretch : view.StretchesIn(interval)) {
+    const bool idle = stretch.activity == Activity::kLockWait &&
+                      threads_.Waker(lead.thread, stretch) == lead.waiting_thread;
+    if (!idle) Explain(lead, stretch.interval.Intersect(interval), pieces);
+  }
+  const std::span<Piece> added = std::span(pieces).subspan(first);
+  double total = 0;
+  for (const Piece& piece : added) total += piece.ns;
+  for (Piece& piece : added) piece.ns *= total > 0 ? ns / total : 0;
+  return total > 0;
+}
+
+void Explainer::ChargeThread(const Lead& lead, const Stretch& stretch, Interval part, double scale,
+                             Pieces& pieces) {
+  if (scale <= 0 || part.empty()) return;
+  ThreadView& view = threads_.view(lead.thread);
+  Cause cause = lead.so_far;
+  cause.activity = stretch.activity;
+  cause.place = stretch.place;
+  if (lead.thread == loop_ && cause.producer == kNoProducer) {
+    cause.producer = producers_.OfStretch(stretch);
+  }
+  const bool may_run_ops =
+      cause.route == Route::kOwn && (stretch.activity == Activity::kOp || stretch.unexplained());
+  const double queued = may_run_ops ? view.QueuedIn(part) / Length(part) : 0;
+  view.Describe(stretch, part, [&](const Profile& profile, Nanos ns) {
+    cause.profile = &profile;
+    pieces.push_back({cause, static_cast<double>(ns) * scale * (1 - queued)});
+    if (queued == 0) return;
+    pieces.push_back({cause, static_cast<double>(ns) * scale * queued});
+    pieces.back().cause.route = Route::kPreempted;
+  });
+}
+
+bool Explainer::FollowGilWait(const Lead& lead, const Stretch& wait, Interval part,
+                              Pieces& pieces) {
+  const auto holder = threads_.links().Waker({lead.thread, wait.span});
+  if (!holder) return false;
+  // Where the loop happened to need the GIL tells nothing, so there is no waiter.
+  Explain({*holder, {.route = Route::kGil}, lead.thread, lead.depth + 1}, part, pieces);
+  return true;
+}
+
+bool Explainer::FollowLockWait(const Lead& lead, const Stretch& wait, Interval part,
+                               Pieces& pieces) {
+  const auto waker = threads_.Waker(lead.thread, wait);
+  if (!waker || waker == loop_ || waker == lead.waiting_thread) return false;
+  if (threads_.RoleOfWait(lead.thread, wait) != Role::kTakeItem) {
+    Explain(Follow(lead, wait, *waker, Route::kLock), part, pieces);
+    return true;
+  }
+  Lead maker = Follow(lead, wait, *waker, Route::kBatch);
+  if (lead.thread == loop_) {
+    maker.so_far.producer = producers_.of_threads();
+    maker.so_far.awaited = true;
+  }
+  // The wait sees only the end of the item's making, which began when the last item was ready.
+  const std::vector<Stretch>& stretches = threads_.view(lead.thread).stretches();
+  const Nanos look_back = std::min(wait.interval.length(), kSecond) * kMaxLookBack;
+  Nanos began = wait.interval.begin;
+  for (size_t i = &wait - stretches.data(); i-- > 0 && wait.interval.begin - began < look_back;) {
+    if (stretches[i].activity == Activity::kLockWait &&
+        threads_.Waker(lead.thread, stretches[i]) == waker) {
+      break;
+    }
+    began = stretches[i].interval.begin;
+  }
+  return ExplainAsSample(maker, {began, wait.interval.end}, Length(part), pieces);
+}
+
+void Explainer::FollowLoaderWait(const Lead& lead, const Stretch& wait, Interval part,
+                                 Pieces& pieces) {
+  const Spans& spans = threads_.spans(lead.thread);
+  const SpanRef request{lead.thread, wait.span};
+  const auto charge_as = [&](Route route, Interval when, double ns, bool awaited = false) {
+    Lead own = lead;
+    own.so_far.route = route;
+    own.so_far.awaited |= awaited;
+    if (!when.empty()) ChargeThread(own, wait, when, ns / Length(when), pieces);
+  };
+  const std::optional<SpanRef> fetch = threads_.links().Producer(request);
+  const Interval made = fetch ? threads_.spans(fetch->thread).interval(fetch->span) : Interval{};
+
+  const bool delivered = spans.Find(wait.span, Attribute::kConsumes).has_value();
+  if (producers_.StartsEpoch(request) && (delivered || spans.Flag(wait.span, Attribute::kRaised))) {
+    const double making = Length(part.Intersect(made));
+    charge_as(Route::kEpochStart, part, making, /*awaited=*/true);
+    charge_as(Route::kEpochStart, part, Length(part) - making);
+    return;
+  }
+  // The request's own work, such as unpickling, would be there with any worker.
+  const double own_ns =
+      std::min(1.0, static_cast<double>(spans.Number(wait.span, Attribute::kCpuNs)) /
+                        Length(spans.interval(wait.span))) *
+      Length(part);
+  if (!fetch) {
+    // A batch that was made before the segment began needs only handing over.
+    const bool made_earlier = delivered && threads_.links().any_producers();
+    const double handing_over = made_earlier ? Length(part) : own_ns;
+    charge_as(lead.so_far.route, part, handing_over);
+    charge_as(Route::kUnseen, part, Length(part) - handing_over);
+    return;
+  }
+
+  Lead worker = Follow(lead, wait, fetch->thread, Route::kBatch);
+  if (lead.thread == loop_) worker.so_far.producer = producers_.OfLoader(wait.span);
+  // Once the batch is made, a worker that is busy with the next one still slows its hand-over.
+  const Interval handing = part.Intersect({made.end, kForever});
+  const double slowed = ChargeFetches(worker, handing, Length(handing) - own_ns, pieces);
+  charge_as(lead.so_far.route, handing, Length(handing) - slowed);
+
+  worker.so_far.awaited |= lead.thread == loop_;
+  const Interval making = part.Intersect({part.begin, made.end});
+  const double fetching = ChargeFetches(worker, making, Length(making), pieces);
+  charge_as(Route::kNotAsked, making, Length(making) - fetching);
+}
+
+double Explainer::ChargeFetches(const Lead& worker, Interval part, double limit_ns,
+                                Pieces& pieces) {
+  double charged = 0;
+  for (const Interval fetch : Overlapping(FetchesOf(worker.thread), part)) {
+    const double ns = std::min(Length(fetch.Intersect(part)), limit_ns - charged);
+    if (ns > 0 && ExplainAsSample(worker, fetch, ns, pieces)) charged += ns;
+  }
+  return charged;
+}
+
+// The first wait of a chain decides how the loop sees it, unless a later one is for a batch.
+Explainer::Lead Explainer::Follow(const Lead& lead, const Stretch& wait, ThreadIndex next,
+                                  Route route) {
+  Lead followed{next, lead.so_far, lead.thread, lead.depth + 1};
+  if (lead.so_far.route != Route::kBatch) followed.so_far.route = route;
+  if (lead.depth == 0) followed.so_far.waiter = threads_.view(lead.thread).MainStack(wait);
+  return followed;
+}
+
+const std::vector<Interval>& Explainer::FetchesOf(ThreadIndex thread) {
+  const auto [entry, added] = fetches_.try_emplace(thread);
+  std::vector<Interval>& fetches = entry->second;
+  const Spans& spans = threads_.spans(thread);
+  for (SpanIndex span = 0; added && span < spans.size(); ++span) {
+    if (spans.kind(span) == SpanKind::kFetch &&
+        (fetches.empty() || fetches.back().end <= spans.interval(span).begin)) {
+      fetches.push_back(spans.interval(span));
+    }
+  }
+  return fetches;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,52 @@
+// Finds what held the loop up. If its thread waits, the wait is followed to whoever ends it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "convert/attribution/piece.h"
+#include "convert/attribution/producers.h"
+#include "convert/attribution/threads.h"
+
+namespace stepscope {
+
+class Explainer {
+ public:
+  Explainer(Threads& threads, const Producers& producers, ThreadIndex loop)
+      : threads_(threads), producers_(producers), loop_(loop) {}
+
+  // Appends pieces whose times sum to the length of `interval`, which lies inside the segment.
+  void Explain(Interval interval, Pieces& pieces) { Explain({loop_}, interval, pieces); }
+
+ private:
+  // A thread, and how the loop came to be waiting for it.
+  struct Lead {
+    ThreadIndex thread;
+    Cause so_far;
+    std::optional<ThreadIndex> waiting_thread;
+    int depth = 0;
+  };
+
+  void Explain(const Lead& lead, Interval interval, Pieces& pieces);
+  // Explains `ns` as a sample of all that the thread did in `interval`. False if it did nothing.
+  bool ExplainAsSample(const Lead& lead, Interval interval, double ns, Pieces& pieces);
+  void ChargeThread(const Lead& lead, const Stretch& stretch, Interval part, double scale,
+                    Pieces& pieces);
+
+  bool FollowGilWait(const Lead& lead, const Stretch& wait, Interval part, Pieces& pieces);
+  bool FollowLockWait(const Lead& lead, const Stretch& wait, Interval part, Pieces& pieces);
+  void FollowLoaderWait(const Lead& lead, const Stretch& wait, Interval part, Pieces& pieces);
+  // Charges the time in `part` that the worker spent fetching, up to `limit_ns`, and returns it.
+  double ChargeFetches(const Lead& worker, Interval part, double limit_ns, Pieces& pieces);
+
+  Lead Follow(const Lead& lead, const Stretch& wait, ThreadIndex next, Route route);
+  const std::vector<Interval>& FetchesOf(ThreadIndex thread);
+
+  Threads& threads_;
+  const Producers& producers_;
+  ThreadIndex loop_;
+  std::map<ThreadIndex, std::vector<Interval>> fetches_;
+};
+
+}  // namespace stepscope

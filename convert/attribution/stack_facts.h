@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
+#include "convert/attribution/code_map.h"
+#include "convert/timeline/symbols.h"
+
+namespace stepscope {
+
+struct StackFacts {
+  // What the libraries below the user's innermost frame are doing.
+  Role role = Role::kNone;
+  bool in_model = false;
+  Origin leaf_origin = Origin::kUser;
+  // The frames worth showing: the user's, then a few of the library that they called.
+  StackId path = kNoStack;
+  // The user's innermost frame, else the innermost one that is shown.
+  std::optional<Frame> site;
+  // The user's frame that called a loader, if the stack goes through one.
+  std::optional<Frame> loader_caller;
+  // The innermost line and function, in a form that means the same in every segment.
+  uint64_t line_fingerprint = 0;
+  uint64_t function_fingerprint = 0;
+};
+
+// A hash that is the same in every process and release.
+uint64_t Fingerprint(absl::string_view text, uint64_t seed = 0);
+
+// Interprets each distinct stack once.
+class StackReader {
+ public:
+  explicit StackReader(Symbols& symbols) : symbols_(symbols) {}
+
+  const StackFacts& Read(StackId stack);
+
+ private:
+  struct KnownFrame {
+    Frame frame;
+    Origin origin;
+    Role role;
+  };
+  using KnownFrames = std::vector<KnownFrame>;
+
+  StackFacts Interpret(StackId stack);
+  KnownFrames OwnFrames(StackId stack);
+  void CollapseImport(KnownFrames& frames);
+  StackId PathOf(const KnownFrames& frames, size_t user_end);
+
+  Symbols& symbols_;
+  absl::node_hash_map<StackId, StackFacts> facts_;
+  absl::flat_hash_map<std::pair<TextId, TextId>, std::pair<Origin, Role>> functions_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,159 @@
+#include "convert/attribution/stretches.h"
+
+#include <algorithm>
+#include <optional>
+
+namespace stepscope {
+namespace {
+
+constexpr Nanos kLongestDispatch = 200 * kMicrosecond;
+
+// What a span of `kind` makes of the activity around it; nothing if it leaves that as it is. The
+// outermost purpose wins: an op that decodes an image is input, and one in torch.save is saving.
+std::optional<Activity> ActivityInside(Activity outer, const Spans& spans, SpanIndex span) {
+  const bool free = outer == Activity::kCode || outer == Activity::kModel;
+  const bool loading = outer == Activity::kLoaderWait || outer == Activity::kHandOff;
+  const auto when = [](bool applies, Activity inner) {
+    return applies ? std::optional(inner) : std::nullopt;
+  };
+  switch (spans.kind(span)) {
+    case SpanKind::kLost:
+      return Activity::kLost;
+    case SpanKind::kGc:
+      return Activity::kGc;
+    case SpanKind::kGilWait:
+      return when(outer != Activity::kGc, Activity::kGilWait);
+    case SpanKind::kCompile:
+      return when(outer != Activity::kCompile, Activity::kCompile);
+    case SpanKind::kCheckpoint:
+      return when(free, Activity::kCheckpoint);
+    case SpanKind::kLoaderStart:
+    case SpanKind::kLoaderShutdown:
+    case SpanKind::kWorkerStart:
+      return when(free || loading, Activity::kLoaderStart);
+    case SpanKind::kLoaderNext:
+      return when(free, spans.Number(span, Attribute::kWorkers) > 0 ? Activity::kLoaderWait
+                                                                    : Activity::kHandOff);
+    case SpanKind::kFetch:
+      return when(free || loading, Activity::kFetch);
+    case SpanKind::kCollate:
+      return when(outer == Activity::kFetch, Activity::kCollate);
+    case SpanKind::kPin:
+    case SpanKind::kHandOver:
+      return when(free, Activity::kHandOff);
+    case SpanKind::kLockWait:
+      return when(free, Activity::kLockWait);
+    case SpanKind::kOp:
+      return when(free, Activity::kOp);
+    case SpanKind::kForward:
+    case SpanKind::kBackward:
+    case SpanKind::kOptimizerStep:
+      return when(outer == Activity::kCode, Activity::kModel);
+    default:
+      return std::nullopt;
+  }
+}
+
+// Landmarks come at the same point of every step, unlike ops, collections and waits.
+bool IsLandmark(Activity activity) {
+  return activity != Activity::kOp && activity != Activity::kGc && activity != Activity::kGilWait &&
+         activity != Activity::kLockWait;
+}
+
+class Flattener {
+ public:
+  Flattener(const Spans& spans, Interval lifetime, std::span<const Interval> detail_windows)
+      : spans_(spans), detail_(detail_windows), now_(lifetime.begin), open_{{lifetime}} {}
+
+  void AppendTo(std::vector<Stretch>& stretches) && {
+    out_ = &stretches;
+    for (const SpanIndex span : spans_.indices()) {
+      const Interval interval = spans_.interval(span).Intersect(open_.front().interval);
+      if (interval.empty()) continue;
+      AdvanceTo(interval.begin);
+      const Stretch outer = open_.back();
+      const std::optional<Activity> activity = ActivityInside(outer.activity, spans_, span);
+      if (!activity) continue;
+      Stretch inner{interval.Intersect(outer.interval), *activity, span, outer.place};
+      if (IsLandmark(*activity)) {
+        inner.place = {spans_.name(span), spans_.name(span)};
+        if (open_.size() == 1) PassLandmark(inner);
+      }
+      open_.push_back(inner);
+    }
+    AdvanceTo(open_.front().interval.end);
+  }
+
+ private:
+  void AdvanceTo(Nanos time) {
+    while (open_.size() > 1 && open_.back().interval.end <= time) {
+      EmitUntil(open_.back().interval.end);
+      open_.pop_back();
+    }
+    EmitUntil(time);
+  }
+
+  // Splits at the edges of detail windows, as the same silence means less outside one.
+  void EmitUntil(Nanos end) {
+    while (now_ < end) {
+      while (!detail_.empty() && detail_.front().end <= now_) detail_ = detail_.subspan(1);
+      const Interval detail = detail_.empty() ? Interval{kForever, kForever} : detail_.front();
+      Stretch stretch = open_.back();
+      stretch.place.in_detail = detail.begin <= now_;
+      stretch.interval = {now_, std::min(end, stretch.place.in_detail ? detail.end : detail.begin)};
+      now_ = stretch.interval.end;
+      out_->push_back(stretch);
+    }
+  }
+
+  // Tells the stretches since the last landmark what they came before.
+  void PassLandmark(const Stretch& landmark) {
+    const bool saves = landmark.activity == Activity::kCheckpoint;
+    for (; unplaced_ < out_->size(); ++unplaced_) {
+      Place& place = (*out_)[unplaced_].place;
+      if (place.before != kNoText) continue;
+      place.before = landmark.place.after;
+      place.by_checkpoint |= saves;
+    }
+    open_.front().place = {.after = landmark.place.after, .by_checkpoint = saves};
+  }
+
+  const Spans& spans_;
+  std::span<const Interval> detail_;
+  Nanos now_;
+  std::vector<Stretch> open_;  // From the whole thread inwards.
+  std::vector<Stretch>* out_ = nullptr;
+  size_t unplaced_ = 0;
+};
+
+void MarkDispatch(std::vector<Stretch>& stretches) {
+  const auto is_op = [&](size_t i) {
+    return i < stretches.size() && stretches[i].activity == Activity::kOp;
+  };
+  for (size_t i = 0; i < stretches.size(); ++i) {
+    Stretch& gap = stretches[i];
+    if (gap.unexplained() && gap.interval.length() < kLongestDispatch &&
+        (is_op(i - 1) || is_op(i + 1))) {
+      gap.activity = Activity::kDispatch;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Stretch> FindStretches(const Spans& spans, Interval window, Interval lifetime,
+                                   std::span<const Interval> detail_windows) {
+  lifetime = lifetime.Intersect(window);
+  if (lifetime.empty()) return {{window, Activity::kAbsent}};
+  std::vector<Stretch> stretches;
+  if (window.begin < lifetime.begin) {
+    stretches.push_back({{window.begin, lifetime.begin}, Activity::kAbsent});
+  }
+  Flattener(spans, lifetime, detail_windows).AppendTo(stretches);
+  if (lifetime.end < window.end)
+    stretches.push_back({{lifetime.end, window.end}, Activity::kAbsent});
+  MarkDispatch(stretches);
+  return stretches;
+}
+
+}  // namespace stepscope

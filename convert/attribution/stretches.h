@@ -1,0 +1,58 @@
+// Flattens a thread's nested spans into stretches, in each of which it does one thing.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "convert/timeline/timeline.h"
+
+namespace stepscope {
+
+enum class Activity : uint8_t {
+  kAbsent,  // Its process had not begun, or was over.
+  kLost,
+  kCode,   // Inside no span that would explain it.
+  kModel,  // In a forward call, autograd or the optimizer, but in no recorded op.
+  kOp,
+  kDispatch,  // A short gap next to an op.
+  kLoaderStart,
+  kLoaderWait,
+  kHandOff,
+  kFetch,
+  kCollate,
+  kCheckpoint,
+  kCompile,
+  kGc,
+  kGilWait,
+  kLockWait,
+};
+
+// Where in the loop a stretch lies. Stretches at one place are taken to be alike.
+struct Place {
+  TextId after = kNoText;   // The last landmark span before it,
+  TextId before = kNoText;  // and the next. Both name the span that it is inside, if any.
+  bool in_detail = false;   // Ops were being recorded.
+  bool by_checkpoint = false;
+
+  bool operator==(const Place&) const = default;
+  template <typename H>
+  friend H AbslHashValue(H hash, const Place& place) {
+    return H::combine(std::move(hash), place.after, place.before, place.in_detail);
+  }
+};
+
+struct Stretch {
+  Interval interval;
+  Activity activity = Activity::kCode;
+  SpanIndex span = 0;  // The one that gave it its activity, if a span did.
+  Place place;
+
+  bool unexplained() const { return activity == Activity::kCode || activity == Activity::kModel; }
+};
+
+// The result tiles `window`. The thread's process ran during `lifetime`.
+std::vector<Stretch> FindStretches(const Spans& spans, Interval window, Interval lifetime,
+                                   std::span<const Interval> detail_windows);
+
+}  // namespace stepscope

@@ -1,0 +1,159 @@
+#include "convert/attribution/thread_view.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdlib>
+#include <numeric>
+
+namespace stepscope {
+namespace {
+
+// An unexplained stretch borrows from others up to four times its length, or a quarter of it.
+constexpr int kMaxLengthClassDistance = 2;
+
+int LengthClassOf(const Stretch& stretch) {
+  return std::bit_width(static_cast<uint64_t>(stretch.interval.length()));
+}
+
+Interval LifetimeOf(const Timeline& timeline, const Track& track) {
+  const proto::Process* process = timeline.FindProcess(track.process);
+  if (process == nullptr) return timeline.window();
+  return {process->begin_ns(), process->end_ns() != 0 ? process->end_ns() : kForever};
+}
+
+template <typename Pool>
+const Profile& ProfileOf(Pool& pool) {
+  if (pool.profile.empty()) {
+    double total = 0;
+    for (const auto& [seen, weight] : pool.weights) total += weight;
+    for (const auto& [seen, weight] : pool.weights) {
+      pool.profile.push_back({seen.first, seen.second, weight / total});
+    }
+  }
+  return pool.profile;
+}
+
+}  // namespace
+
+ThreadView::ThreadView(const Timeline& timeline, const Track& track)
+    : track_(track),
+      stretches_(FindStretches(track.spans, timeline.window(), LifetimeOf(timeline, track),
+                               timeline.DetailWindows())) {
+  const auto extend = [&](Interval seen) {
+    presence_ = {std::min(presence_.begin, seen.begin), std::max(presence_.end, seen.end)};
+  };
+  for (const SpanIndex span : spans().indices()) extend(spans().interval(span));
+  if (!track.samples.empty()) extend({track.samples.front().time, track.samples.back().time});
+  FillPools();
+  SmoothQueuedTime();
+}
+
+std::span<const Sample> ThreadView::SamplesIn(Interval interval) const {
+  const auto first = std::ranges::lower_bound(track_.samples, interval.begin, {}, &Sample::time);
+  const auto last =
+      std::ranges::lower_bound(first, track_.samples.end(), interval.end, {}, &Sample::time);
+  return {first, last};
+}
+
+void ThreadView::Describe(const Stretch& stretch, Interval part, ProfileVisitor visit) {
+  if (SamplesIn(stretch.interval).empty()) {
+    visit(LikelyProfile(stretch), part.length());
+    return;
+  }
+  ForEachSampledPart(stretch, part, [&](const Sample& sample, Nanos ns) {
+    Profile& profile = single_profiles_[{sample.stack, sample.state}];
+    if (profile.empty()) profile.push_back({sample.stack, sample.state});
+    visit(profile, ns);
+  });
+}
+
+StackId ThreadView::MainStack(const Stretch& stretch) {
+  const Nanos middle = stretch.interval.begin + stretch.interval.length() / 2;
+  StackId stack = kNoStack;
+  Describe(stretch, {middle, middle + 1}, [&](const Profile& profile, Nanos /*unused*/) {
+    if (!profile.empty()) stack = std::ranges::max_element(profile, {}, &Share::fraction)->stack;
+  });
+  return stack;
+}
+
+double ThreadView::QueuedIn(Interval interval) const {
+  const auto& samples = track_.samples;
+  const auto until = [&](Nanos time) {
+    const size_t next =
+        std::ranges::upper_bound(samples, time, {}, &Sample::time) - samples.begin();
+    if (next == 0) return 0.0;
+    if (next == samples.size()) return queued_until_.back();
+    const auto passed = static_cast<double>(time - samples[next - 1].time);
+    const auto between = static_cast<double>(samples[next].time - samples[next - 1].time);
+    return std::lerp(queued_until_[next - 1], queued_until_[next], passed / between);
+  };
+  return std::clamp(until(interval.end) - until(interval.begin), 0.0,
+                    static_cast<double>(interval.length()));
+}
+
+void ThreadView::ForEachSampledPart(const Stretch& stretch, Interval part,
+                                    absl::FunctionRef<void(const Sample&, Nanos)> visit) const {
+  const std::span<const Sample> samples = SamplesIn(stretch.interval);
+  size_t i = std::ranges::lower_bound(samples, part.begin, {}, &Sample::time) - samples.begin();
+  for (i -= std::min<size_t>(i, 1); i < samples.size() && !part.empty(); ++i) {
+    const Nanos nearest_until =
+        i + 1 < samples.size() ? std::midpoint(samples[i].time, samples[i + 1].time) : kForever;
+    const Interval cell = part.Intersect({part.begin, nearest_until});
+    if (cell.empty()) continue;
+    visit(samples[i], cell.length());
+    part.begin = cell.end;
+  }
+}
+
+ThreadView::PoolKey ThreadView::KeyOf(const Stretch& stretch) const {
+  Place place = stretch.place;
+  place.in_detail &= stretch.unexplained();
+  const bool waits = stretch.activity == Activity::kLockWait;
+  return {stretch.activity, place, waits ? spans().Number(stretch.span, Attribute::kWaker) : 0};
+}
+
+void ThreadView::FillPools() {
+  for (const Stretch& stretch : stretches_) {
+    ForEachSampledPart(stretch, stretch.interval, [&](const Sample& sample, Nanos ns) {
+      const std::pair seen(sample.stack, sample.state);
+      pools_[KeyOf(stretch)][LengthClassOf(stretch)].weights[seen] += static_cast<double>(ns);
+      activity_pools_[stretch.activity].weights[seen] += static_cast<double>(ns);
+    });
+  }
+}
+
+// Where a span says what the thread did, any sample of that activity is better than none. Where
+// none does, samples from elsewhere would be a guess.
+const Profile& ThreadView::LikelyProfile(const Stretch& stretch) {
+  static const Profile& none = *new Profile;
+  const bool needs_likeness = stretch.unexplained() || stretch.activity == Activity::kLockWait;
+  if (const auto place = pools_.find(KeyOf(stretch)); place != pools_.end()) {
+    const auto distance = [&](const auto& pool) {
+      return std::abs(pool.first - LengthClassOf(stretch));
+    };
+    auto& nearest = *std::ranges::min_element(place->second, {}, distance);
+    if (!stretch.unexplained() || distance(nearest) <= kMaxLengthClassDistance) {
+      return ProfileOf(nearest.second);
+    }
+  }
+  const auto activity = activity_pools_.find(stretch.activity);
+  return needs_likeness || activity == activity_pools_.end() ? none : ProfileOf(activity->second);
+}
+
+// The kernel adds a wait to its total only once the wait is over. What cannot fit before the sample
+// that shows it must have passed earlier.
+void ThreadView::SmoothQueuedTime() {
+  const auto& samples = track_.samples;
+  queued_until_.assign(samples.size(), 0);
+  double excess = 0;
+  for (size_t i = samples.size(); i-- > 1;) {
+    excess +=
+        static_cast<double>(std::max<Nanos>(0, samples[i].queued_ns - samples[i - 1].queued_ns));
+    queued_until_[i] = std::min(excess, static_cast<double>(samples[i].time - samples[i - 1].time));
+    excess -= queued_until_[i];
+  }
+  std::partial_sum(queued_until_.begin(), queued_until_.end(), queued_until_.begin());
+}
+
+}  // namespace stepscope

@@ -1,0 +1,79 @@
+// Spans measure and samples name: this joins the two for one thread.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "convert/attribution/stretches.h"
+
+namespace stepscope {
+
+// What a thread was seen doing, with the fraction of the time for each. The fractions sum to one.
+struct Share {
+  StackId stack = kNoStack;
+  ThreadState state = ThreadState::kPython;
+  double fraction = 1;
+};
+using Profile = std::vector<Share>;
+
+class ThreadView {
+ public:
+  // Profiles live as long as the view. An empty one means that no sample tells.
+  using ProfileVisitor = absl::FunctionRef<void(const Profile&, Nanos)>;
+
+  ThreadView(const Timeline& timeline, const Track& track);
+  ThreadView(const ThreadView&) = delete;
+  ThreadView& operator=(const ThreadView&) = delete;
+
+  const Spans& spans() const { return track_.spans; }
+  const std::vector<Stretch>& stretches() const { return stretches_; }
+  auto StretchesIn(Interval interval) const {
+    return Overlapping(stretches_, interval, &Stretch::interval);
+  }
+  std::span<const Sample> SamplesIn(Interval interval) const;
+
+  // Shares out `part` of `stretch`. Each of the stretch's own samples stands for the time nearest
+  // to it. One that no sample fell in gets the profile of like stretches that some did.
+  void Describe(const Stretch& stretch, Interval part, ProfileVisitor visit);
+
+  // The stack that the stretch spent most time in.
+  StackId MainStack(const Stretch& stretch);
+
+  // How long the thread was runnable but not running.
+  double QueuedIn(Interval interval) const;
+
+  // From its first span or sample to its last.
+  Interval Presence() const { return presence_; }
+
+ private:
+  // Long and short stretches at one place may hold quite different work, so they are kept apart.
+  using LengthClass = int;
+  using PoolKey = std::tuple<Activity, Place, int64_t>;
+  using Weights = std::map<std::pair<StackId, ThreadState>, double>;
+  struct Pool {
+    Weights weights;
+    Profile profile;
+  };
+
+  void ForEachSampledPart(const Stretch& stretch, Interval part,
+                          absl::FunctionRef<void(const Sample&, Nanos)> visit) const;
+  PoolKey KeyOf(const Stretch& stretch) const;
+  void FillPools();
+  const Profile& LikelyProfile(const Stretch& stretch);
+  void SmoothQueuedTime();
+
+  const Track& track_;
+  std::vector<Stretch> stretches_;
+  Interval presence_{kForever, 0};
+  std::vector<double> queued_until_;  // For each sample.
+  absl::flat_hash_map<PoolKey, std::map<LengthClass, Pool>> pools_;
+  std::map<Activity, Pool> activity_pools_;
+  std::map<std::pair<StackId, ThreadState>, Profile> single_profiles_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "convert/attribution/stack_facts.h"
+#include "convert/attribution/thread_view.h"
+#include "convert/timeline/links.h"
+
+namespace stepscope {
+
+// A segment's threads as attribution sees them. Each is worked out when first asked for.
+class Threads {
+ public:
+  explicit Threads(const Timeline& timeline)
+      : timeline_(timeline),
+        links_(timeline),
+        stacks_(*timeline.symbols),
+        views_(timeline.threads.size()) {}
+
+  const Timeline& timeline() const { return timeline_; }
+  const Links& links() const { return links_; }
+  StackReader& stacks() { return stacks_; }
+  const Spans& spans(ThreadIndex thread) const { return timeline_.threads[thread].spans; }
+
+  ThreadView& view(ThreadIndex thread);
+
+  // The thread that ended a wait for a lock. Polling with a timeout counts as one long wait.
+  std::optional<ThreadIndex> Waker(ThreadIndex thread, const Stretch& wait) {
+    return views_[thread]->wakers[&wait - view(thread).stretches().data()];
+  }
+
+  // Whether a wait for a lock was one for a queue's item, for room in a queue, or neither.
+  Role RoleOfWait(ThreadIndex thread, const Stretch& wait) {
+    return stacks_.Read(view(thread).MainStack(wait)).role;
+  }
+
+ private:
+  struct Known {
+    Known(const Timeline& timeline, const Track& track) : view(timeline, track) {}
+
+    ThreadView view;
+    std::vector<std::optional<ThreadIndex>> wakers;  // For each stretch.
+  };
+
+  const Timeline& timeline_;
+  Links links_;
+  StackReader stacks_;
+  std::vector<std::unique_ptr<Known>> views_;
+};
+
+}  // namespace stepscope

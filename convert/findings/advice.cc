@@ -1,0 +1,195 @@
+#include "convert/findings/advice.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/text.h"
+#include "convert/findings/replay.h"
+#include "convert/timeline/interval.h"
+
+namespace stepscope {
+namespace {
+
+constexpr int kMostWorkers = 256;
+// A worker count is enough once it comes this close to the best, and is advised from this gain.
+constexpr double kCloseEnough = 1.05;
+constexpr double kWorthwhile = 0.95;
+// The share of the step that a periodic cost is advised down to.
+constexpr double kTolerableShare = 0.02;
+
+std::string Duration(double ns) { return FormatDuration(ToMs(ns)); }
+
+std::string CoresInUse(const SteadyState& steady) {
+  return absl::StrFormat("%.1f of %s", steady.CoresInUse(),
+                         CountOf(steady.summary().segment().cores(), "core"));
+}
+
+std::string MoreWorkers(const SteadyState& steady, uint32_t index) {
+  const proto::Producer& producer = steady.summary().producers(static_cast<int>(index));
+  const double model_error_ns = steady.step_ns() - ReplayNs(steady);
+  const auto replayed = [&](int workers) {
+    return ReplayNs(steady, {.workers = {{index, workers}}}) + model_error_ns;
+  };
+  const auto step_with = [&](int workers) {
+    return std::max(replayed(workers), steady.CpuFloorNs());
+  };
+  const int most = std::max(kMostWorkers, producer.workers() + 1);
+  const double best_ns = step_with(most);
+  const bool cores_limit = steady.CpuFloorNs() > kCloseEnough * replayed(most);
+  if (best_ns > kWorthwhile * steady.step_ns()) {
+    return cores_limit ? absl::StrCat("A higher num_workers would not help, as the job uses ",
+                                      CoresInUse(steady), " already. ")
+                       : "";
+  }
+  const int workers = *std::ranges::partition_point(
+      std::views::iota(producer.workers() + 1, most + 1),
+      [&](int count) { return step_with(count) > kCloseEnough * best_ns; });
+  const std::string change = producer.threads()
+                                 ? absl::StrCat("A DataLoader with num_workers=", workers)
+                                 : absl::StrCat("num_workers=", workers);
+  return absl::StrCat(
+      change, " would bring a step to about ", Duration(step_with(workers)),
+      cores_limit ? absl::StrCat(", all that ", CountOf(steady.summary().segment().cores(), "core"),
+                                 " allow")
+                  : "",
+      ". ");
+}
+
+absl::string_view CheaperInput(Category category) {
+  switch (category) {
+    case proto::INPUT_NETWORK:
+      return "It waits on the network: fetch a batch's samples at once, or cache them on local "
+             "disk.";
+    case proto::INPUT_READ:
+      return "It reads files: use fewer, larger reads, pack small files into shards, or copy them "
+             "to local disk.";
+    case proto::INPUT_DECODE:
+      return "It decodes: store the data at the size that you train on, or decoded already.";
+    case proto::INPUT_COLLATE:
+      return "It collates: build the batch with whole-tensor ops instead of a loop over samples.";
+    case proto::INPUT_UNOBSERVED:
+      return "No stack samples of the producer tell which function it is; see the warnings.";
+    default:
+      return "To make it cheaper, vectorise it, or precompute what does not change between epochs.";
+  }
+}
+
+std::string AdviseOnInput(const SteadyState& steady, const Culprit& culprit) {
+  if (!culprit.producer || steady.load(*culprit.producer).batch_ns == 0) {
+    return std::string(CheaperInput(culprit.category));
+  }
+  return absl::StrCat("A batch takes ", Duration(steady.load(*culprit.producer).batch_ns),
+                      " to make. ", MoreWorkers(steady, *culprit.producer),
+                      CheaperInput(culprit.category));
+}
+
+// Steps between the times that a culprit strikes, going by those with much time in its category.
+double Period(const SteadyState& steady, const Culprit& culprit) {
+  const double mean_ns = steady.PerStep(steady.category_ns()[culprit.category]);
+  const auto times = std::ranges::count_if(steady.listed_steps(), [&](const proto::Step* step) {
+    return culprit.category < step->category_ns_size() &&
+           static_cast<double>(step->category_ns(culprit.category)) > mean_ns / 2;
+  });
+  return static_cast<double>(steady.listed_steps().size()) /
+         static_cast<double>(std::max<int64_t>(1, times));
+}
+
+std::string Frequency(const SteadyState& steady, const Culprit& culprit) {
+  const double period = Period(steady, culprit);
+  if (std::round(period) <= 1) return "";
+  return absl::StrCat("It takes ", Duration(steady.PerStep(culprit.ns) * period), ", once in ",
+                      CountOf(period, "step"), ". ");
+}
+
+std::string LessOften(const SteadyState& steady, const Culprit& culprit, absl::string_view action) {
+  const double held_ns = steady.PerStep(culprit.ns);
+  const double rest_ns = std::max(steady.step_ns() - held_ns, kTolerableShare * steady.step_ns());
+  const double period = std::ceil(Period(steady, culprit) * held_ns / (kTolerableShare * rest_ns));
+  return absl::StrCat(Frequency(steady, culprit), action, " once in ", CountOf(period, "step"),
+                      " would cost ", FormatShare(kTolerableShare), ". ");
+}
+
+std::string AdviseOnEpochStart(const SteadyState& steady, const Culprit& culprit) {
+  const std::string frequency = Frequency(steady, culprit);
+  const proto::Producer& producer =
+      culprit.producer ? steady.summary().producers(static_cast<int>(*culprit.producer))
+                       : proto::Producer::default_instance();
+  if (producer.workers() > 0 && !producer.persistent()) {
+    return absl::StrCat(frequency,
+                        "The workers are started anew for each iter(): pass "
+                        "persistent_workers=True, and keep one iterator for a whole epoch.");
+  }
+  return absl::StrCat(frequency,
+                      "Each epoch begins with nothing prefetched: make epochs longer, "
+                      "with a sampler that repeats the dataset.");
+}
+
+}  // namespace
+
+std::string Advise(const SteadyState& steady, const Culprit& culprit) {
+  if (IsInput(culprit.category)) return AdviseOnInput(steady, culprit);
+  switch (culprit.category) {
+    case proto::PREFETCH_STARTUP:
+      return AdviseOnEpochStart(steady, culprit);
+    case proto::PREFETCH_HANDOFF:
+      return culprit.in_loop
+                 ? "Each tensor of a batch is received on its own. Return fewer, larger tensors "
+                   "rather than lists or Python objects, or use larger batches."
+                 : "This runs in the training process whenever a batch is taken, whatever the "
+                   "number of workers. Make it cheaper, or move it into the dataset.";
+    case proto::PREFETCH_IDLE:
+      return "The workers are asked for batches too late: raise prefetch_factor.";
+    case proto::CHECKPOINT:
+      return LessOften(steady, culprit, "Saving") +
+             "Or copy the state and write it in the background, as "
+             "torch.distributed.checkpoint.async_save does.";
+    case proto::COMPILE:
+      return Frequency(steady, culprit) +
+             "The code is compiled again after warm-up. TORCH_LOGS=recompiles shows why; if shapes "
+             "vary, pad them to a few sizes or pass dynamic=True.";
+    case proto::HOST_GC:
+      return Frequency(steady, culprit) +
+             "Call gc.freeze() once the model and data are loaded, so that collections skip those "
+             "objects, and take any gc.collect() out of the loop.";
+    case proto::HOST_GIL:
+      return "Another thread runs Python code, and the loop must get the GIL back after every op. "
+             "Move that work to a process, or into calls that release the GIL.";
+    case proto::HOST_BLOCKED:
+      if (culprit.waiter) {
+        return "The loop waits until another thread is done with this. Hold the lock only to copy "
+               "what is shared, or hand the work over without waiting for it.";
+      }
+      return LessOften(steady, culprit, "Doing it") +
+             "The loop is asleep here: remove the wait, or leave it to another thread.";
+    case proto::HOST_IO:
+      return LessOften(steady, culprit, "Doing it") +
+             "Or buffer the reads and writes, or leave them to another thread.";
+    case proto::HOST_PYTHON:
+      return LessOften(steady, culprit, "Running it") +
+             "If each step needs it, vectorise it, or move it to a loader worker or another "
+             "process.";
+    case proto::HOST_PREEMPTED:
+      return absl::StrCat(
+          "The model's ops are ready to run but have no core; the job's Python "
+          "threads use ",
+          CoresInUse(steady),
+          ". Lower torch.set_num_threads() or "
+          "num_workers, or stop what else runs on this machine.");
+    case proto::LAUNCH_DISPATCH:
+      return "The ops are so small that calling them costs about as much as they do. Use larger "
+             "batches, torch.compile, or a fused or foreach optimizer.";
+    case proto::COMMUNICATION:
+      return "The loop waits in a collective. Call it less often, or pass async_op=True.";
+    case proto::HOST_UNOBSERVED:
+    case proto::UNATTRIBUTED:
+      return "No span or stack sample covers this time. The warnings say what could not be "
+             "recorded; if there are none, a longer run will bring samples.";
+    default:
+      return "The device waits for copies. Use pinned memory and non_blocking=True.";
+  }
+}
+
+}  // namespace stepscope

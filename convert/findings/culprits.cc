@@ -1,0 +1,210 @@
+#include "convert/findings/culprits.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "convert/attribution/code_map.h"
+
+namespace stepscope {
+namespace {
+
+using Charges = std::vector<const proto::Charge*>;
+
+// A callee is a culprit of its own from this part of its caller's time, so that two bottlenecks
+// side by side are two findings. Many small callees leave the blame with their caller.
+constexpr double kSeparateCallee = 0.3;
+constexpr double kMost = 0.5;
+
+double Sum(const Charges& charges) {
+  double ns = 0;
+  for (const proto::Charge* charge : charges) ns += charge->ns();
+  return ns;
+}
+
+// The value of `key` that the most time has, among the charges that have one, and that time.
+template <typename Key>
+auto Heaviest(const Charges& charges, Key key) {
+  using Value = typename std::invoke_result_t<Key, const proto::Charge&>::value_type;
+  std::map<Value, double> ns;
+  for (const proto::Charge* charge : charges) {
+    if (const auto value = key(*charge)) ns[*value] += charge->ns();
+  }
+  std::pair<std::optional<Value>, double> heaviest;
+  for (const auto& [value, total] : ns) {
+    if (!heaviest.first || total > heaviest.second) heaviest = {value, total};
+  }
+  return heaviest;
+}
+
+template <typename Value>
+std::optional<Value> When(bool present, const Value& value) {
+  return present ? std::optional(value) : std::nullopt;
+}
+
+auto FrameAt(int depth) {
+  return [depth](const proto::Charge& charge) {
+    return depth < charge.cause_size() ? std::optional(charge.cause(depth)) : std::nullopt;
+  };
+}
+
+// Categories whose time has one remedy wherever it was spent.
+bool HasOneCause(Category category) {
+  return category == proto::HOST_GC || category == proto::HOST_PREEMPTED ||
+         category == proto::PREFETCH_STARTUP || category == proto::PREFETCH_IDLE ||
+         category == proto::LAUNCH_DISPATCH || category == proto::UNATTRIBUTED;
+}
+
+// Charges of one family are weighed against each other: a function is the same culprit whether it
+// computes, reads or sleeps. The family is named after one of its categories.
+auto FamilyOf(const proto::Charge& charge) {
+  Category family = charge.category();
+  if (IsInput(family)) family = proto::INPUT_TRANSFORM;
+  if (family == proto::HOST_IO || family == proto::HOST_BLOCKED) family = proto::HOST_PYTHON;
+  const bool only_subject_tells =
+      charge.cause().empty() && !HasOneCause(family) && !charge.has_producer();
+  return std::tuple(family, When(charge.has_producer(), charge.producer()),
+                    only_subject_tells ? charge.subject() : "");
+}
+
+}  // namespace
+
+CulpritFinder::CulpritFinder(const proto::Summary& summary, const proto::PhaseTotals& steps) {
+  std::map<std::pair<std::string, std::string>, FunctionId> functions;
+  for (const proto::Frame& frame : summary.frames()) {
+    const auto [entry, added] =
+        functions.try_emplace({frame.function(), frame.file()}, functions.size());
+    function_of_.push_back(entry->second);
+    is_users_.push_back(!frame.file().empty() && OriginOf(frame.file()) == Origin::kUser);
+    if (frame.function() == "<module>") loop_.insert(entry->second);
+  }
+  std::map<FunctionId, double> model_ns;
+  double total_ns = 0;
+  for (const proto::Charge& charge : steps.charges()) {
+    if (charge.has_waiter() && charge.has_producer()) loop_.insert(function_of_[charge.waiter()]);
+    const bool by_model =
+        IsKernel(charge.category()) || charge.category() == proto::LAUNCH_DISPATCH;
+    if (!by_model || charge.cause().empty()) continue;
+    total_ns += charge.ns();
+    for (const uint32_t frame : charge.cause()) {
+      if (is_users_[frame]) model_ns[function_of_[frame]] += charge.ns();
+    }
+  }
+  for (const auto& [function, ns] : model_ns) {
+    if (ns > kMost * total_ns) loop_.insert(function);
+  }
+}
+
+std::vector<Culprit> CulpritFinder::Find(const proto::PhaseTotals& phase, double min_ns) const {
+  std::map<decltype(FamilyOf({})), Charges> families;
+  for (const proto::Charge& charge : phase.charges()) {
+    if (!IsKernel(charge.category())) families[FamilyOf(charge)].push_back(&charge);
+  }
+  std::vector<Culprit> found;
+  for (auto& [key, charges] : families) {
+    const Category family = std::get<Category>(key);
+    if (!HasOneCause(family)) {
+      Descend(std::move(charges), 0, {min_ns, family == proto::HOST_PYTHON, found});
+    } else if (Sum(charges) >= min_ns) {
+      found.push_back(Describe(std::move(charges), 0));
+    }
+  }
+  MergeSamePaths(found);
+  std::ranges::stable_sort(found, std::greater(), &Culprit::ns);
+  return found;
+}
+
+Culprit CulpritFinder::Of(const proto::Charge& charge) const {
+  int depth = 0;
+  while (depth < charge.cause_size() && is_users_[charge.cause(depth)]) ++depth;
+  return Describe({&charge}, depth > 0 ? depth : charge.cause_size());
+}
+
+// All of `charges` share their first `depth` functions.
+void CulpritFinder::Descend(Charges charges, int depth, const Search& search) const {
+  const double ns = Sum(charges);
+  const auto here = depth > 0 ? FrameAt(depth - 1)(*charges[0]) : std::nullopt;
+  const bool in_loop = !here || IsLoop(*here);
+  const bool in_users_code = here && is_users_[*here];
+
+  std::map<FunctionId, Charges> callees;
+  std::erase_if(charges, [&](const proto::Charge* charge) {
+    const auto callee = FrameAt(depth)(*charge);
+    if (callee) callees[function_of_[*callee]].push_back(charge);
+    return callee.has_value();
+  });
+  for (auto& [function, called] : callees) {
+    const double called_ns = Sum(called);
+    const bool counts =
+        called_ns >= search.min_ns && (in_loop || called_ns >= kSeparateCallee * ns);
+    const bool enters_library = in_users_code && !is_users_[called[0]->cause(depth)];
+    if (counts && !enters_library) {
+      Descend(std::move(called), depth + 1, search);
+    } else if (counts && in_loop && search.splits_loop_by_library_call) {
+      search.found.push_back(Describe(std::move(called), depth));
+    } else {
+      charges.insert(charges.end(), called.begin(), called.end());
+    }
+  }
+  if (!charges.empty() && Sum(charges) >= search.min_ns) {
+    search.found.push_back(Describe(std::move(charges), depth));
+  }
+}
+
+Culprit CulpritFinder::Describe(Charges charges, int depth) const {
+  Culprit culprit{.charges = std::move(charges)};
+  const Charges& all = culprit.charges;
+  culprit.ns = Sum(all);
+  const auto heaviest = [&](auto key) { return Heaviest(all, key).first; };
+  using proto::Charge;
+  culprit.category =
+      heaviest([](const Charge& c) { return When(true, c.category()); }).value_or(Category{});
+  culprit.waiter = heaviest([](const Charge& c) { return When(c.has_waiter(), c.waiter()); });
+  culprit.producer = heaviest([](const Charge& c) { return When(c.has_producer(), c.producer()); });
+  culprit.subject = heaviest([](const Charge& c) {
+                      return When(!c.subject().empty(), c.subject());
+                    }).value_or("");
+
+  for (int i = 0; i < depth; ++i) {
+    const uint32_t frame = heaviest(FrameAt(i)).value_or(0);
+    if (IsLoop(frame)) culprit.path.clear();
+    culprit.path.push_back(frame);
+  }
+  culprit.in_loop = culprit.path.empty() || IsLoop(culprit.path.back());
+  if (depth > 0) {
+    const auto [callee, ns] = Heaviest(all, FrameAt(depth));
+    if (callee && !is_users_[*callee] && ns >= kMost * culprit.ns) culprit.library_call = callee;
+    return culprit;
+  }
+  // With no common path, one line may still hold most of the time.
+  const auto [site, ns] = Heaviest(all, [&](const Charge& charge) {
+    const auto& cause = charge.cause();
+    const auto last =
+        std::find_if(cause.rbegin(), cause.rend(), [&](auto f) { return is_users_[f]; });
+    return last != cause.rend() ? std::optional(*last) : std::nullopt;
+  });
+  if (site && ns >= kMost * culprit.ns) culprit.path = {*site};
+  return culprit;
+}
+
+// A function that both delays batches and holds the GIL is one thing to fix.
+void CulpritFinder::MergeSamePaths(std::vector<Culprit>& culprits) const {
+  std::ranges::stable_sort(culprits, std::greater(), &Culprit::ns);
+  std::map<std::vector<FunctionId>, size_t> by_path;
+  std::vector<Culprit> merged;
+  for (Culprit& culprit : culprits) {
+    std::vector<FunctionId> path;
+    for (const uint32_t frame : culprit.path) path.push_back(function_of_[frame]);
+    const size_t index =
+        culprit.in_loop ? merged.size() : by_path.try_emplace(path, merged.size()).first->second;
+    if (index == merged.size()) {
+      merged.push_back(std::move(culprit));
+      continue;
+    }
+    Charges& charges = merged[index].charges;
+    charges.insert(charges.end(), culprit.charges.begin(), culprit.charges.end());
+    merged[index].ns += culprit.ns;
+  }
+  culprits = std::move(merged);
+}
+
+}  // namespace stepscope

@@ -1,0 +1,116 @@
+#include "convert/findings/wording.h"
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "convert/attribution/code_map.h"
+
+namespace stepscope {
+namespace {
+
+constexpr size_t kMaxLinks = 8;
+constexpr size_t kMaxNameBytes = 90;
+
+const proto::Producer* ProducerOf(const proto::Summary& summary, const Culprit& culprit) {
+  return culprit.producer ? &summary.producers(static_cast<int>(*culprit.producer)) : nullptr;
+}
+
+// What the time went to, for categories where that says more than a function of the loop would.
+std::string Mechanism(const proto::Summary& summary, const Culprit& culprit) {
+  const proto::Producer* producer = ProducerOf(summary, culprit);
+  const std::string loader = producer != nullptr ? producer->name() : "the loader";
+  switch (culprit.category) {
+    case proto::HOST_GC:
+      return "garbage collection";
+    case proto::HOST_PREEMPTED:
+      return "waiting for a free core";
+    case proto::LAUNCH_DISPATCH:
+      return "dispatching ops";
+    case proto::UNATTRIBUTED:
+      return "time whose records were lost";
+    case proto::PREFETCH_STARTUP:
+      return absl::StrCat("starting each epoch of ", loader);
+    case proto::PREFETCH_HANDOFF:
+      return absl::StrCat("taking batches from ", loader);
+    case proto::PREFETCH_IDLE:
+      return absl::StrCat("idle workers of ", loader);
+    case proto::CHECKPOINT:
+    case proto::COMPILE:
+      return culprit.subject;
+    default:
+      if (!culprit.path.empty()) return "";
+      if (IsInput(culprit.category)) return absl::StrCat("making batches in ", loader);
+      if (culprit.subject.empty()) return "many small costs";
+      return absl::StrCat(culprit.category == proto::HOST_GIL ? "GIL waits " : "time ",
+                          culprit.subject);
+  }
+}
+
+std::string Symptom(const proto::Summary& summary, const Culprit& culprit) {
+  const std::string where =
+      culprit.waiter ? absl::StrCat(" in ", FrameName(summary, *culprit.waiter)) : "";
+  if (culprit.category == proto::HOST_GIL) return "the loop waits for the GIL";
+  if (!culprit.waiter) return "";
+  return absl::StrCat(culprit.producer ? "the loop waits for a batch" : "the loop is blocked",
+                      where);
+}
+
+std::string Workers(const SteadyState& steady, uint32_t index) {
+  const proto::Producer& producer = steady.summary().producers(static_cast<int>(index));
+  if (producer.workers() == 0) return absl::StrCat(producer.name(), " has no workers");
+  const std::string busy = absl::StrCat(", ", FormatShare(steady.BusyShare(index)), " busy");
+  if (producer.threads()) return CountOf(producer.workers(), "producer thread") + busy;
+  return absl::StrCat(CountOf(producer.workers(), "worker"), " of ", producer.name(), busy);
+}
+
+}  // namespace
+
+std::string FrameName(const proto::Summary& summary, uint32_t frame_index) {
+  const proto::Frame& frame = summary.frames(static_cast<int>(frame_index));
+  const std::string function = Shorten(frame.function(), kMaxNameBytes);
+  if (frame.file().empty()) return function;
+  if (OriginOf(frame.file()) != Origin::kUser) {
+    return absl::StrCat(Shorten(ModuleOf(frame.file()), kMaxNameBytes), ".", function);
+  }
+  const std::string place =
+      absl::StrCat(Shorten(ShortPath(frame.file()), kMaxNameBytes), ":", frame.line());
+  return function == "<module>" ? place : absl::StrCat(function, " (", place, ")");
+}
+
+std::string CulpritName(const proto::Summary& summary, const Culprit& culprit) {
+  const std::vector<uint32_t>& path = culprit.path;
+  if (!culprit.in_loop) {
+    // A helper's name may say little without its caller's. The path starts in the loop or thread.
+    const std::string function = FrameName(summary, path.back());
+    if (path.size() < 3) return function;
+    return absl::StrCat(function, " from ", FrameName(summary, path[path.size() - 2]));
+  }
+  std::string what = Shorten(Mechanism(summary, culprit), 2 * kMaxNameBytes);
+  if (what.empty() && culprit.library_call) what = FrameName(summary, *culprit.library_call);
+  if (path.empty()) return what.empty() ? CategoryName(culprit.category) : what;
+  const std::string place = FrameName(summary, path.back());
+  return what.empty() ? place : absl::StrCat(what, " in ", place);
+}
+
+std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit) {
+  const proto::Summary& summary = steady.summary();
+  std::vector<std::string> chain;
+  const auto add = [&](std::string link) {
+    if (!link.empty()) chain.push_back(Shorten(link, 2 * kMaxNameBytes));
+  };
+  add(Symptom(summary, culprit));
+  if (culprit.producer && IsInput(culprit.category)) add(Workers(steady, *culprit.producer));
+  const auto frames_start = std::ssize(chain);
+  for (const uint32_t frame : culprit.path) {
+    if (frame != culprit.waiter) add(FrameName(summary, frame));
+  }
+  if (chain.size() < kMaxLinks) {
+    const std::string mechanism = culprit.in_loop ? Mechanism(summary, culprit) : "";
+    add(mechanism.empty() && culprit.library_call ? FrameName(summary, *culprit.library_call)
+                                                  : mechanism);
+  }
+  // Keeps where the path starts and what it comes to.
+  while (chain.size() > kMaxLinks) chain.erase(chain.begin() + frames_start + 1);
+  return chain;
+}
+
+}  // namespace stepscope

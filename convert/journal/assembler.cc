@@ -1,0 +1,199 @@
+#include "convert/journal/assembler.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+
+namespace stepscope {
+
+class Assembler::Sink final : public RecordSink {
+ public:
+  Sink(Assembler& assembler, PendingProcess& process) : assembler_(assembler), process_(process) {}
+
+  void OnThread(uint32_t tid, absl::string_view name) override {
+    thread_ = &process_.Thread(tid);
+    thread_->track().name = ValidUtf8(name);
+  }
+
+  void OnBegin(Nanos time, SpanName name, Spans::Attributes attributes) override {
+    assembler_.ops_seen_ += name.kind == SpanKind::kOp ? 1 : 0;
+    thread_->Begin(Seen(time), name, attributes);
+  }
+
+  void OnEnd(Nanos time, SpanName name, Spans::Attributes attributes) override {
+    thread_->End(Seen(time), name, attributes);
+  }
+
+  void OnInstant(Nanos time, SpanName name) override {
+    if (name.kind == SpanKind::kWarning) {
+      process_.warnings.insert(name.text);
+    } else if (name.kind == SpanKind::kDetailOn || name.kind == SpanKind::kDetailOff) {
+      process_.SetDetail(time, name.kind == SpanKind::kDetailOn);
+    } else {
+      process_.has_optimizer |= name.kind == SpanKind::kOptimizerSetup;
+      thread_->Instant(Seen(time), name);
+    }
+  }
+
+  void OnLoss(Interval lost) override { thread_->Lose(lost, *assembler_.symbols_); }
+
+  void OnThreadEnd() override { thread_->Interrupt(0); }
+
+  void OnSample(Nanos time, const journal::SampleBody& sample, StackId stack) override {
+    PendingProcess& sampled = assembler_.Process(sample.serial);
+    sampled.facts.set_samples(sampled.facts.samples() + 1);
+    if (sample.torn != 0) {
+      sampled.facts.set_torn_samples(sampled.facts.torn_samples() + 1);
+      return;
+    }
+    sampled.Thread(sample.tid)
+        .AddSample({Seen(time), stack, sample.state, static_cast<Nanos>(sample.run_ns),
+                    static_cast<Nanos>(sample.queued_ns)});
+  }
+
+  void OnProcessEnd(Nanos time, const journal::ProcessEndBody& end) override {
+    proto::Process& facts = assembler_.Process(end.serial).facts;
+    if (facts.end_ns() == 0) facts.set_end_ns(Seen(time));
+    if (end.wait_status != journal::kUnknownStatus) facts.set_wait_status(end.wait_status);
+  }
+
+ private:
+  Nanos Seen(Nanos time) {
+    assembler_.latest_event_ = std::max(assembler_.latest_event_, time);
+    return time;
+  }
+
+  Assembler& assembler_;
+  PendingProcess& process_;
+  PendingThread* thread_ = nullptr;
+};
+
+void Assembler::Drain() {
+  for (JournalHeader& header : folder_.TakeNew()) Adopt(std::move(header));
+  // A process that is known to have ended before this reading has nothing more to write after it.
+  std::vector<uint32_t> still_live;
+  std::ranges::copy_if(live_, std::back_inserter(still_live),
+                       [&](uint32_t serial) { return !Process(serial).ended(); });
+  const auto each_reader = [&](auto action) {
+    for (const uint32_t serial : live_) {
+      if (PendingProcess& process = Process(serial); process.reader)
+        action(process, *process.reader);
+    }
+  };
+  each_reader([&](PendingProcess&, JournalReader& reader) { reader.Scan(clock_); });
+  each_reader([&](PendingProcess& process, JournalReader& reader) {
+    Sink sink(*this, process);
+    reader.Read(clock_, *symbols_, sink);
+    if (!reader.damage().empty()) process.warnings.insert(symbols_->Intern(reader.damage()));
+  });
+  live_ = std::move(still_live);
+}
+
+std::map<int, Assembler::Processes> Assembler::Ranks() {
+  absl::flat_hash_map<uint32_t, int> rank_of_pid;
+  std::vector<std::pair<PendingProcess*, int>> ranked;
+  std::set<int> known;
+  for (auto& [serial, process] : processes_) {
+    if (!process.reader || serial == journal::kLauncherSerial) continue;
+    const journal::FileHeader& header = *process.reader->header();
+    const auto owner = rank_of_pid.find(journal::Load(header.owner_pid));
+    const int rank = owner != rank_of_pid.end() ? owner->second : journal::Load(header.rank);
+    rank_of_pid[header.pid] = rank;
+    ranked.emplace_back(&process, rank);
+    if (rank >= 0) known.insert(rank);
+  }
+  std::map<int, Processes> ranks;
+  Processes& lowest = ranks[known.empty() ? 0 : *known.begin()];
+  for (const auto& [process, rank] : ranked) (rank >= 0 ? ranks[rank] : lowest).push_back(process);
+  return ranks;
+}
+
+Timeline Assembler::Cut(const Processes& processes, Interval window) {
+  Timeline timeline{.symbols = symbols_};
+  timeline.SetWindow(window);
+  std::set<std::string> warnings;
+  const auto add_warnings = [&](const PendingProcess& process) {
+    for (const TextId warning : process.warnings) warnings.insert(symbols_->text(warning));
+  };
+  add_warnings(Process(journal::kLauncherSerial));
+  for (PendingProcess* process : processes) {
+    if (process->ended() && process->facts.end_ns() <= window.end) process->Conclude();
+    process->CutInto(timeline, clock_);
+    add_warnings(*process);
+  }
+  auto& detail = *timeline.segment.mutable_detail();
+  std::ranges::sort(detail.pointer_begin(), detail.pointer_end(), {}, &proto::Window::begin_ns);
+  timeline.segment.mutable_warnings()->Add(warnings.begin(), warnings.end());
+  return timeline;
+}
+
+void Assembler::Release(const std::map<int, Nanos>& saved_until) {
+  Nanos all_saved_until = kForever;
+  for (const auto& [rank, processes] : Ranks()) {
+    const auto saved = saved_until.find(rank);
+    const Nanos until = saved != saved_until.end() ? saved->second : 0;
+    all_saved_until = std::min(all_saved_until, until);
+    for (PendingProcess* process : processes) {
+      const uint32_t serial = process->facts.serial();
+      if (process->ended() && process->facts.end_ns() <= until) {
+        unlink(process->reader->header().path().c_str());
+        std::erase(live_, serial);
+        processes_.erase(serial);
+      } else {
+        process->reader->ReleaseBefore(until);
+      }
+    }
+  }
+  if (auto& reader = Process(journal::kLauncherSerial).reader) {
+    reader->ReleaseBefore(all_saved_until);
+  }
+  clock_.ForgetBefore(all_saved_until);
+}
+
+std::vector<std::string> Assembler::Losses() const {
+  std::vector<std::string> losses;
+  const journal::Control& control = folder_.control();
+  if (const uint32_t failed = journal::Load(control.failed_journals)) {
+    losses.push_back(absl::StrCat(CountOf(failed, "process", "processes"),
+                                  " could not create a journal and went unrecorded: ",
+                                  std::strerror(journal::Load(control.failure_errno)), "."));
+  }
+  for (const absl::Status& error : folder_.Unreadable()) {
+    losses.push_back(ValidUtf8(absl::StrCat("A journal was skipped: ", error.message(), ".")));
+  }
+  const auto launcher = processes_.find(journal::kLauncherSerial);
+  if (launcher == processes_.end() || !launcher->second.reader) return losses;
+  const journal::FileHeader& header = *launcher->second.reader->header();
+  if (const uint64_t lost = journal::Load(header.lost_records)) {
+    losses.push_back(absl::StrCat(
+        CountOf(static_cast<double>(lost), "stack sample"),
+        " could not be written: ", std::strerror(journal::Load(header.loss_errno)), "."));
+  }
+  return losses;
+}
+
+PendingProcess& Assembler::Process(uint32_t serial) {
+  const auto [entry, added] = processes_.try_emplace(serial);
+  if (added) entry->second.facts.set_serial(serial);
+  return entry->second;
+}
+
+void Assembler::Adopt(JournalHeader header) {
+  const uint32_t serial = header->serial;
+  PendingProcess& process = Process(serial);
+  clock_.Add(header->opened);
+  process.facts.set_pid(header->pid);
+  process.facts.set_begin_ns(clock_.ToUnix(header->opened.ticks));
+  process.facts.set_command(
+      ValidUtf8({header->command, strnlen(header->command, sizeof header->command)}));
+  process.reader.emplace(std::move(header));
+  live_.push_back(serial);
+}
+
+}  // namespace stepscope

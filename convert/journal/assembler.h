@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "convert/journal/clock_map.h"
+#include "convert/journal/journal_folder.h"
+#include "convert/journal/pending_process.h"
+#include "convert/timeline/timeline.h"
+
+namespace stepscope {
+
+// Joins the journals of one host's processes, and cuts them into a Timeline for each rank.
+class Assembler {
+ public:
+  explicit Assembler(JournalFolder folder)
+      : folder_(std::move(folder)), clock_(folder_.control()) {}
+
+  // Reads all that has been committed since the last call.
+  void Drain();
+
+  ClockMap& clock() { return clock_; }
+  Nanos launched() const { return clock_.ToUnix(folder_.control().launched.ticks); }
+  Nanos latest_event() const { return latest_event_; }
+  int64_t ops_seen() const { return ops_seen_; }
+
+  // The processes of each rank. A worker goes with its owner, and a process with no rank goes with
+  // the lowest. Valid until the next Drain() or Release().
+  using Processes = std::vector<PendingProcess*>;
+  std::map<int, Processes> Ranks();
+
+  // Takes the events before `window.end` out of `processes`.
+  Timeline Cut(const Processes& processes, Interval window);
+
+  // Frees the disk space of all that lies before each rank's time in `saved_until`.
+  void Release(const std::map<int, Nanos>& saved_until);
+
+  // Sentences about journals that could not be made or read. For the end of a run.
+  std::vector<std::string> Losses() const;
+
+ private:
+  class Sink;
+
+  PendingProcess& Process(uint32_t serial);
+  void Adopt(JournalHeader header);
+
+  JournalFolder folder_;
+  ClockMap clock_;
+  std::shared_ptr<Symbols> symbols_ = std::make_shared<Symbols>();
+  std::map<uint32_t, PendingProcess> processes_;
+  // Those whose journals may still grow.
+  std::vector<uint32_t> live_;
+  Nanos latest_event_ = 0;
+  int64_t ops_seen_ = 0;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,252 @@
+#include "convert/journal/journal_reader.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+
+namespace stepscope {
+namespace {
+
+using journal::ChunkHeader;
+using journal::kPageBytes;
+using journal::RecordHeader;
+using journal::RecordType;
+using Words = std::span<const uint64_t>;
+
+constexpr size_t kWordBytes = sizeof(uint64_t);
+
+const ChunkHeader& HeaderOf(const Mapping& chunk) {
+  return *reinterpret_cast<const ChunkHeader*>(chunk.bytes().data());
+}
+
+// Skips holes, which is where released chunks were.
+uint64_t NextDataPage(const Descriptor& file, uint64_t offset) {
+  const off_t data = lseek(file.get(), static_cast<off_t>(offset), SEEK_DATA);
+  if (data < 0) return errno == ENXIO ? UINT64_MAX : offset;
+  return std::max(offset, data / kPageBytes * kPageBytes);
+}
+
+template <typename Body>
+bool Take(Words& words, Body& body) {
+  if (words.size_bytes() < sizeof body) return false;
+  std::memcpy(&body, words.data(), sizeof body);
+  words = words.subspan(sizeof body / kWordBytes);
+  return true;
+}
+
+}  // namespace
+
+// Decodes the records of one chunk. Its methods return false for a record that makes no sense.
+class JournalReader::Decoder {
+ public:
+  Decoder(OpenChunk& chunk, std::vector<SpanName>& names, const ClockMap& clock, Symbols& symbols,
+          RecordSink& sink)
+      : chunk_(chunk), names_(names), clock_(clock), symbols_(symbols), sink_(sink) {}
+
+  bool Decode(RecordHeader record, Words body) {
+    switch (record.type) {
+      case RecordType::kName:
+        return Define(record.name, body);
+      case RecordType::kTimeBase:
+        return Take(body, chunk_.time_base);
+      case RecordType::kBegin:
+      case RecordType::kEnd:
+      case RecordType::kInstant:
+        return DeliverEdge(record, body);
+      case RecordType::kSample:
+        return DeliverSample(record, body);
+      case RecordType::kProcessEnd: {
+        journal::ProcessEndBody end{};
+        if (!Take(body, end)) return false;
+        sink_.OnProcessEnd(TimeOf(record), end);
+        return true;
+      }
+      case RecordType::kLoss: {
+        journal::Ticks since{};
+        if (!Take(body, since)) return false;
+        sink_.OnLoss({clock_.ToUnix(since), TimeOf(record)});
+        return true;
+      }
+      case RecordType::kThreadEnd:
+        sink_.OnThreadEnd();
+        [[fallthrough]];
+      case RecordType::kChunkEnd:
+        chunk_.finished = true;
+        return true;
+    }
+    return false;
+  }
+
+ private:
+  Nanos TimeOf(RecordHeader record) {
+    return chunk_.last_time = clock_.ToUnix(journal::Ticks{chunk_.time_base + record.tick_offset});
+  }
+
+  bool Define(journal::NameId id, Words body) {
+    journal::NameBody name{};
+    if (!Take(body, name) || name.size_bytes > body.size_bytes() ||
+        static_cast<size_t>(name.kind) >= kSpanKindNames.size()) {
+      return false;
+    }
+    if (id >= names_.size()) names_.resize(id + 1);
+    names_[id] = {name.kind,
+                  symbols_.Intern({reinterpret_cast<const char*>(body.data()), name.size_bytes})};
+    return true;
+  }
+
+  bool DeliverEdge(RecordHeader record, Words body) {
+    if (record.name >= names_.size() || body.size() > attributes_.size()) return false;
+    for (size_t i = 0; i < body.size(); ++i) {
+      attributes_[i] = std::bit_cast<AttributeWord>(body[i]);
+      if (static_cast<size_t>(attributes_[i].key()) >= kAttributeNames.size()) return false;
+    }
+    const Spans::Attributes attributes(attributes_.data(), body.size());
+    const SpanName name = names_[record.name];
+    if (record.type == RecordType::kBegin) {
+      sink_.OnBegin(TimeOf(record), name, attributes);
+    } else if (record.type == RecordType::kEnd) {
+      sink_.OnEnd(TimeOf(record), name, attributes);
+    } else {
+      sink_.OnInstant(TimeOf(record), name);
+    }
+    return true;
+  }
+
+  bool DeliverSample(RecordHeader record, Words body) {
+    journal::SampleBody sample{};
+    if (!Take(body, sample) || static_cast<size_t>(sample.state) >= kThreadStateNames.size() ||
+        std::max(sample.run_ns, sample.queued_ns) > kForever / 4) {
+      return false;
+    }
+    StackId stack = kNoStack;
+    for (journal::SampleFrame frame{}; Take(body, frame);) {
+      if (std::max(frame.function, frame.file) >= names_.size()) return false;
+      stack =
+          symbols_.Push(stack, {names_[frame.function].text, names_[frame.file].text, frame.line});
+    }
+    sink_.OnSample(TimeOf(record), sample, stack);
+    return true;
+  }
+
+  OpenChunk& chunk_;
+  std::vector<SpanName>& names_;
+  const ClockMap& clock_;
+  Symbols& symbols_;
+  RecordSink& sink_;
+  std::array<AttributeWord, kAttributeNames.size()> attributes_;
+};
+
+void JournalReader::Scan(ClockMap& clock) {
+  // The size comes first: a thread's later chunk lies within it only if its earlier ones are whole.
+  struct stat status{};
+  if (stat(header_.path().c_str(), &status) != 0) return;
+  const auto size = static_cast<uint64_t>(status.st_size);
+  if (size % kPageBytes != 0) NoteDamage("is cut off", size);
+  if (size <= scanned_ && gaps_.empty()) return;
+
+  const Descriptor file(header_.path(), O_RDONLY);
+  if (!file.ok()) return;
+  for (const Extent gap : std::exchange(gaps_, {})) {
+    const uint64_t covered = ScanRange(file, gap, size, clock);
+    if (covered < gap.offset + gap.size)
+      gaps_.push_back({covered, gap.offset + gap.size - covered});
+  }
+  if (size > scanned_) scanned_ = ScanRange(file, {scanned_, size - scanned_}, size, clock);
+  std::ranges::sort(open_, {}, [](const OpenChunk& chunk) { return chunk.extent.offset; });
+}
+
+uint64_t JournalReader::ScanRange(const Descriptor& file, Extent range, uint64_t file_size,
+                                  ClockMap& clock) {
+  uint64_t covered = range.offset;
+  uint64_t offset = covered;
+  while ((offset = NextDataPage(file, offset)) < range.offset + range.size) {
+    // Read, not mapped: touching a hole in a full tmpfs would raise SIGBUS. The magic number is
+    // stored last, so it is read first.
+    ChunkHeader header{};
+    const auto read = [&](size_t size) {
+      return pread(file.get(), &header, size, static_cast<off_t>(offset)) ==
+             static_cast<ssize_t>(size);
+    };
+    if (!read(sizeof header.magic) || header.magic != journal::kChunkMagic ||
+        !read(sizeof header)) {
+      if (header.magic != 0) NoteDamage("is damaged", offset);
+      offset += kPageBytes;
+      continue;
+    }
+    if (header.size_bytes == 0 || header.size_bytes % kPageBytes != 0 ||
+        header.size_bytes > journal::kMaxChunkBytes) {
+      if (header.size_bytes != 0) NoteDamage("is damaged", offset);
+      offset += kPageBytes;
+      continue;
+    }
+    const Extent extent{offset, std::min<uint64_t>(header.size_bytes, file_size - offset)};
+    if (extent.size < header.size_bytes) NoteDamage("is cut off", file_size);
+    if (header.tid != 0) {
+      Mapping mapping(file, extent.offset, extent.size);
+      if (mapping.bytes().size() < sizeof header) break;
+      clock.Add(header.opened);
+      open_.push_back({extent, std::move(mapping), sizeof header / kWordBytes,
+                       static_cast<uint64_t>(header.opened.ticks)});
+    }
+    if (offset > covered) gaps_.push_back({covered, offset - covered});
+    covered = offset += header.size_bytes;
+  }
+  return covered;
+}
+
+void JournalReader::Read(const ClockMap& clock, Symbols& symbols, RecordSink& sink) {
+  for (OpenChunk& chunk : open_) {
+    const absl::string_view bytes = chunk.mapping.bytes();
+    const Words words(reinterpret_cast<const uint64_t*>(bytes.data()), bytes.size() / kWordBytes);
+    const auto committed = [&] {
+      return chunk.next_word < words.size() ? journal::Load(words[chunk.next_word]) : 0;
+    };
+    if (committed() == 0) continue;
+    const ChunkHeader& header = HeaderOf(chunk.mapping);
+    sink.OnThread(header.tid,
+                  {header.thread_name, strnlen(header.thread_name, sizeof header.thread_name)});
+    Decoder decoder(chunk, names_, clock, symbols, sink);
+    for (uint64_t word = 0; !chunk.finished && (word = committed()) != 0;) {
+      const auto record = std::bit_cast<RecordHeader>(word);
+      const Words rest = words.subspan(chunk.next_word + 1);
+      if (record.body_words > rest.size() ||
+          !decoder.Decode(record, rest.first(record.body_words))) {
+        NoteDamage("is damaged", chunk.extent.offset + chunk.next_word * kWordBytes);
+        chunk.finished = true;
+      }
+      chunk.next_word += 1 + record.body_words;
+    }
+    if (chunk.finished) {
+      finished_.push_back({chunk.extent, chunk.last_time});
+      chunk.mapping = {};
+    }
+  }
+  std::erase_if(open_, [](const OpenChunk& chunk) { return chunk.finished; });
+}
+
+void JournalReader::ReleaseBefore(Nanos time) {
+  if (finished_.empty()) return;
+  const Descriptor file(header_.path(), O_WRONLY);
+  std::erase_if(finished_, [&](const FinishedChunk& chunk) {
+    if (chunk.last_time >= time) return false;
+    // Where the file system cannot do this, the space comes back when the journal is deleted.
+    fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              static_cast<off_t>(chunk.extent.offset), static_cast<off_t>(chunk.extent.size));
+    return true;
+  });
+}
+
+void JournalReader::NoteDamage(absl::string_view what, uint64_t offset) {
+  if (!damage_.empty()) return;
+  damage_ = absl::StrCat("The journal ", header_.path().string(), " ", what, " at byte ", offset,
+                         ". What could be read of it is in the report; the rest is lost.");
+}
+
+}  // namespace stepscope

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "convert/journal/clock_map.h"
+#include "convert/journal/journal_folder.h"
+#include "convert/timeline/spans.h"
+#include "convert/timeline/symbols.h"
+
+namespace stepscope {
+
+struct SpanName {
+  SpanKind kind = SpanKind::kRange;
+  TextId text = kNoText;
+
+  bool operator==(const SpanName&) const = default;
+};
+
+// Receives a journal's records. Those of one thread come in the order that they were written.
+class RecordSink {
+ public:
+  virtual ~RecordSink() = default;
+
+  // Names the thread that the following records come from.
+  virtual void OnThread(uint32_t tid, absl::string_view name) = 0;
+  virtual void OnBegin(Nanos time, SpanName name, Spans::Attributes attributes) = 0;
+  virtual void OnEnd(Nanos time, SpanName name, Spans::Attributes attributes) = 0;
+  virtual void OnInstant(Nanos time, SpanName name) = 0;
+  virtual void OnLoss(Interval lost) = 0;
+  virtual void OnThreadEnd() = 0;
+  virtual void OnSample(Nanos time, const journal::SampleBody& sample, StackId stack) = 0;
+  virtual void OnProcessEnd(Nanos time, const journal::ProcessEndBody& end) = 0;
+};
+
+// Reads one journal bit by bit while its process writes it. It trusts nothing in the file: damage
+// costs the rest of its chunk, and is reported.
+class JournalReader {
+ public:
+  explicit JournalReader(JournalHeader header) : header_(std::move(header)) {}
+
+  // Finds the chunks that have appeared, and gives their anchors to `clock`.
+  void Scan(ClockMap& clock);
+  // Delivers what has been committed to the chunks found so far, each record once.
+  void Read(const ClockMap& clock, Symbols& symbols, RecordSink& sink);
+  // Gives back the disk space of the full chunks that hold nothing from `time` on.
+  void ReleaseBefore(Nanos time);
+
+  const JournalHeader& header() const { return header_; }
+  // A sentence for the user, or empty.
+  const std::string& damage() const { return damage_; }
+
+ private:
+  struct Extent {
+    uint64_t offset;
+    uint64_t size;
+  };
+  struct OpenChunk {
+    Extent extent;
+    Mapping mapping;
+    size_t next_word;
+    uint64_t time_base;
+    Nanos last_time = 0;
+    bool finished = false;
+  };
+  struct FinishedChunk {
+    Extent extent;
+    Nanos last_time;
+  };
+  class Decoder;
+
+  // Returns the end of the last chunk found in `range`, and notes the gaps before that.
+  uint64_t ScanRange(const Descriptor& file, Extent range, uint64_t file_size, ClockMap& clock);
+  void NoteDamage(absl::string_view what, uint64_t offset);
+
+  JournalHeader header_;
+  uint64_t scanned_ = journal::kPageBytes;
+  std::vector<Extent> gaps_;  // Where a thread may be about to write a chunk's header.
+  std::vector<OpenChunk> open_;
+  std::deque<FinishedChunk> finished_;
+  std::vector<SpanName> names_;
+  std::string damage_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "convert/journal/journal_reader.h"
+#include "convert/journal/pending_thread.h"
+
+namespace stepscope {
+
+// What is known of one process and has not been cut into a segment yet.
+struct PendingProcess {
+  PendingThread& Thread(uint32_t tid);
+  void SetDetail(Nanos time, bool on);
+  // Ends its open spans and its detail window, once the process itself has ended.
+  void Conclude();
+  // Moves its events before `timeline`'s end there.
+  void CutInto(Timeline& timeline, const ClockMap& clock);
+
+  bool ended() const { return facts.end_ns() != 0; }
+
+  // Absent while only a sample has told of the process.
+  std::optional<JournalReader> reader;
+  proto::Process facts;
+  std::map<uint32_t, PendingThread> threads;
+  std::vector<Interval> detail;
+  std::set<TextId> warnings;
+  bool has_optimizer = false;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,96 @@
+#include "convert/journal/pending_thread.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace stepscope {
+namespace {
+
+// Deeper than any real nesting. It bounds the search that each end makes.
+constexpr size_t kMaxOpenSpans = 512;
+
+void MarkClipped(Spans& spans, SpanIndex span) {
+  static constexpr AttributeWord kClipped(Attribute::kClipped, 1);
+  if (!spans.Flag(span, Attribute::kClipped)) spans.AddAttributes(span, {&kClipped, 1});
+}
+
+SpanIndex CopyPart(const Spans& from, SpanIndex span, Interval part, Spans& to) {
+  const SpanIndex copy = to.Add(from.kind(span), from.name(span), part, from.attributes(span));
+  if (part != from.interval(span)) MarkClipped(to, copy);
+  return copy;
+}
+
+}  // namespace
+
+void PendingThread::Begin(Nanos time, SpanName name, Spans::Attributes attributes) {
+  if (open_.size() == kMaxOpenSpans) Interrupt(time);
+  open_.push_back(track_.spans.Add(name.kind, name.text, {InOrder(time), kForever}, attributes));
+}
+
+void PendingThread::End(Nanos time, SpanName name, Spans::Attributes attributes) {
+  Spans& spans = track_.spans;
+  for (size_t depth = open_.size(); depth-- > 0;) {
+    const SpanIndex span = open_[depth];
+    if (SpanName{spans.kind(span), spans.name(span)} != name) continue;
+    CloseFrom(depth + 1, time);
+    spans.SetEnd(span, InOrder(time));
+    spans.AddAttributes(span, attributes);
+    open_.pop_back();
+    return;
+  }
+}
+
+void PendingThread::Instant(Nanos time, SpanName name) {
+  time = InOrder(time);
+  track_.spans.Add(name.kind, name.text, {time, time});
+}
+
+void PendingThread::AddSample(Sample sample) {
+  if (!track_.samples.empty()) sample.time = std::max(sample.time, track_.samples.back().time);
+  track_.samples.push_back(sample);
+}
+
+void PendingThread::Lose(Interval lost, Symbols& symbols) {
+  const SpanName name{SpanKind::kLost, symbols.Intern("Records lost")};
+  Interrupt(lost.begin);
+  Begin(lost.begin, name, {});
+  End(lost.end, name, {});
+}
+
+void PendingThread::Interrupt(Nanos time) { CloseFrom(0, time); }
+
+void PendingThread::CloseFrom(size_t depth, Nanos time) {
+  for (; open_.size() > depth; open_.pop_back()) {
+    track_.spans.SetEnd(open_.back(), InOrder(time));
+    MarkClipped(track_.spans, open_.back());
+  }
+}
+
+Track PendingThread::Cut(Interval window) {
+  Track cut{.id = track_.id, .process = track_.process, .name = track_.name};
+  const Spans all = std::exchange(track_.spans, {});
+  open_.clear();
+  for (const SpanIndex span : all.indices()) {
+    const Interval whole = all.interval(span);
+    const Interval inside = whole.Intersect(window);
+    // An instant on the edge goes with the earlier segment, whose last step it may end.
+    const bool instant_inside =
+        whole.empty() && whole.end > window.begin && whole.end <= window.end;
+    if (!inside.empty() || instant_inside) CopyPart(all, span, inside, cut.spans);
+    if (whole.end > window.end) {
+      const SpanIndex kept =
+          CopyPart(all, span, whole.Intersect({window.end, kForever}), track_.spans);
+      if (whole.end == kForever) open_.push_back(kept);
+    }
+  }
+  latest_ = std::max(latest_, window.end);
+
+  std::vector<Sample>& samples = track_.samples;
+  const auto first = std::ranges::lower_bound(samples, window.begin, {}, &Sample::time);
+  const auto last = std::ranges::lower_bound(samples, window.end, {}, &Sample::time);
+  if (first < last) cut.samples.assign(first, last);
+  samples.erase(samples.begin(), last);
+  return cut;
+}
+
+}  // namespace stepscope

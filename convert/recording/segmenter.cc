@@ -1,0 +1,132 @@
+#include "convert/recording/segmenter.h"
+
+#include <algorithm>
+
+#include "base/version.h"
+#include "convert/steps/step_ends.h"
+#include "convert/summary/summarize.h"
+
+namespace stepscope {
+namespace {
+
+// With no step end in sight, a segment is closed anyway at this many times its limits.
+constexpr int kEventsPatience = 10;
+constexpr int kDurationPatience = 120;
+
+struct Loop {
+  StepEnds ends;
+  uint32_t pid = 0;
+};
+
+Loop FindLoop(const Assembler::Processes& processes, proto::StepRule weakest, Nanos since) {
+  Loop best;
+  for (const PendingProcess* process : processes) {
+    if (journal::Load(process->reader->header()->owner_pid) != 0) continue;
+    for (const auto& [tid, thread] : process->threads) {
+      StepEnds ends = FindStepEnds(thread.track().spans, weakest);
+      if (ends.Outranks(best.ends)) best = {std::move(ends), process->facts.pid()};
+    }
+  }
+  std::erase_if(best.ends.times, [&](Nanos end) { return end <= since; });
+  return best;
+}
+
+size_t PendingEvents(const Assembler::Processes& processes) {
+  size_t events = processes.size();
+  for (const PendingProcess* process : processes) {
+    for (const auto& [tid, thread] : process->threads) events += thread.events();
+  }
+  return events;
+}
+
+}  // namespace
+
+Segmenter::Segmenter(const RunFolder& run, JournalFolder journals, Limits limits)
+    : run_(run), limits_(limits), assembler_(std::move(journals)) {}
+
+void Segmenter::ResumeAfter(const proto::Segment& segment) {
+  cursors_[segment.rank()] = {.begin = segment.window().end_ns(),
+                              .number = segment.number() + 1,
+                              .carry = segment.carry(),
+                              .finished = segment.last()};
+}
+
+Progress Segmenter::progress() {
+  Progress furthest;
+  for (const auto& [rank, processes] : assembler_.Ranks()) {
+    const Cursor& cursor = CursorOf(rank);
+    const Loop loop = FindLoop(processes, cursor.carry.rule(), cursor.begin);
+    const proto::StepRule rule = std::max(loop.ends.rule, cursor.carry.rule());
+    const int64_t steps =
+        (rule == cursor.carry.rule() ? cursor.carry.steps() : 0) + std::ssize(loop.ends.times);
+    const bool provisional = rule < proto::RULE_OPTIMIZER &&
+                             std::ranges::any_of(processes, &PendingProcess::has_optimizer);
+    if (steps > furthest.steps) furthest = {steps, loop.pid, provisional};
+  }
+  return furthest;
+}
+
+void Segmenter::CutDue(Nanos settled, Receiver receive) {
+  for (const auto& [rank, processes] : assembler_.Ranks()) {
+    const Cursor& cursor = CursorOf(rank);
+    const size_t events = PendingEvents(processes);
+    const Nanos duration = settled - cursor.begin;
+    if (duration <= 0 || (events < limits_.events && duration < limits_.duration)) continue;
+
+    std::vector<Nanos> ends = FindLoop(processes, cursor.carry.rule(), cursor.begin).ends.times;
+    if (!ends.empty()) ends.pop_back();  // It may still move.
+    std::erase_if(ends, [&](Nanos end) { return end > settled; });
+    proto::Segment segment;
+    segment.set_ends_at_step(!ends.empty());
+    if (!ends.empty()) {
+      Cut(rank, processes, segment, ends.back(), receive);
+    } else if (events >= kEventsPatience * limits_.events ||
+               duration >= kDurationPatience * limits_.duration) {
+      Cut(rank, processes, segment, settled, receive);
+    }
+  }
+}
+
+void Segmenter::CutRest(Receiver receive) {
+  proto::Segment segment;
+  segment.set_last(true);
+  for (const std::string& loss : assembler_.Losses()) segment.add_warnings(loss);
+  for (const auto& [rank, processes] : assembler_.Ranks()) {
+    const Cursor& cursor = CursorOf(rank);
+    if (cursor.finished) continue;
+    Cut(rank, processes, segment, std::max(assembler_.latest_event(), cursor.begin) + 1, receive);
+  }
+}
+
+void Segmenter::Release() {
+  std::map<int, Nanos> saved_until;
+  for (const auto& [rank, cursor] : cursors_) {
+    if (cursor.number > 0) saved_until[rank] = cursor.begin;
+  }
+  assembler_.Release(saved_until);
+}
+
+Segmenter::Cursor& Segmenter::CursorOf(int rank) {
+  return cursors_.try_emplace(rank, Cursor{.begin = assembler_.launched()}).first->second;
+}
+
+void Segmenter::Cut(int rank, const Assembler::Processes& processes, proto::Segment segment,
+                    Nanos end, Receiver receive) {
+  Cursor& cursor = CursorOf(rank);
+  segment.set_format_version(kRecordingVersion);
+  segment.set_run(run_.name());
+  segment.set_host(run_.manifest().host());
+  segment.set_cores(run_.manifest().cores());
+  segment.set_rank(rank);
+  segment.set_number(cursor.number++);
+  *segment.mutable_carry() = cursor.carry;
+
+  FinishedSegment finished{assembler_.Cut(processes, {std::exchange(cursor.begin, end), end})};
+  finished.timeline.segment.MergeFrom(segment);
+  finished.schedule = FindSchedule(finished.timeline);
+  finished.summary = Summarize(finished.timeline, finished.schedule);
+  cursor.carry = finished.summary.segment().carry();
+  receive(finished);
+}
+
+}  // namespace stepscope

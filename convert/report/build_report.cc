@@ -1,0 +1,135 @@
+#include "convert/report/build_report.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "convert/findings/findings.h"
+#include "convert/report/processes.h"
+#include "convert/report/step_times.h"
+#include "convert/report/tables.h"
+#include "convert/report/units.h"
+#include "convert/report/verdict.h"
+#include "convert/summary/buckets.h"
+
+namespace stepscope {
+namespace {
+
+constexpr int kSchemaVersion = 1;
+
+const char* RuleName(proto::StepRule rule) {
+  constexpr const char* kNames[] = {"none",    "model calls",     "backward passes",
+                                    "batches", "optimizer steps", "stepscope.step()"};
+  static_assert(std::size(kNames) == proto::StepRule_ARRAYSIZE);
+  return kNames[rule];
+}
+
+std::string WhyNoSteps(const proto::Summary& summary) {
+  const auto& processes = summary.segment().processes();
+  const bool saw_python = std::ranges::any_of(processes, [](const proto::Process& process) {
+    return process.samples() > 0 || process.python_without_hook();
+  });
+  if (!saw_python && summary.frames().empty()) {
+    return "No Python code was seen running, so there are no steps to explain. stepscope profiles "
+           "PyTorch programs; the whole run is shown as one step.";
+  }
+  return "No steps were found, so the whole run is shown as one. Steps are found from a PyTorch "
+         "optimizer, DataLoader, backward pass or module call; any other loop can call "
+         "stepscope.step().";
+}
+
+void MakeWholeRunOneStep(proto::Summary& summary) {
+  proto::PhaseTotals whole = TotalsOf(summary, proto::START_UP);
+  whole.set_phase(proto::STEADY);
+  whole.set_steps(1);
+  proto::Step& step = *summary.add_steps();
+  for (const double ns : SumByCategory(whole)) {
+    step.add_category_ns(std::llround(ns));
+    step.set_duration_ns(step.duration_ns() + std::llround(ns));
+  }
+  summary.clear_phases();
+  *summary.add_phases() = std::move(whole);
+}
+
+void AddOverview(const SteadyState& steady, Report& report) {
+  const proto::Summary& summary = steady.summary();
+  const auto warm_up = static_cast<double>(TotalsOf(summary, proto::WARM_UP).steps());
+  Report::Overview& overview = *report.mutable_overview();
+  overview.set_rank(summary.segment().rank());
+  overview.set_steps(warm_up + static_cast<double>(TotalsOf(summary, proto::STEADY).steps()));
+  overview.set_warm_up_steps(warm_up);
+  overview.set_steps_found_by(RuleName(summary.segment().carry().rule()));
+  overview.set_estimated_share(steady.PerStep(static_cast<double>(steady.totals().estimated_ns())) /
+                               std::max(1.0, steady.step_ns()));
+  SetCategoryMs(steady.category_ns(), *overview.mutable_category_ms(), steady.PerStep(1));
+  DescribeStepTimes(steady, report);
+  AddOpRows(steady, report);
+  AddLoaders(steady, report);
+  AddPhases(steady, report);
+}
+
+// Ranks run the same code, so each culprit is listed once, for the rank where it costs the most.
+void AddFindings(std::vector<Report::Finding> findings, Report& report) {
+  std::ranges::stable_sort(findings, std::greater(), &Report::Finding::gain_ms);
+  std::map<std::string, int> rank_of_culprit;
+  for (Report::Finding& finding : findings) {
+    if (rank_of_culprit.try_emplace(finding.culprit(), finding.rank()).first->second ==
+        finding.rank()) {
+      *report.add_findings() = std::move(finding);
+    }
+  }
+}
+
+void RemoveRepeatedWarnings(Report& report) {
+  std::set<std::string> seen;
+  for (const std::string& warning : std::exchange(*report.mutable_warnings(), {})) {
+    if (seen.insert(warning).second) report.add_warnings(ValidUtf8(warning));
+  }
+}
+
+}  // namespace
+
+Report BuildReport(RunSummary summary) {
+  Report report;
+  report.set_schema_version(kSchemaVersion);
+  *report.mutable_run() = summary.run;
+  report.mutable_run()->set_ranks(static_cast<int32_t>(summary.ranks.size()));
+
+  const auto has_steps = [](const proto::Summary& rank) { return !rank.steps().empty(); };
+  const bool any_steps = std::ranges::any_of(summary.ranks, has_steps);
+  if (!any_steps) {
+    report.add_warnings(WhyNoSteps(summary.ranks[0]));
+    MakeWholeRunOneStep(summary.ranks[0]);
+  }
+  report.mutable_warnings()->Add(summary.warnings.begin(), summary.warnings.end());
+
+  std::vector<Report::Finding> findings;
+  for (proto::Summary& rank : summary.ranks) {
+    report.mutable_warnings()->MergeFrom(rank.segment().warnings());
+    DescribeProcesses(rank, report);
+    if (!has_steps(rank)) {
+      report.add_warnings(absl::StrCat("Rank ", rank.segment().rank(), " has no steps."));
+      continue;
+    }
+    const SteadyState steady(rank);
+    if (!report.has_overview()) AddOverview(steady, report);
+    // A gain per step means nothing without steps. The phase's causes tell where the time went.
+    if (any_steps) std::ranges::move(FindBottlenecks(steady), std::back_inserter(findings));
+    FoldOldSteps(rank, std::max(1, kMaxListedSteps / report.run().ranks()));
+    AddStepRows(rank, report);
+  }
+  AddFindings(std::move(findings), report);
+  AddKernelRows(summary.ranks, report);
+  if (any_steps) {
+    GiveVerdict(report);
+  } else {
+    report.mutable_overview()->set_verdict("No steps were found.");
+  }
+  RemoveRepeatedWarnings(report);
+  return report;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,78 @@
+#include "convert/report/processes.h"
+
+#include <sys/wait.h>
+
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+
+namespace stepscope {
+namespace {
+
+constexpr double kTolerableTornShare = 0.05;
+constexpr size_t kMaxCommandBytes = 60;
+
+std::string HowItEnded(const proto::Process& process) {
+  if (!process.has_wait_status()) return process.end_ns() != 0 ? "ended" : "running";
+  const int status = process.wait_status();
+  if (WIFEXITED(status)) return absl::StrCat("exit ", WEXITSTATUS(status));
+  const char* name = sigabbrev_np(WTERMSIG(status));
+  return name != nullptr ? absl::StrCat("SIG", name) : absl::StrCat("signal ", WTERMSIG(status));
+}
+
+std::string Name(const std::vector<const proto::Process*>& processes) {
+  const proto::Process& first = *processes[0];
+  const auto others = static_cast<double>(processes.size() - 1);
+  return absl::StrCat("process ", first.pid(), " (", Shorten(first.command(), kMaxCommandBytes),
+                      ")", others > 0 ? " and " + CountOf(others, "other") : "");
+}
+
+}  // namespace
+
+void DescribeProcesses(const proto::Summary& summary, Report& report) {
+  std::vector<const proto::Process*> unhooked;
+  std::vector<const proto::Process*> losers;
+  double lost = 0;
+  double samples = 0;
+  double torn = 0;
+  for (const proto::Process& process : summary.segment().processes()) {
+    Report::Process& row = *report.add_processes();
+    row.set_pid(static_cast<int32_t>(process.pid()));
+    row.set_rank(summary.segment().rank());
+    row.set_role(process.steps() ? "trainer" : process.owner_pid() != 0 ? "worker" : "other");
+    row.set_ended(HowItEnded(process));
+    row.set_command(process.command());
+    row.set_stack_samples(static_cast<double>(process.samples()));
+    row.set_torn_stack_samples(static_cast<double>(process.torn_samples()));
+    row.set_lost_records(static_cast<double>(process.lost_records()));
+    lost += row.lost_records();
+    samples += row.stack_samples();
+    torn += row.torn_stack_samples();
+    if (process.python_without_hook()) unhooked.push_back(&process);
+    if (process.lost_records() > 0) losers.push_back(&process);
+  }
+  if (!losers.empty()) {
+    report.add_warnings(absl::StrCat(CountOf(lost, "record"), " of ", Name(losers),
+                                     " could not be written: ", losers[0]->loss_cause(),
+                                     ". The job was not affected."));
+  }
+  if (!unhooked.empty()) {
+    report.add_warnings(absl::StrCat(
+        "Python ran without our hook in ", Name(unhooked),
+        ", so steps and stacks there are missing. The hook needs CPython 3.10 or later with a GIL, "
+        "started without -I, -E or -S, and with PYTHONPATH added to rather than replaced."));
+  }
+  if (torn > kTolerableTornShare * samples) {
+    report.add_warnings(absl::StrCat(FormatCount(torn), " of ", CountOf(samples, "stack sample"),
+                                     " changed while they were read, and were dropped."));
+  }
+  if (const auto unlisted = static_cast<double>(summary.unlisted_processes()); unlisted > 0) {
+    report.add_warnings(absl::StrCat("The list of processes leaves out the last ",
+                                     FormatCount(unlisted), ". Their time is counted."));
+  }
+}
+
+}  // namespace stepscope

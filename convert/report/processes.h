@@ -1,0 +1,11 @@
+#pragma once
+
+#include "protos/report.pb.h"
+#include "protos/summary.pb.h"
+
+namespace stepscope {
+
+// Lists one rank's processes, with a warning for each kind of loss that they suffered.
+void DescribeProcesses(const proto::Summary& summary, Report& report);
+
+}  // namespace stepscope

@@ -1,0 +1,18 @@
+#include <google/protobuf/util/json_util.h>
+
+#include "convert/report/render.h"
+
+namespace stepscope {
+
+std::string RenderJson(const Report& report) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.add_whitespace = true;
+  options.always_print_primitive_fields = true;
+  options.preserve_proto_field_names = true;
+  std::string json;
+  // It can fail only for an Any or for invalid UTF-8, and a Report holds neither.
+  google::protobuf::util::MessageToJsonString(report, &json, options);
+  return json;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,234 @@
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/text.h"
+#include "convert/attribution/category.h"
+#include "convert/report/page.h"
+#include "convert/report/render.h"
+
+namespace stepscope {
+namespace {
+
+constexpr int kBarCells = 24;
+constexpr int kMaxFindings = 4;
+constexpr int kMaxListed = 3;
+// Shares of a step or a run below which something is left to the JSON.
+constexpr double kSmallestBar = 0.005;
+constexpr double kSmallestFurtherFinding = 0.05;
+constexpr double kSmallestPhase = 0.02;
+
+using Amounts = std::vector<std::pair<std::string, double>>;
+
+Amounts LargestFirst(const std::map<std::string, double>& amounts) {
+  Amounts sorted(amounts.begin(), amounts.end());
+  std::ranges::stable_sort(sorted, std::greater(), &Amounts::value_type::second);
+  return sorted;
+}
+
+template <typename Items, typename Describe>
+std::vector<std::string> ListFirst(const Items& items, int most, Describe describe) {
+  std::vector<std::string> parts;
+  for (int i = 0; i < std::min(most, items.size()); ++i) parts.push_back(describe(items[i]));
+  return parts;
+}
+
+Phrase Label(absl::string_view label) { return {absl::StrFormat("%-12s", label), Ink::kStrong}; }
+
+Ink InkOf(absl::string_view top_level) {
+  if (top_level == "kernel") return Ink::kGood;
+  if (top_level == "input") return Ink::kBad;
+  if (top_level == "host") return Ink::kWarning;
+  return top_level == "prefetch" || top_level == "launch" ? Ink::kCool : Ink::kOther;
+}
+
+bool HasSteps(const Report& report) { return report.overview().steps_found_by() != "none"; }
+
+void WriteHeadline(const Report& report, Page& page) {
+  const Report::Overview& overview = report.overview();
+  std::string figures = absl::StrCat("The run took ", FormatDuration(overview.mean_ms()), ".");
+  if (HasSteps(report)) {
+    figures = absl::StrCat(CountOf(overview.steps(), "step"), ", mean ",
+                           FormatDuration(overview.mean_ms()));
+    if (overview.steps() - overview.warm_up_steps() > 2) {
+      absl::StrAppend(&figures, " (median ", FormatDuration(overview.median_ms()), ", p99 ",
+                      FormatDuration(overview.p99_ms()), ")");
+    }
+    if (const double rate = overview.samples_per_second(); rate > 0) {
+      absl::StrAppend(&figures, ", ", rate < 10 ? absl::StrFormat("%.2g", rate) : FormatCount(rate),
+                      " samples/s");
+    }
+    if (report.run().ranks() > 1) {
+      absl::StrAppend(&figures, " on rank ", overview.rank(), " of ", report.run().ranks());
+    }
+    figures += ".";
+  }
+  page.Paragraph({}, {{figures}});
+  page.Paragraph({}, {{overview.verdict(), overview.healthy() ? Ink::kGood : Ink::kStrong}});
+}
+
+void WriteBars(const Report::Overview& overview, Page& page) {
+  std::map<std::string, double> totals;
+  std::map<std::string, std::map<std::string, double>> parts;
+  for (const auto& [category, ms] : overview.category_ms()) {
+    const std::string top(TopLevel(category));
+    totals[top] += ms;
+    if (top != category && ms >= kSmallestBar * overview.mean_ms()) {
+      parts[top][category.substr(top.size() + 1)] = ms;
+    }
+  }
+  for (const auto& [top, ms] : LargestFirst(totals)) {
+    const double share = ms / overview.mean_ms();
+    if (!(share >= kSmallestBar)) continue;
+    std::vector<std::string> finer;
+    for (const auto& [name, part_ms] : LargestFirst(parts[top])) {
+      const bool alone = parts[top].size() == 1;
+      if (std::ssize(finer) == kMaxListed) break;
+      finer.push_back(alone ? name
+                            : absl::StrCat(name, " ", FormatShare(part_ms / overview.mean_ms())));
+    }
+    page.Row({{absl::StrFormat("  %-13s %8s %4s  ", top, FormatDuration(ms), FormatShare(share))},
+              {page.Bar(share, kBarCells), InkOf(top)},
+              {absl::StrCat(" ", absl::StrJoin(finer, ", ")), Ink::kFaint}});
+  }
+}
+
+std::string Gain(const Report::Finding& finding, double step_ms) {
+  if (finding.gain_ms() < 0.01 * step_ms) return "Removing it would gain nothing yet.";
+  const double left_ms = std::max(step_ms - finding.gain_ms(), 0.001 * step_ms);
+  const double speed_up = step_ms / left_ms;
+  return absl::StrFormat("Without it a step would take %s%s (%.*fx).",
+                         finding.gain_is_lower_bound() ? "at most " : "", FormatDuration(left_ms),
+                         speed_up < 1.5 ? 2 : 1, speed_up);
+}
+
+void WriteFindings(const Report& report, Page& page) {
+  int shown = 0;
+  for (const Report::Finding& finding : report.findings()) {
+    const bool leads = shown == 0 && !report.overview().healthy();
+    if (shown == kMaxFindings || (!leads && finding.share_of_step() < kSmallestFurtherFinding))
+      continue;
+    page.Gap();
+    if (shown == 0 && report.overview().healthy()) page.Row({{"Small gains that remain:"}});
+    const double step_ms = finding.held_ms() / finding.share_of_step();
+    const std::string where =
+        report.run().ranks() > 1 ? absl::StrCat("on rank ", finding.rank(), " ") : "";
+    page.Paragraph(
+        {absl::StrCat(++shown, ". "), Ink::kStrong},
+        {{finding.culprit(), Ink::kStrong},
+         {absl::StrCat(where, "holds up each step by ", FormatDuration(finding.held_ms()), " (",
+                       finding.category(), ").")},
+         {Gain(finding, step_ms), Ink::kStrong}});
+    if (finding.chain_size() > 1) {
+      page.List({"   "}, {finding.chain().begin(), finding.chain().end()}, " <-", Ink::kFaint);
+    }
+    page.Paragraph({"   "}, {{finding.advice()}});
+  }
+}
+
+void WriteSlowSteps(const Report& report, Page& page) {
+  for (const Report::PeriodicStall& stall : report.periodic_stalls()) {
+    page.Paragraph(
+        Label("Pattern"),
+        {{absl::StrCat("One step in every ", stall.every_steps(), " takes ",
+                       FormatDuration(stall.slow_ms()), ", the others ",
+                       FormatDuration(stall.usual_ms()), " (", stall.category(), ").")}});
+  }
+  for (int i = 0; i < std::min(kMaxListed, report.slow_steps_size()); ++i) {
+    const Report::SlowStep& step = report.slow_steps(i);
+    page.Paragraph(Label(i == 0 ? "Slowest" : ""),
+                   {{absl::StrCat("step ", FormatCount(step.number()), ": ",
+                                  FormatDuration(step.duration_ms()), ", with ",
+                                  FormatDuration(step.excess_ms()), " more ", step.category())},
+                    {step.culprit().empty() ? "" : "[" + step.culprit() + "]", Ink::kFaint}});
+  }
+}
+
+void WriteLoadersAndOps(const Report& report, Page& page) {
+  for (const Report::Loader& loader : report.loaders()) {
+    if (loader.batch_ms() == 0) continue;
+    const std::string workers =
+        loader.workers() == 0
+            ? "no workers"
+            : absl::StrCat(CountOf(loader.workers(), "worker"), ", ",
+                           FormatShare(loader.busy_share()), " busy; ",
+                           FormatDuration(loader.hidden_ms_per_step()), " a step is hidden");
+    page.Paragraph(Label("Loader"),
+                   {{absl::StrCat(loader.name(), ": ", FormatDuration(loader.batch_ms()),
+                                  " a batch; ", workers)}});
+  }
+  if (report.ops().empty()) return;
+  const auto describe = [](const Report::Op& op) {
+    return absl::StrCat(Shorten(op.name(), 70), " ", FormatDuration(op.self_ms_per_step()));
+  };
+  page.List(Label("Top ops"), ListFirst(report.ops(), kMaxListed + 1, describe), ",", Ink::kPlain);
+}
+
+void WritePhases(const Report& report, Page& page) {
+  double run_ms = 0;
+  for (const Report::Phase& phase : report.phases()) run_ms += phase.total_ms();
+  for (const Report::Phase& phase : report.phases()) {
+    const bool is_steps = phase.name() == "steps";
+    const bool matters = phase.total_ms() >= kSmallestPhase * run_ms || phase.name() == "start-up";
+    if (!matters || (is_steps && HasSteps(report))) continue;
+    std::string label = is_steps                          ? "Whole run"
+                        : phase.name() == "outside steps" ? "Other"
+                                                          : phase.name();
+    label[0] = absl::ascii_toupper(label[0]);
+    std::vector<std::string> items =
+        ListFirst(phase.causes(), is_steps ? 2 * kMaxListed : kMaxListed, [](const auto& cause) {
+          return absl::StrCat(cause.name(), " ", FormatDuration(cause.total_ms()));
+        });
+    const std::string steps = phase.name() == "warm-up"
+                                  ? " in " + CountOf(report.overview().warm_up_steps(), "step")
+                                  : "";
+    const std::string total = FormatDuration(phase.total_ms()) + steps;
+    if (items.empty())
+      items.push_back(total);
+    else
+      items[0].insert(0, total + ": ");
+    page.List(Label(label), items, ",", Ink::kPlain);
+  }
+}
+
+void WriteMethod(const Report& report, Page& page) {
+  const Report::Overview& overview = report.overview();
+  if (!HasSteps(report)) return;
+  std::string method = absl::StrCat("Steps were found from ", overview.steps_found_by(), ".");
+  if (overview.estimated_share() >= kSmallestBar) {
+    absl::StrAppend(&method, " ", FormatShare(overview.estimated_share()),
+                    " of their time was divided up by samples rather than spans.");
+  }
+  page.Paragraph(Label("Method"), {{method, Ink::kFaint}});
+  if (const int others = report.run().other_runs_size(); others > 0) {
+    page.Paragraph(Label("Run"), {{absl::StrCat(report.run().name(), ". The recording has ",
+                                                CountOf(others, "other"), ", which --run chooses."),
+                                   Ink::kFaint}});
+  }
+}
+
+}  // namespace
+
+std::string RenderText(const Report& report, TextStyle style) {
+  Page page(style);
+  WriteHeadline(report, page);
+  page.Gap();
+  WriteBars(report.overview(), page);
+  WriteFindings(report, page);
+  page.Gap();
+  WriteSlowSteps(report, page);
+  WriteLoadersAndOps(report, page);
+  WritePhases(report, page);
+  WriteMethod(report, page);
+  if (!report.warnings().empty()) page.Gap();
+  for (const std::string& warning : report.warnings()) {
+    page.Paragraph({"Warning: ", Ink::kWarning}, {{warning}});
+  }
+  return std::move(page).Finish();
+}
+
+}  // namespace stepscope

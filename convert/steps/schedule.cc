@@ -1,0 +1,177 @@
+#include "convert/steps/schedule.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <span>
+#include <tuple>
+
+#include "absl/strings/str_cat.h"
+#include "convert/steps/step_ends.h"
+#include "convert/steps/validation.h"
+
+namespace stepscope {
+namespace {
+
+// A leading step is warm-up while it takes this much longer than nearly all later ones.
+constexpr double kWarmUpSlowdown = 1.5;
+constexpr int kMaxWarmUpSteps = 10;
+
+struct Loop {
+  std::optional<ThreadIndex> thread;
+  StepEnds ends;
+  std::set<uint32_t> rival_pids;
+};
+
+bool IsWorker(const Timeline& timeline, const Track& thread) {
+  const proto::Process* process = timeline.FindProcess(thread.process);
+  return process != nullptr && process->owner_pid() != 0;
+}
+
+bool IsCarried(const Timeline& timeline, const Track& thread) {
+  const proto::Carry& carry = timeline.segment.carry();
+  return thread.process == carry.stepping_process() && thread.id == carry.stepping_thread();
+}
+
+// For a segment with no steps: the thread that had them before, else the one that did the most.
+std::optional<ThreadIndex> MostTellingThread(const Timeline& timeline) {
+  const auto merit = [&](const Track& thread) {
+    const Nanos ran =
+        thread.samples.empty() ? 0 : thread.samples.back().run_ns - thread.samples.front().run_ns;
+    return std::tuple(IsCarried(timeline, thread), !IsWorker(timeline, thread), ran,
+                      thread.samples.size() + thread.spans.size());
+  };
+  const auto best = std::ranges::max_element(timeline.threads, {}, merit);
+  if (best == timeline.threads.end()) return std::nullopt;
+  return best - timeline.threads.begin();
+}
+
+Loop FindLoop(const Timeline& timeline) {
+  Loop loop;
+  std::vector<std::pair<proto::StepRule, uint32_t>> candidates;
+  for (ThreadIndex index = 0; index < timeline.threads.size(); ++index) {
+    const Track& thread = timeline.threads[index];
+    if (IsWorker(timeline, thread)) continue;
+    StepEnds ends = FindStepEnds(thread.spans, timeline.segment.carry().rule());
+    if (ends.times.size() > 1) candidates.emplace_back(ends.rule, thread.process);
+    if (!ends.Outranks(loop.ends)) continue;
+    loop.thread = index;
+    loop.ends = std::move(ends);
+  }
+  if (!loop.thread) return {.thread = MostTellingThread(timeline)};
+  for (const auto& [rule, serial] : candidates) {
+    const proto::Process* process = timeline.FindProcess(serial);
+    if (rule == loop.ends.rule && serial != timeline.threads[*loop.thread].process &&
+        process != nullptr) {
+      loop.rival_pids.insert(process->pid());
+    }
+  }
+  return loop;
+}
+
+// The first step starts where the loop first asks for data, else at the model's first call. An
+// earlier look at a batch is start-up, so the last iter() before any learning counts.
+Nanos FirstStepBegin(const Spans& spans, Interval before_first_end) {
+  std::optional<Nanos> data;
+  std::optional<Nanos> model;
+  for (const SpanIndex span : spans.BeginningIn(before_first_end)) {
+    const SpanKind kind = spans.kind(span);
+    const Nanos begin = spans.interval(span).begin;
+    const bool learns = kind == SpanKind::kBackward || kind == SpanKind::kOptimizerStep;
+    if (kind == SpanKind::kLoaderStart || (kind == SpanKind::kLoaderNext && !data)) data = begin;
+    if (!model && (learns || kind == SpanKind::kForward)) model = begin;
+    if (learns) break;
+  }
+  return data.value_or(model.value_or(before_first_end.begin));
+}
+
+void MarkWarmUp(std::span<Period> steps, int64_t steps_before, proto::Carry& carry) {
+  if (carry.warmed_up() || steps.empty()) return;
+  size_t first_steady = steps_before == 0 ? 1 : 0;
+  std::vector<Nanos> later;
+  for (const Period& step : steps.subspan(steps.size() / 2)) later.push_back(step.length());
+  std::ranges::sort(later);
+  const double limit = kWarmUpSlowdown * static_cast<double>(later[(later.size() - 1) * 9 / 10]);
+  while (first_steady < std::min<size_t>(steps.size() / 2, kMaxWarmUpSteps) &&
+         static_cast<double>(steps[first_steady].length()) > limit) {
+    ++first_steady;
+  }
+  for (Period& step : steps.first(first_steady)) step.phase = proto::WARM_UP;
+  carry.set_warmed_up(first_steady < steps.size());
+}
+
+// Adds a period that is `extent` less the validation in it.
+void AddPeriod(proto::Phase phase, Interval extent, const std::vector<Interval>& validation,
+               std::vector<Period>& periods) {
+  Period period{phase};
+  for (const Interval pass : Overlapping(validation, extent)) {
+    if (pass.begin > extent.begin) period.parts.push_back({extent.begin, pass.begin});
+    extent.begin = pass.end;
+  }
+  if (!extent.empty()) period.parts.push_back(extent);
+  if (!period.parts.empty()) periods.push_back(std::move(period));
+}
+
+}  // namespace
+
+Nanos Period::length() const {
+  return std::accumulate(parts.begin(), parts.end(), Nanos{0},
+                         [](Nanos sum, Interval part) { return sum + part.length(); });
+}
+
+Schedule FindSchedule(const Timeline& timeline) {
+  const Interval window = timeline.window();
+  Loop loop = FindLoop(timeline);
+  Schedule schedule{.thread = loop.thread, .carry = timeline.segment.carry()};
+  proto::Carry& carry = schedule.carry;
+  std::vector<Nanos>& ends = loop.ends.times;
+  std::erase_if(ends, [&](Nanos end) { return end <= window.begin || end > window.end; });
+  // The request that shows where a batch's step ends lies in the next segment.
+  if (timeline.segment.ends_at_step() && !ends.empty() && loop.ends.rule == proto::RULE_BATCH) {
+    const Spans& spans = timeline.threads[*loop.thread].spans;
+    const bool is_request = !spans.BeginningIn({ends.back(), ends.back() + 1}).empty();
+    if (!is_request) ends.pop_back();
+    ends.push_back(window.end);
+  }
+
+  if (!loop.thread || (ends.empty() && carry.steps() == 0)) {
+    AddPeriod(proto::START_UP, window, {}, schedule.periods);
+    return schedule;
+  }
+  const Track& thread = timeline.threads[*loop.thread];
+  Nanos begin = window.begin;
+  if (!ends.empty() && (loop.ends.rule != carry.rule() || !IsCarried(timeline, thread))) {
+    begin = FirstStepBegin(thread.spans, {window.begin, ends.front()});
+    AddPeriod(proto::START_UP, {window.begin, begin}, {}, schedule.periods);
+    if (loop.ends.rule != carry.rule()) carry.set_steps(0);
+    carry.set_rule(loop.ends.rule);
+    carry.set_warmed_up(false);
+    carry.set_stepping_process(thread.process);
+    carry.set_stepping_thread(thread.id);
+  }
+
+  std::vector<Interval> validation;
+  if (carry.rule() != proto::RULE_BATCH) {
+    validation = FindValidation(thread.spans, {begin, window.end});
+  }
+  const size_t first_step = schedule.periods.size();
+  for (const Nanos end : ends) {
+    AddPeriod(proto::STEADY, {std::exchange(begin, end), end}, validation, schedule.periods);
+  }
+  const std::span<Period> steps = std::span(schedule.periods).subspan(first_step);
+  MarkWarmUp(steps, carry.steps(), carry);
+  schedule.first_step_number = carry.steps();
+  carry.set_steps(carry.steps() + std::ssize(steps));
+
+  const proto::Phase rest = timeline.segment.last() ? proto::SHUTDOWN : proto::OUTSIDE_STEPS;
+  AddPeriod(rest, {begin, window.end}, validation, schedule.periods);
+  if (!validation.empty()) schedule.periods.push_back({proto::VALIDATION, std::move(validation)});
+  for (const uint32_t pid : loop.rival_pids) {
+    schedule.warnings.push_back(absl::StrCat(
+        "Process ", pid, " also ran steps as rank ", timeline.segment.rank(),
+        ", and they are left out. Give each trainer its own RANK, or its own `stepscope run`."));
+  }
+  return schedule;
+}
+
+}  // namespace stepscope

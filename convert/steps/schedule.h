@@ -1,0 +1,38 @@
+// Divides a segment into steps and phases.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "convert/timeline/timeline.h"
+#include "protos/summary.pb.h"
+
+namespace stepscope {
+
+// A step, or a phase outside the steps.
+struct Period {
+  proto::Phase phase = proto::START_UP;
+  // More than one where validation interrupts a step.
+  std::vector<Interval> parts;
+
+  bool is_step() const { return phase == proto::WARM_UP || phase == proto::STEADY; }
+  Interval extent() const { return {parts.front().begin, parts.back().end}; }
+  Nanos length() const;
+};
+
+struct Schedule {
+  // The thread that runs the loop or, with no loop, the busiest. Absent if there is no thread.
+  std::optional<ThreadIndex> thread;
+  // Their parts cover each instant of the segment exactly once. Steps are in order.
+  std::vector<Period> periods;
+  int64_t first_step_number = 0;
+  // The segment's own, brought up to its end.
+  proto::Carry carry;
+  std::vector<std::string> warnings;
+};
+
+Schedule FindSchedule(const Timeline& timeline);
+
+}  // namespace stepscope

@@ -1,0 +1,105 @@
+#include "convert/steps/step_ends.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+
+namespace stepscope {
+namespace {
+
+using Times = std::vector<Nanos>;
+
+bool Completed(const Spans& spans, SpanIndex span) {
+  return spans.interval(span).end != kForever && !spans.Flag(span, Attribute::kRaised) &&
+         !spans.Flag(span, Attribute::kClipped);
+}
+
+// The spans of one kind that are not inside another of it, nor part of making a batch.
+std::vector<SpanIndex> Outermost(const Spans& spans, SpanKind kind) {
+  std::vector<SpanIndex> found;
+  Nanos covered = 0;
+  for (const SpanIndex span : spans.indices()) {
+    const SpanKind seen = spans.kind(span);
+    const bool shields = seen == SpanKind::kFetch || seen == SpanKind::kWorkerStart;
+    if ((seen != kind && !shields) || spans.interval(span).begin < covered) continue;
+    covered = spans.interval(span).end;
+    if (seen == kind) found.push_back(span);
+  }
+  return found;
+}
+
+// A step is one round of calls: it is over when an object that was already called is called again.
+// So several optimizers make one step, and so do an encoder, a decoder and a loss.
+Times EndsOfRounds(const Spans& spans, SpanKind kind) {
+  Times ends;
+  absl::flat_hash_set<int64_t> called;
+  for (const SpanIndex span : Outermost(spans, kind)) {
+    if (!Completed(spans, span)) continue;
+    const int64_t object = spans.Number(span, Attribute::kObject);
+    if (called.empty() || called.contains(object)) {
+      called.clear();
+      ends.emplace_back();
+    }
+    called.insert(object);
+    ends.back() = spans.interval(span).end;
+  }
+  return ends;
+}
+
+// A step is over when the loop asks again of a loader that has served it. If it never does, the
+// step ends with the model's last call.
+Times EndsOfBatches(const Spans& spans) {
+  Times ends;
+  absl::flat_hash_set<int64_t> served;
+  Nanos last_served = 0;
+  for (const SpanIndex span : Outermost(spans, SpanKind::kLoaderNext)) {
+    const int64_t loader = spans.Number(span, Attribute::kObject);
+    if (served.contains(loader)) {
+      served.clear();
+      ends.push_back(spans.interval(span).begin);
+    }
+    if (!Completed(spans, span)) continue;
+    served.insert(loader);
+    last_served = spans.interval(span).end;
+  }
+  if (served.empty()) return ends;
+  Nanos last_call = 0;
+  for (const SpanIndex span : spans.BeginningIn({last_served, kForever})) {
+    const SpanKind kind = spans.kind(span);
+    if ((kind == SpanKind::kForward || kind == SpanKind::kBackward) && Completed(spans, span)) {
+      last_call = std::max(last_call, spans.interval(span).end);
+    }
+  }
+  if (last_call != 0) ends.push_back(last_call);
+  return ends;
+}
+
+Times EndsBy(proto::StepRule rule, const Spans& spans) {
+  switch (rule) {
+    case proto::RULE_MARKER:
+      return EndsOfRounds(spans, SpanKind::kStepMarker);
+    case proto::RULE_OPTIMIZER:
+      return EndsOfRounds(spans, SpanKind::kOptimizerStep);
+    case proto::RULE_BATCH:
+      return EndsOfBatches(spans);
+    case proto::RULE_BACKWARD:
+      return EndsOfRounds(spans, SpanKind::kBackward);
+    case proto::RULE_FORWARD:
+      return EndsOfRounds(spans, SpanKind::kForward);
+    default:
+      return {};
+  }
+}
+
+}  // namespace
+
+StepEnds FindStepEnds(const Spans& spans, proto::StepRule weakest) {
+  for (int rule = proto::StepRule_MAX; rule >= std::max<int>(weakest, 1); --rule) {
+    Times times = EndsBy(static_cast<proto::StepRule>(rule), spans);
+    times.erase(std::unique(times.begin(), times.end()), times.end());
+    if (!times.empty()) return {static_cast<proto::StepRule>(rule), std::move(times)};
+  }
+  return {};
+}
+
+}  // namespace stepscope

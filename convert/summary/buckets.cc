@@ -1,0 +1,68 @@
+#include "convert/summary/buckets.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace stepscope {
+namespace {
+
+constexpr double kBinRatio = 1.01;
+constexpr int64_t kSmallestBucket = 1000;
+constexpr int kMaxBuckets = 1000;
+
+void AddBucket(const proto::StepBucket& from, proto::StepBucket& to) {
+  if (to.count() == 0) to.set_first_number(from.first_number());
+  to.set_count(to.count() + from.count());
+  auto& sums = *to.mutable_category_ns();
+  if (sums.size() < from.category_ns_size()) sums.Resize(from.category_ns_size(), 0);
+  for (int i = 0; i < from.category_ns_size(); ++i) sums[i] += from.category_ns(i);
+  for (const auto& [bin, count] : from.histogram()) (*to.mutable_histogram())[bin] += count;
+  if (from.slowest_ns() > to.slowest_ns()) {
+    to.set_slowest_ns(from.slowest_ns());
+    to.set_slowest_number(from.slowest_number());
+  }
+}
+
+// Warm-up counts in the sums, but must not show in the steady percentiles.
+proto::StepBucket BucketOf(const proto::Step& step) {
+  proto::StepBucket bucket;
+  bucket.set_first_number(step.number());
+  bucket.set_count(1);
+  *bucket.mutable_category_ns() = step.category_ns();
+  bucket.set_slowest_number(step.number());
+  bucket.set_slowest_ns(step.duration_ns());
+  if (!step.warm_up()) {
+    const double ns = static_cast<double>(std::max<int64_t>(1, step.duration_ns()));
+    (*bucket.mutable_histogram())[static_cast<int32_t>(
+        std::lround(std::log(ns) / std::log(kBinRatio)))] = 1;
+  }
+  return bucket;
+}
+
+void HalveBuckets(proto::Summary& summary) {
+  const auto old = std::exchange(*summary.mutable_buckets(), {});
+  for (int i = 0; i < old.size(); ++i) {
+    AddBucket(old[i], i % 2 == 0 ? *summary.add_buckets() : *summary.mutable_buckets(i / 2));
+  }
+}
+
+}  // namespace
+
+void FoldOldSteps(proto::Summary& summary, int max_listed) {
+  const int excess = std::max(0, summary.steps_size() - max_listed);
+  auto& buckets = *summary.mutable_buckets();
+  for (int i = 0; i < excess; ++i) {
+    if (buckets.empty() ||
+        buckets.rbegin()->count() >= std::max(kSmallestBucket, buckets[0].count())) {
+      if (buckets.size() >= kMaxBuckets) HalveBuckets(summary);
+      buckets.Add();
+    }
+    AddBucket(BucketOf(summary.steps(i)), *buckets.rbegin());
+  }
+  summary.mutable_steps()->DeleteSubrange(0, excess);
+}
+
+double BinDurationNs(int32_t bin) { return std::pow(kBinRatio, bin); }
+
+}  // namespace stepscope

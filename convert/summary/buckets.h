@@ -1,0 +1,18 @@
+// Old steps are merged into buckets, so that a summary's size does not grow with the run's.
+#pragma once
+
+#include <cstdint>
+
+#include "protos/summary.pb.h"
+
+namespace stepscope {
+
+inline constexpr int kMaxListedSteps = 100'000;
+
+// Moves the oldest steps into buckets until at most `max_listed` are left.
+void FoldOldSteps(proto::Summary& summary, int max_listed);
+
+// The duration that a bin of StepBucket.histogram stands for, to within half a percent.
+double BinDurationNs(int32_t bin);
+
+}  // namespace stepscope

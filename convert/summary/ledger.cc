@@ -1,0 +1,122 @@
+#include "convert/summary/ledger.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "absl/strings/str_cat.h"
+
+namespace stepscope {
+
+Ledger::Account Ledger::AccountOf(const Cause& cause) {
+  const auto [entry, added] = accounts_.try_emplace(cause, meanings_.size());
+  if (added) meanings_.push_back(Interpret(cause));
+  return entry->second;
+}
+
+Ledger::Account Ledger::AccountOfDevice(Category category) {
+  const auto [entry, added] = device_accounts_.try_emplace(category, meanings_.size());
+  if (added) {
+    proto::Charge charge;
+    charge.set_category(category);
+    charge.set_subject("the device");
+    charge.set_ns(1);
+    meanings_.push_back({{charge}, {{category, 1}}});
+  }
+  return entry->second;
+}
+
+void Ledger::Describe(const Amounts& amounts, proto::Step& step) const {
+  ByCategory ns{};
+  double estimated = 0;
+  double awaited_input = 0;
+  double awaited_startup = 0;
+  for (const auto& [account, amount] : amounts) {
+    const Meaning& meaning = meanings_[account];
+    if (meaning.estimated) estimated += amount;
+    for (const auto& [category, fraction] : meaning.categories) {
+      ns[category] += amount * fraction;
+      if (meaning.awaited && IsInput(category)) awaited_input += amount * fraction;
+      if (meaning.awaited && category == proto::PREFETCH_STARTUP) {
+        awaited_startup += amount * fraction;
+      }
+    }
+  }
+  auto& rounded = *step.mutable_category_ns();
+  for (const double amount : ns) rounded.Add(std::llround(amount));
+  *std::ranges::max_element(rounded) +=
+      step.duration_ns() - std::accumulate(rounded.begin(), rounded.end(), Nanos{0});
+  while (!rounded.empty() && rounded[rounded.size() - 1] == 0) rounded.RemoveLast();
+  step.set_estimated_ns(std::min<Nanos>(std::llround(estimated), step.duration_ns()));
+  step.set_awaited_input_ns(std::llround(awaited_input));
+  step.set_awaited_startup_ns(std::llround(awaited_startup));
+}
+
+std::vector<proto::Charge> Ledger::Charges(const Amounts& amounts) const {
+  std::vector<proto::Charge> charges;
+  for (const auto& [account, amount] : amounts) {
+    for (const proto::Charge& unit : meanings_[account].charges) {
+      if (amount > 0) charges.emplace_back(unit).set_ns(unit.ns() * amount);
+    }
+  }
+  return charges;
+}
+
+Ledger::Meaning Ledger::Interpret(const Cause& cause) {
+  std::map<std::pair<Category, StackId>, double> fractions;
+  std::optional<Frame> waiter = stacks_.Read(cause.waiter).site;
+  for (const Share& share : *cause.profile) {
+    const StackFacts& stack = stacks_.Read(share.stack);
+    if (!waiter && cause.producer != kNoProducer) waiter = stack.loader_caller;
+    for (const auto& [category, fraction] : categorizer_.OfSample(cause, stack, share.state)) {
+      fractions[{category, stack.path}] += fraction * share.fraction;
+    }
+  }
+  if (cause.profile->empty()) {
+    for (const auto& [category, fraction] : categorizer_.WithoutSample(cause)) {
+      fractions[{category, kNoStack}] += fraction;
+    }
+  }
+
+  proto::Charge common;
+  common.set_subject(SubjectOf(cause));
+  if (cause.producer != kNoProducer) common.set_producer(cause.producer);
+  if (waiter) common.set_waiter(IndexOf(*waiter));
+
+  Meaning meaning{.estimated = Categorizer::IsEstimated(cause), .awaited = cause.awaited};
+  for (const auto& [key, fraction] : fractions) {
+    if (fraction <= 0) continue;
+    const auto [category, path] = key;
+    proto::Charge& charge = meaning.charges.emplace_back(common);
+    charge.set_category(category);
+    charge.set_ns(fraction);
+    for (const Frame& frame : symbols_.Frames(path)) charge.add_cause(IndexOf(frame));
+    if (meaning.categories.empty() || meaning.categories.back().first != category) {
+      meaning.categories.emplace_back(category, 0);
+    }
+    meaning.categories.back().second += fraction;
+  }
+  return meaning;
+}
+
+std::string Ledger::SubjectOf(const Cause& cause) const {
+  const std::string& after = symbols_.text(cause.place.after);
+  const std::string& before = symbols_.text(cause.place.before);
+  if (cause.activity == Activity::kAbsent) return "before or after the training process";
+  if (cause.activity == Activity::kCompile || cause.activity == Activity::kCheckpoint) return after;
+  if (!cause.profile->empty() && cause.route != Route::kUnseen) return "";
+  if (after.empty()) return before.empty() ? "code with no spans" : absl::StrCat("before ", before);
+  if (before.empty()) return absl::StrCat("after ", after);
+  if (after == before && cause.activity != Activity::kCode) return absl::StrCat("in ", after);
+  return absl::StrCat("between ", after, " and ", before);
+}
+
+uint32_t Ledger::IndexOf(Frame frame) {
+  proto::Frame stored;
+  stored.set_function(symbols_.text(frame.function));
+  stored.set_file(symbols_.text(frame.file));
+  stored.set_line(static_cast<int32_t>(frame.line));
+  return builder_.IndexOf(stored);
+}
+
+}  // namespace stepscope

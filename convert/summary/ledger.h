@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "convert/attribution/categorizer.h"
+#include "convert/attribution/piece.h"
+#include "convert/summary/summary_builder.h"
+
+namespace stepscope {
+
+// Turns pieces of time into categories and charges. A cause is interpreted once, however many steps
+// it comes up in, and becomes charges only when they are asked for.
+class Ledger {
+ public:
+  using Account = uint32_t;
+  using Amounts = std::map<Account, double>;
+
+  // The producers' indices must be those of `builder`.
+  Ledger(const Categorizer& categorizer, StackReader& stacks, const Symbols& symbols,
+         SummaryBuilder& builder)
+      : categorizer_(categorizer), stacks_(stacks), symbols_(symbols), builder_(builder) {}
+
+  Account AccountOf(const Cause& cause);
+  Account AccountOfDevice(Category category);
+
+  // Sets a step's categories, which sum to its duration exactly, and its other times.
+  void Describe(const Amounts& amounts, proto::Step& step) const;
+
+  std::vector<proto::Charge> Charges(const Amounts& amounts) const;
+
+ private:
+  struct Meaning {
+    std::vector<proto::Charge> charges;  // For one nanosecond.
+    std::vector<std::pair<Category, double>> categories;
+    bool estimated = false;
+    bool awaited = false;
+  };
+
+  Meaning Interpret(const Cause& cause);
+  std::string SubjectOf(const Cause& cause) const;
+  uint32_t IndexOf(Frame frame);
+
+  const Categorizer& categorizer_;
+  StackReader& stacks_;
+  const Symbols& symbols_;
+  SummaryBuilder& builder_;
+  std::vector<Meaning> meanings_;
+  absl::flat_hash_map<Cause, Account> accounts_;
+  std::map<Category, Account> device_accounts_;
+};
+
+}  // namespace stepscope

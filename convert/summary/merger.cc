@@ -1,0 +1,148 @@
+#include "convert/summary/merger.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "convert/attribution/category.h"
+#include "convert/summary/buckets.h"
+#include "convert/summary/summarize.h"
+
+namespace stepscope {
+namespace {
+
+constexpr size_t kMaxWarnings = 200;
+// Far above real use. The replay allocates by these.
+constexpr int kMaxWorkers = 1 << 16;
+constexpr int kMaxDepth = 1 << 22;
+
+void ForEachCharge(proto::Summary& summary, absl::FunctionRef<void(proto::Charge&)> visit) {
+  for (proto::PhaseTotals& totals : *summary.mutable_phases()) {
+    std::ranges::for_each(*totals.mutable_charges(), visit);
+  }
+  for (proto::SlowStep& slow : *summary.mutable_slow_steps()) {
+    std::ranges::for_each(*slow.mutable_charges(), visit);
+  }
+}
+
+bool IsSound(proto::Summary& summary) {
+  const auto is_frame = [&](uint32_t i) {
+    return i < static_cast<uint32_t>(summary.frames_size());
+  };
+  const auto is_producer = [&](uint32_t i) {
+    return i < static_cast<uint32_t>(summary.producers_size());
+  };
+  const auto has_categories = [](const auto& row) {
+    return row.category_ns_size() <= kCategoryCount;
+  };
+  bool sound = proto::StepRule_IsValid(summary.segment().carry().rule());
+  ForEachCharge(summary, [&](const proto::Charge& charge) {
+    sound &= proto::Category_IsValid(charge.category()) && std::isfinite(charge.ns()) &&
+             std::ranges::all_of(charge.cause(), is_frame) &&
+             (!charge.has_waiter() || is_frame(charge.waiter())) &&
+             (!charge.has_producer() || is_producer(charge.producer()));
+  });
+  for (const proto::Step& step : summary.steps()) {
+    sound &= has_categories(step) &&
+             std::ranges::all_of(step.batches(), is_producer, &proto::Batch::producer);
+  }
+  for (const proto::Producer& producer : summary.producers()) {
+    sound &= producer.workers() >= 0 && producer.workers() <= kMaxWorkers &&
+             producer.depth() >= 0 && producer.depth() <= kMaxDepth;
+  }
+  return sound && std::ranges::all_of(summary.buckets(), has_categories) &&
+         std::ranges::all_of(summary.slow_steps(), has_categories, &proto::SlowStep::step) &&
+         std::ranges::all_of(summary.phases(), proto::Phase_IsValid, &proto::PhaseTotals::phase);
+}
+
+bool IsNoteworthy(const proto::Process& process) {
+  return process.steps() || process.lost_records() > 0 || process.python_without_hook();
+}
+
+}  // namespace
+
+absl::Status SummaryMerger::Add(proto::Summary next) {
+  if (!IsSound(next)) return absl::DataLossError("its parts do not fit together");
+  // What seemed to be steps by a weaker rule, such as a first pass over the data, was start-up.
+  const proto::StepRule rule_so_far = merged().segment().carry().rule();
+  if (rule_so_far != proto::RULE_NONE && next.segment().carry().rule() > rule_so_far) {
+    builder_.DemoteToStartUp();
+  }
+  Reindex(next);
+  for (proto::PhaseTotals& totals : *next.mutable_phases()) {
+    AddTotals(totals, builder_.Totals(totals.phase()));
+    for (proto::Charge& charge : *totals.mutable_charges()) {
+      builder_.AddCharge(totals.phase(), std::move(charge));
+    }
+  }
+  proto::Summary& summary = builder_.summary();
+  AddEventTotals(next.kernels(), *summary.mutable_kernels());
+  summary.set_unlisted_processes(summary.unlisted_processes() + next.unlisted_processes());
+  MergeSteps(next);
+  MergeSegment(std::move(*next.mutable_segment()));
+  return absl::OkStatus();
+}
+
+void SummaryMerger::Reindex(proto::Summary& next) {
+  std::vector<uint32_t> frames;
+  std::vector<uint32_t> producers;
+  for (const proto::Frame& frame : next.frames()) frames.push_back(builder_.IndexOf(frame));
+  for (const proto::Producer& producer : next.producers()) {
+    producers.push_back(builder_.IndexOf(producer));
+  }
+  ForEachCharge(next, [&](proto::Charge& charge) {
+    for (uint32_t& frame : *charge.mutable_cause()) frame = frames[frame];
+    if (charge.has_waiter()) charge.set_waiter(frames[charge.waiter()]);
+    if (charge.has_producer()) charge.set_producer(producers[charge.producer()]);
+  });
+  for (proto::Step& step : *next.mutable_steps()) {
+    for (proto::Batch& batch : *step.mutable_batches()) {
+      batch.set_producer(producers[batch.producer()]);
+    }
+  }
+}
+
+void SummaryMerger::MergeSegment(proto::Segment next) {
+  proto::Summary& summary = builder_.summary();
+  const bool is_first = !summary.has_segment();
+  proto::Segment& segment = *summary.mutable_segment();
+  for (proto::Process& process : *next.mutable_processes()) {
+    if (const auto listed = processes_.find(process.serial()); listed != processes_.end()) {
+      proto::Process& known = *segment.mutable_processes(listed->second);
+      process.set_steps(process.steps() || known.steps());
+      known = std::move(process);
+    } else if (segment.processes_size() < kMaxListedProcesses || IsNoteworthy(process)) {
+      processes_[process.serial()] = segment.processes_size();
+      segment.mutable_processes()->Add(std::move(process));
+    } else if (process.begin_ns() >= next.window().begin_ns()) {
+      summary.set_unlisted_processes(summary.unlisted_processes() + 1);
+    }
+  }
+  for (const std::string& warning : next.warnings()) {
+    if (warnings_.size() > kMaxWarnings || !warnings_.insert(warning).second) continue;
+    segment.add_warnings(warnings_.size() <= kMaxWarnings ? warning
+                                                          : "Later warnings are left out.");
+  }
+  if (!is_first) next.mutable_window()->set_begin_ns(segment.window().begin_ns());
+  next.mutable_processes()->Swap(segment.mutable_processes());
+  next.mutable_warnings()->Swap(segment.mutable_warnings());
+  segment = std::move(next);
+}
+
+void SummaryMerger::MergeSteps(proto::Summary& next) {
+  proto::Summary& summary = builder_.summary();
+  if (!next.buckets().empty()) FoldOldSteps(summary, 0);
+  summary.mutable_buckets()->MergeFrom(next.buckets());
+  for (proto::Step& step : *next.mutable_steps()) summary.mutable_steps()->Add(std::move(step));
+  FoldOldSteps(summary, kMaxListedSteps);
+
+  auto& slow = *summary.mutable_slow_steps();
+  slow.MergeFrom(next.slow_steps());
+  std::stable_sort(slow.pointer_begin(), slow.pointer_end(), [](const auto* a, const auto* b) {
+    return a->step().duration_ns() > b->step().duration_ns();
+  });
+  while (slow.size() > kSlowStepsKept) slow.RemoveLast();
+}
+
+}  // namespace stepscope

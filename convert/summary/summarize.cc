@@ -1,0 +1,216 @@
+#include "convert/summary/summarize.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "convert/attribution/device_time.h"
+#include "convert/attribution/explainer.h"
+#include "convert/summary/event_totals.h"
+#include "convert/summary/ledger.h"
+
+namespace stepscope {
+namespace {
+
+// The least that a steady step must last to be among the slowest.
+Nanos SlowStepThreshold(const Schedule& schedule) {
+  std::vector<Nanos> lengths;
+  for (const Period& period : schedule.periods) {
+    if (period.phase == proto::STEADY) lengths.push_back(period.length());
+  }
+  if (std::ssize(lengths) <= kSlowStepsKept) return 0;
+  std::ranges::nth_element(lengths, lengths.end() - kSlowStepsKept);
+  return *(lengths.end() - kSlowStepsKept);
+}
+
+// The largest charge of each category.
+std::vector<proto::Charge> LargestCharges(std::vector<proto::Charge> charges) {
+  std::map<Category, std::map<std::string, proto::Charge>> merged;
+  for (proto::Charge& charge : charges) {
+    const double ns = charge.ns();
+    charge.clear_ns();
+    auto& total =
+        merged[charge.category()].try_emplace(charge.SerializeAsString(), charge).first->second;
+    total.set_ns(total.ns() + ns);
+  }
+  charges.clear();
+  for (const auto& [category, paths] : merged) {
+    const auto ns = [](const auto& path) { return path.second.ns(); };
+    charges.push_back(std::ranges::max_element(paths, {}, ns)->second);
+  }
+  return charges;
+}
+
+Nanos CpuTimeIn(const Timeline& timeline, Interval interval) {
+  Nanos total = 0;
+  for (const Track& thread : timeline.threads) {
+    const auto first = std::ranges::lower_bound(thread.samples, interval.begin, {}, &Sample::time);
+    const auto last = std::ranges::lower_bound(thread.samples, interval.end, {}, &Sample::time);
+    if (first < last) total += std::max<Nanos>(0, (last - 1)->run_ns - first->run_ns);
+  }
+  return total;
+}
+
+class Summarizer {
+ public:
+  Summarizer(const Timeline& timeline, const Schedule& schedule, ThreadIndex loop,
+             SummaryBuilder& builder)
+      : timeline_(timeline),
+        schedule_(schedule),
+        loop_(loop),
+        builder_(builder),
+        threads_(timeline),
+        producers_(threads_, loop),
+        explainer_(threads_, producers_, loop),
+        device_busy_(FindDeviceBusy(timeline)),
+        detail_(timeline.DetailWindows()),
+        calibration_(*builder.summary().mutable_segment()->mutable_carry()->mutable_splits(),
+                     *timeline.symbols),
+        categorizer_(calibration_, !device_busy_.empty()),
+        ledger_(categorizer_, threads_.stacks(), *timeline.symbols, builder),
+        slow_step_threshold_(SlowStepThreshold(schedule)) {}
+
+  void Run() {
+    for (const proto::Producer& producer : producers_.all()) {
+      *builder_.summary().add_producers() = producer;
+    }
+    calibration_.Learn(threads_.view(loop_), threads_.stacks());
+    for (const Period& period : schedule_.periods) AddPeriod(period);
+    for (const auto& [phase, progress] : phases_) {
+      proto::PhaseTotals& totals = builder_.Totals(phase);
+      AddOps(timeline_, timeline_.threads[loop_].process, progress.in_detail,
+             *totals.mutable_ops());
+      for (const Interval run : progress.runs) {
+        totals.set_cpu_ns(totals.cpu_ns() + CpuTimeIn(timeline_, run));
+        totals.set_queued_ns(totals.queued_ns() + std::llround(threads_.view(loop_).QueuedIn(run)));
+      }
+      for (proto::Charge& charge : ledger_.Charges(progress.amounts)) {
+        builder_.AddCharge(phase, std::move(charge));
+      }
+    }
+  }
+
+ private:
+  struct PhaseProgress {
+    Ledger::Amounts amounts;
+    std::vector<Interval> runs;       // Its parts, joined where they touch.
+    std::vector<Interval> in_detail;  // Of the steps that have all their ops.
+  };
+
+  void AddPeriod(const Period& period) {
+    PhaseProgress& progress = phases_[period.phase];
+    Ledger::Amounts amounts;
+    for (const Interval part : period.parts) {
+      ChargeInterval(part, amounts);
+      if (progress.runs.empty() || progress.runs.back().end != part.begin) {
+        progress.runs.push_back(part);
+      }
+      progress.runs.back().end = part.end;
+    }
+    for (const auto& [account, amount] : amounts) progress.amounts[account] += amount;
+    proto::PhaseTotals& totals = builder_.Totals(period.phase);
+    totals.set_duration_ns(totals.duration_ns() + period.length());
+    if (!period.is_step()) return;
+
+    totals.set_steps(totals.steps() + 1);
+    totals.set_estimated_ns(totals.estimated_ns() + AddStep(period, amounts).estimated_ns());
+    if (HasAllOps(period.extent())) {
+      totals.set_detail_steps(totals.detail_steps() + 1);
+      progress.in_detail.insert(progress.in_detail.end(), period.parts.begin(), period.parts.end());
+    }
+  }
+
+  // While the device works, it holds the step up. Only its gaps are the host's to explain.
+  void ChargeInterval(Interval interval, Ledger::Amounts& amounts) {
+    pieces_.clear();
+    for (const DeviceBusy& busy : Overlapping(device_busy_, interval, &DeviceBusy::interval)) {
+      const Interval part = busy.interval.Intersect(interval);
+      explainer_.Explain({interval.begin, part.begin}, pieces_);
+      amounts[ledger_.AccountOfDevice(busy.category)] += static_cast<double>(part.length());
+      interval.begin = part.end;
+    }
+    explainer_.Explain(interval, pieces_);
+    for (const Piece& piece : pieces_) amounts[ledger_.AccountOf(piece.cause)] += piece.ns;
+  }
+
+  const proto::Step& AddStep(const Period& period, const Ledger::Amounts& amounts) {
+    proto::Summary& summary = builder_.summary();
+    proto::Step& step = *summary.add_steps();
+    step.set_number(schedule_.first_step_number + summary.steps_size() - 1);
+    step.set_begin_ns(period.extent().begin);
+    step.set_duration_ns(period.length());
+    step.set_warm_up(period.phase == proto::WARM_UP);
+    ledger_.Describe(amounts, step);
+    for (const Interval part : period.parts) producers_.AddLoaderBatches(part, step);
+    producers_.AddThreadBatch(period.parts.back(), step);
+
+    const bool among_slowest =
+        period.length() > slow_step_threshold_ ||
+        (period.length() == slow_step_threshold_ && summary.slow_steps_size() < kSlowStepsKept);
+    if (!step.warm_up() && among_slowest) {
+      proto::SlowStep& slow = *summary.add_slow_steps();
+      *slow.mutable_step() = step;
+      slow.mutable_step()->clear_batches();
+      for (proto::Charge& charge : LargestCharges(ledger_.Charges(amounts))) {
+        slow.mutable_charges()->Add(std::move(charge));
+      }
+    }
+    return step;
+  }
+
+  // A window opens just after a step's end is marked, so it may miss the next step's first moments.
+  bool HasAllOps(Interval step) const {
+    const auto windows = Overlapping(detail_, step);
+    const Nanos slack = std::min(100 * kMicrosecond, step.length() / 20);
+    return !windows.empty() && windows.front().Contains({step.begin + slack, step.end});
+  }
+
+  const Timeline& timeline_;
+  const Schedule& schedule_;
+  const ThreadIndex loop_;
+  SummaryBuilder& builder_;
+  Threads threads_;
+  Producers producers_;
+  Explainer explainer_;
+  const std::vector<DeviceBusy> device_busy_;
+  const std::vector<Interval> detail_;
+  Calibration calibration_;
+  Categorizer categorizer_;
+  Ledger ledger_;
+  const Nanos slow_step_threshold_;
+  std::map<proto::Phase, PhaseProgress> phases_;
+  Pieces pieces_;
+};
+
+void AddUnobserved(const Period& period, SummaryBuilder& builder) {
+  proto::Charge charge;
+  charge.set_category(proto::HOST_UNOBSERVED);
+  charge.set_subject("code with no spans");
+  charge.set_ns(static_cast<double>(period.length()));
+  builder.AddCharge(period.phase, charge);
+  builder.Totals(period.phase).set_duration_ns(period.length());
+}
+
+}  // namespace
+
+proto::Summary Summarize(const Timeline& timeline, const Schedule& schedule) {
+  SummaryBuilder builder;
+  proto::Segment& segment = *builder.summary().mutable_segment();
+  segment = timeline.segment;
+  segment.clear_detail();
+  *segment.mutable_carry() = schedule.carry;
+  segment.mutable_warnings()->Add(schedule.warnings.begin(), schedule.warnings.end());
+  for (proto::Process& process : *segment.mutable_processes()) {
+    process.set_steps(schedule.carry.steps() > 0 &&
+                      process.serial() == schedule.carry.stepping_process());
+  }
+  if (schedule.thread) {
+    Summarizer(timeline, schedule, *schedule.thread, builder).Run();
+  } else {
+    for (const Period& period : schedule.periods) AddUnobserved(period, builder);
+  }
+  AddKernels(timeline, *builder.summary().mutable_kernels());
+  return std::move(builder.summary());
+}
+
+}  // namespace stepscope

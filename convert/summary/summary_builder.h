@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "protos/summary.pb.h"
+
+namespace stepscope {
+
+// Fills a Summary while keeping its frames, producers, phases and charges free of repeats.
+class SummaryBuilder {
+ public:
+  SummaryBuilder() { summary_.set_complete(true); }
+
+  proto::Summary& summary() { return summary_; }
+  const proto::Summary& summary() const { return summary_; }
+
+  uint32_t IndexOf(const proto::Frame& frame);
+  uint32_t IndexOf(const proto::Producer& producer);
+  proto::PhaseTotals& Totals(proto::Phase phase);
+  void AddCharge(proto::Phase phase, proto::Charge charge);
+
+  // Forgets the steps so far, and books their time as start-up.
+  void DemoteToStartUp();
+
+ private:
+  proto::Summary summary_;
+  // All keyed by the serialized message.
+  absl::flat_hash_map<std::string, uint32_t> frames_;
+  absl::flat_hash_map<std::string, uint32_t> producers_;
+  absl::flat_hash_map<std::pair<proto::Phase, std::string>, int> charges_;
+};
+
+// Adds the counts and times, but not the charges.
+void AddTotals(const proto::PhaseTotals& from, proto::PhaseTotals& to);
+
+void AddEventTotals(const google::protobuf::Map<std::string, proto::EventTotal>& from,
+                    google::protobuf::Map<std::string, proto::EventTotal>& to);
+
+}  // namespace stepscope

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/string_view.h"
+
+namespace stepscope {
+
+using TextId = uint32_t;
+using StackId = uint32_t;
+
+inline constexpr TextId kNoText = 0;
+inline constexpr StackId kNoStack = 0;
+
+struct Frame {
+  TextId function = kNoText;
+  TextId file = kNoText;
+  uint32_t line = 0;
+};
+
+// Interned text and call stacks. All text that comes out is valid UTF-8.
+class Symbols {
+ public:
+  Symbols();
+  Symbols(const Symbols&) = delete;
+  Symbols& operator=(const Symbols&) = delete;
+
+  TextId Intern(absl::string_view text);
+  const std::string& text(TextId id) const { return texts_[id]; }
+
+  // The stack that is `caller` with one more frame inside it.
+  StackId Push(StackId caller, Frame frame);
+  const Frame& leaf(StackId stack) const { return stacks_[stack].frame; }
+  StackId caller(StackId stack) const { return stacks_[stack].caller; }
+
+  // From the outermost in.
+  std::vector<Frame> Frames(StackId stack) const;
+
+ private:
+  struct Node {
+    StackId caller = kNoStack;
+    Frame frame;
+  };
+
+  std::deque<std::string> texts_;
+  absl::flat_hash_map<absl::string_view, TextId> text_ids_;
+  std::vector<Node> stacks_;
+  absl::flat_hash_map<std::tuple<StackId, TextId, TextId, uint32_t>, StackId> stack_ids_;
+};
+
+}  // namespace stepscope

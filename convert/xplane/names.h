@@ -1,0 +1,40 @@
+// The names that give planes and stats their meaning. docs/formats.md describes the files.
+#pragma once
+
+#include "absl/strings/string_view.h"
+
+namespace stepscope::xplane {
+
+// XProf's.
+inline constexpr absl::string_view kHostPlane = "/host:CPU";
+inline constexpr absl::string_view kGpuPlanePrefix = "/device:GPU:";
+inline constexpr absl::string_view kEnvironmentPlane = "Task Environment";
+inline constexpr absl::string_view kStartTimeStat = "profile_start_time";
+inline constexpr absl::string_view kStopTimeStat = "profile_stop_time";
+inline constexpr absl::string_view kProcessIdStat = "process_id";
+inline constexpr absl::string_view kRootStat = "_r";
+inline constexpr absl::string_view kStepNumberStat = "step_num";
+inline constexpr absl::string_view kStepEvent = "train";
+
+// Ours. XProf does not draw planes with such names.
+inline constexpr absl::string_view kSegmentPlane = "/stepscope:segment";
+inline constexpr absl::string_view kSamplesPlane = "/stepscope:samples";
+inline constexpr absl::string_view kSegmentStat = "stepscope_segment";
+inline constexpr absl::string_view kSerialStat = "stepscope_process";
+inline constexpr absl::string_view kKindStat = "stepscope_kind";
+// On the metadata of a sample, which is its innermost frame.
+inline constexpr absl::string_view kCallerStat = "caller";
+inline constexpr absl::string_view kFileStat = "file";
+inline constexpr absl::string_view kLineStat = "line";
+// On a sample.
+inline constexpr absl::string_view kStateStat = "state";
+inline constexpr absl::string_view kRunStat = "run_ns";
+inline constexpr absl::string_view kQueuedStat = "queued_ns";
+
+// The fields of an entry of a Protobuf map.
+inline constexpr int kMapKeyField = 1;
+inline constexpr int kMapValueField = 2;
+
+inline constexpr int64_t kPicosPerNano = 1000;
+
+}  // namespace stepscope::xplane
