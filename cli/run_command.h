@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "profiler/collector/collector.h"
+
+namespace stepscope {
+
+struct RunOptions {
+  std::vector<std::string> command;
+  std::string output;
+  CollectorOptions collector;
+};
+
+// Ends the process as the job ended. Returns an exit code only if the job was never started.
+int RunCommand(const RunOptions& options);
+
+}  // namespace stepscope

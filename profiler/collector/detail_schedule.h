@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "convert/timeline/interval.h"
+
+namespace stepscope {
+
+enum class DetailMode : uint8_t { kAuto, kAll, kOff };
+
+// Decides when ops are recorded under `--detail auto`: a window at the start, and then further
+// ones, spaced so that their cost stays within a budget.
+class DetailSchedule {
+ public:
+  // Totals since the job began.
+  struct Status {
+    Nanos now = 0;
+    int64_t steps = 0;
+    int64_t ops = 0;
+  };
+
+  // While this is true, Update() should come often, and needs Status::steps.
+  bool wanted() const { return wanted_; }
+
+  void Update(Status status);
+
+ private:
+  bool IsLongEnough(Status opened, Status status) const;
+
+  bool wanted_ = true;
+  int windows_ = 0;
+  int64_t ops_before_ = 0;
+  std::optional<Status> opened_;  // When the first op of this window was seen.
+  Nanos first_opened_ = 0;
+  Nanos next_window_ = 0;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,117 @@
+#include "profiler/launcher/job.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "profiler/journal/format.h"
+
+namespace stepscope {
+namespace {
+
+constexpr char kRecorder[] = "libstepscope.so";
+constexpr char kBootFolder[] = "_boot";
+
+absl::Status CannotRun(const std::string& program, int error) {
+  const bool searched = error == ENOENT && !absl::StrContains(program, '/');
+  const std::string message = absl::StrCat("cannot run ", program, ": ",
+                                           searched ? "command not found" : std::strerror(error));
+  return error == ENOENT ? absl::NotFoundError(message) : absl::PermissionDeniedError(message);
+}
+
+int WhyNotExecutable(const Path& path) {
+  if (IsFolder(path)) return EISDIR;
+  return access(path.c_str(), X_OK) == 0 ? 0 : errno;
+}
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+void SetList(const char* name, const std::string& first, const std::string& second) {
+  setenv(name, absl::StrCat(first, first.empty() || second.empty() ? "" : ":", second).c_str(), 1);
+}
+
+}  // namespace
+
+absl::Status CheckCommand(const std::string& program) {
+  if (program.empty() || absl::StrContains(program, '/')) {
+    const int error = WhyNotExecutable(program);
+    return error == 0 ? absl::OkStatus() : CannotRun(program, error);
+  }
+  const char* search_path = std::getenv("PATH");
+  int error = ENOENT;
+  for (const absl::string_view folder :
+       absl::StrSplit(search_path != nullptr ? search_path : "/bin:/usr/bin", ':')) {
+    const Path candidate = Path(std::string(folder)) / program;
+    if (WhyNotExecutable(candidate) == 0) return absl::OkStatus();
+    if (Exists(candidate) && !IsFolder(candidate)) error = EACCES;
+  }
+  return CannotRun(program, error);
+}
+
+absl::StatusOr<Installation> Installation::Find() {
+  std::error_code error;
+  Installation found(std::filesystem::read_symlink("/proc/self/exe", error).parent_path());
+  if (error) return FileError("read", "/proc/self/exe", error.value());
+  if (const Path recorder = found.folder_ / kRecorder; !Exists(recorder)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(recorder.string(), " is missing; install stepscope with pip"));
+  }
+  // LD_PRELOAD and PYTHONPATH have no way to quote these.
+  if (found.folder_.string().find_first_of(" :") == std::string::npos) return found;
+  std::string temporary = "/tmp/stepscope-XXXXXX";
+  if (mkdtemp(temporary.data()) == nullptr) return FileError("create", temporary, errno);
+  found.link_folder_ = temporary;
+  const Path link = found.link_folder_ / "stepscope";
+  if (symlink(found.folder_.c_str(), link.c_str()) != 0) return FileError("create", link, errno);
+  found.folder_ = link;
+  return found;
+}
+
+Installation::~Installation() {
+  std::error_code ignored;
+  if (!link_folder_.empty()) std::filesystem::remove_all(link_folder_, ignored);
+}
+
+// Our library goes last, as a sanitizer's runtime insists on being first.
+void Installation::Inject(const Path& journals) const {
+  SetList("LD_PRELOAD", Variable("LD_PRELOAD"), folder_ / kRecorder);
+  SetList("PYTHONPATH", folder_ / kBootFolder, Variable("PYTHONPATH"));
+  setenv(journal::kFolderVariable, journals.c_str(), 1);
+}
+
+absl::StatusOr<pid_t> StartJob(const std::vector<std::string>& command,
+                               const Installation& installation, const Path& journals,
+                               const sigset_t& signal_mask) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+
+  ASSIGN_OR_RETURN(exec_failure, MakePipe());
+  const pid_t pid = fork();
+  if (pid < 0) return CannotRun(command[0], errno);
+  int error = 0;
+  if (pid == 0) {
+    installation.Inject(journals);
+    sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
+    execvp(arguments[0], arguments.data());
+    error = errno;
+    _exit(write(exec_failure.write_end.get(), &error, sizeof error) < 0 ? 127 : 126);
+  }
+  exec_failure.write_end = Descriptor();
+  if (read(exec_failure.read_end.get(), &error, sizeof error) != sizeof error) return pid;
+  waitpid(pid, nullptr, 0);
+  return CannotRun(command[0], error);
+}
+
+}  // namespace stepscope

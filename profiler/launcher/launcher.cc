@@ -1,0 +1,183 @@
+#include "profiler/launcher/launcher.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <optional>
+
+#include "profiler/journal/clock.h"
+#include "profiler/journal/control.h"
+#include "profiler/launcher/job.h"
+#include "profiler/launcher/signal_witness.h"
+#include "profiler/launcher/stopper.h"
+#include "profiler/sampler/proc.h"
+#include "profiler/sampler/sampler.h"
+
+namespace stepscope {
+namespace {
+
+constexpr timespec kStopPoll{.tv_nsec = 10 * kMillisecond};
+// Someone who presses Ctrl-C twice still wants the summary.
+constexpr Nanos kUninterruptibleFinish = 3 * kSecond;
+constexpr int kCollectorNiceness = 5;
+
+sigset_t AwaitedSignals() {
+  sigset_t signals = ForwardedSignals();
+  sigaddset(&signals, SIGCHLD);
+  return signals;
+}
+
+// Returns the mask that the job should start with.
+sigset_t BlockSignals() {
+  sigset_t blocked = AwaitedSignals();
+  // A closed pipe or a file size limit must be an error for us, not the end.
+  sigaddset(&blocked, SIGPIPE);
+  sigaddset(&blocked, SIGXFSZ);
+  sigset_t original;
+  sigprocmask(SIG_BLOCK, &blocked, &original);
+  std::signal(SIGCHLD, SIG_DFL);  // If it is ignored, there are no exit statuses.
+  return original;
+}
+
+// Each sampled thread takes two descriptors.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// The launcher writes a byte when the job is over. If it is killed instead, the job goes on, and so
+// does the collector.
+[[noreturn]] void RunCollector(const Launch& launch, journal::Control& control, pid_t job,
+                               const Descriptor& end_notice) {
+  setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + kCollectorNiceness);
+  const ThreadFiles job_files(job, job);
+  pollfd notice{end_notice.get(), POLLIN, 0};
+  const auto wait_for_end = [&](Nanos timeout) {
+    if (poll(&notice, 1, static_cast<int>(timeout / kMillisecond)) > 0) {
+      if ((notice.revents & POLLIN) != 0) return true;
+      notice.fd = -1;
+    }
+    return notice.fd < 0 && !job_files.State();
+  };
+  _exit(launch.collect(control, wait_for_end) ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+class Supervisor {
+ public:
+  Supervisor(journal::Control& control, SignalWitness& witness, pid_t job, pid_t collector)
+      : control_(control), witness_(witness), job_(job), collector_(collector) {
+    if (collector < 0) NoteCollectorEnd(EXIT_FAILURE);
+  }
+
+  int AwaitJob(bool may_be_stopped) {
+    const sigset_t awaited = AwaitedSignals();
+    for (Reap(); !job_status_; Reap()) {
+      if (const auto trainer = static_cast<pid_t>(journal::Load(control_.stop_pid))) {
+        stopper_.Insist(job_, trainer);
+      }
+      siginfo_t signal{};
+      if (sigtimedwait(&awaited, &signal, may_be_stopped ? &kStopPoll : nullptr) > 0 &&
+          signal.si_signo != SIGCHLD && !witness_.AlsoSaw(signal)) {
+        kill(job_, signal.si_signo);
+      }
+    }
+    return *job_status_;
+  }
+
+  bool AwaitCollector() {
+    const sigset_t awaited = AwaitedSignals();
+    const Nanos interruptible_at = journal::ReadClockNs(CLOCK_MONOTONIC) + kUninterruptibleFinish;
+    for (Reap(); !collector_status_; Reap()) {
+      const int signal = sigwaitinfo(&awaited, nullptr);
+      if ((signal == SIGINT || signal == SIGTERM) &&
+          journal::ReadClockNs(CLOCK_MONOTONIC) > interruptible_at) {
+        kill(collector_, SIGKILL);
+      }
+    }
+    return collector_status_ == 0;
+  }
+
+  const Stopper& stopper() const { return stopper_; }
+
+ private:
+  // As a subreaper we also get the job's orphans.
+  void Reap() {
+    int status = 0;
+    for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (pid == job_ && !job_status_) job_status_ = status;
+      if (pid == collector_ && !collector_status_) NoteCollectorEnd(status);
+    }
+  }
+
+  // With nobody to close a detail window, the job would pay for one to its end.
+  void NoteCollectorEnd(int status) {
+    collector_status_ = status;
+    journal::Store(control_.detail_wanted, 0);
+  }
+
+  journal::Control& control_;
+  SignalWitness& witness_;
+  const pid_t job_;
+  const pid_t collector_;
+  Stopper stopper_;
+  std::optional<int> job_status_;
+  std::optional<int> collector_status_;
+};
+
+}  // namespace
+
+absl::StatusOr<Outcome> RunJob(const Launch& launch) {
+  ASSIGN_OR_RETURN(installation, Installation::Find());
+  journal::Control* control = journal::CreateControl(launch.journals.c_str());
+  journal::JournalFile own_journal;
+  if (control == nullptr) return FileError("write to", launch.journals, errno);
+  if (!own_journal.Create(launch.journals.c_str(), *control, journal::kNoRank, false)) {
+    return FileError("write to", launch.journals, control->failure_errno);
+  }
+  control->detail_wanted = launch.detail_from_start;
+  ASSIGN_OR_RETURN(journals, JournalFolder::Open(launch.journals));
+  ASSIGN_OR_RETURN(end_notice, MakePipe());
+
+  const sigset_t job_mask = BlockSignals();
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  SignalWitness witness;
+  ASSIGN_OR_RETURN(job, StartJob(launch.command, installation, launch.journals, job_mask));
+  const pid_t collector = fork();
+  if (collector == 0) {
+    end_notice.write_end = Descriptor();
+    RunCollector(launch, *control, job, end_notice.read_end);
+  }
+
+  RaiseDescriptorLimit();
+  Sampler sampler(std::move(journals), own_journal, {job, launch.detail_in_windows});
+  Supervisor supervisor(*control, witness, job, collector);
+  Outcome outcome{.wait_status = supervisor.AwaitJob(launch.may_be_stopped)};
+  outcome.stopped_by_us = supervisor.stopper().Caused(outcome.wait_status);
+  sampler.Finish(outcome.wait_status);
+  outcome.collected = write(end_notice.write_end.get(), "", 1) == 1 && supervisor.AwaitCollector();
+  return outcome;
+}
+
+void ExitLike(int wait_status) {
+  if (WIFSIGNALED(wait_status)) {
+    const int signal = WTERMSIG(wait_status);
+    prctl(PR_SET_DUMPABLE, 0);  // Our core would replace the job's.
+    std::signal(signal, SIG_DFL);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, signal);
+    sigprocmask(SIG_UNBLOCK, &only, nullptr);
+    std::raise(signal);
+    _exit(128 + signal);  // Process 1 of a container cannot be killed from inside.
+  }
+  _exit(WEXITSTATUS(wait_status));
+}
+
+}  // namespace stepscope

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "base/files.h"
+#include "convert/timeline/interval.h"
+#include "profiler/journal/format.h"
+
+namespace stepscope {
+
+// Sleeps for at most the time given, and returns whether the job is over.
+using WaitForEnd = absl::FunctionRef<bool(Nanos)>;
+
+struct Launch {
+  std::vector<std::string> command;
+  Path journals;  // An empty folder.
+  bool detail_from_start = false;
+  bool detail_in_windows = false;
+  bool may_be_stopped = false;  // By Control::stop_pid.
+  // Runs beside the job in a process of its own, so that no fault in it can touch the job or its
+  // exit status. Returns whether it succeeded.
+  std::function<bool(journal::Control&, WaitForEnd)> collect;
+};
+
+struct Outcome {
+  int wait_status = 0;
+  bool stopped_by_us = false;
+  bool collected = false;
+};
+
+// Runs and samples the job until it ends, passing signals on to it. An error means that the job
+// was never started. Call it while the process has one thread.
+absl::StatusOr<Outcome> RunJob(const Launch& launch);
+
+// Ends this process as the job ended: with its exit code, or by its signal.
+[[noreturn]] void ExitLike(int wait_status);
+
+}  // namespace stepscope

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace stepscope {
+
+// A code object's map from instructions to source lines.
+class LineTable {
+ public:
+  LineTable() = default;
+  // Any bytes are safe.
+  LineTable(int python_minor_version, int first_line, std::span<const uint8_t> co_linetable);
+
+  // An instruction with no line of its own gets the one before it.
+  uint32_t LineOf(int64_t instruction) const;
+
+ private:
+  struct Run {
+    int64_t end;  // In two-byte instruction units.
+    int64_t line;
+  };
+
+  void Extend(int64_t instructions, int64_t line_change);
+
+  std::vector<Run> runs_{{0, 0}};
+};
+
+}  // namespace stepscope

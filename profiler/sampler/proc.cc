@@ -1,0 +1,71 @@
+#include "profiler/sampler/proc.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+
+namespace stepscope {
+namespace {
+
+Path ProcPath(pid_t pid, absl::string_view name) { return absl::StrCat("/proc/", pid, "/", name); }
+
+}  // namespace
+
+ThreadFiles::ThreadFiles(pid_t pid, pid_t tid)
+    : stat_(ProcPath(pid, absl::StrCat("task/", tid, "/stat")), O_RDONLY),
+      schedstat_(ProcPath(pid, absl::StrCat("task/", tid, "/schedstat")), O_RDONLY) {}
+
+std::optional<char> ThreadFiles::State() const {
+  // "pid (name) S ...", where the name may hold anything, and only numbers follow.
+  char text[96] = {};
+  if (pread(stat_.get(), text, sizeof text - 3, 0) <= 0) return std::nullopt;
+  const char* name_end = std::strrchr(text, ')');
+  if (name_end == nullptr || name_end[2] == 'Z' || name_end[2] == 'X') return std::nullopt;
+  return name_end[2];
+}
+
+std::optional<SchedulerTimes> ThreadFiles::Times() const {
+  char text[96] = {};
+  if (pread(schedstat_.get(), text, sizeof text - 1, 0) <= 0) return std::nullopt;
+  char* next = text;
+  SchedulerTimes times;
+  for (uint64_t* field : {&times.run_ns, &times.queued_ns, &times.slices}) {
+    *field = std::strtoull(next, &next, 10);
+  }
+  return times.slices != 0 ? std::optional(times) : std::nullopt;
+}
+
+std::vector<pid_t> ProcessTree(pid_t pid) {
+  std::vector<pid_t> found{pid};
+  for (size_t i = 0; i < found.size(); ++i) {
+    for (const Path& task : ListFolder(ProcPath(found[i], "task"))) {
+      const std::string children = ReadFile(task / "children").value_or("");
+      for (const absl::string_view word : absl::StrSplit(children, ' ')) {
+        if (pid_t child = 0; absl::SimpleAtoi(word, &child)) found.push_back(child);
+      }
+    }
+  }
+  return found;
+}
+
+bool LacksLibrary(pid_t pid, const std::string& file_name) {
+  const std::string maps = ReadFile(ProcPath(pid, "maps")).value_or("");
+  return !maps.empty() && !absl::StrContains(maps, file_name);
+}
+
+std::string CommandLine(pid_t pid) {
+  std::string words = ReadFile(ProcPath(pid, "cmdline")).value_or("");
+  std::ranges::replace(words, '\0', ' ');
+  return std::string(absl::StripAsciiWhitespace(words));
+}
+
+}  // namespace stepscope

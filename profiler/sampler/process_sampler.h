@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "convert/journal/journal_folder.h"
+#include "convert/timeline/interval.h"
+#include "profiler/journal/thread_log.h"
+#include "profiler/sampler/proc.h"
+#include "profiler/sampler/python_reader.h"
+
+namespace stepscope {
+
+// Where samples and warnings go.
+struct SampleLog {
+  journal::NameTable& names;
+  journal::ThreadLog& log;
+
+  void Warn(const std::string& message) const {
+    log.Instant(names.Intern(SpanKind::kWarning, message));
+  }
+};
+
+// Samples the Python threads of one recorded process, and notices its end.
+class ProcessSampler {
+ public:
+  ProcessSampler(JournalHeader header, SampleLog out)
+      : header_(std::move(header)), memory_(static_cast<pid_t>(header_->pid)), out_(out) {}
+  ProcessSampler(const ProcessSampler&) = delete;
+  ProcessSampler& operator=(const ProcessSampler&) = delete;
+
+  const journal::FileHeader& header() const { return *header_; }
+
+  // Returns false once the process has ended or has become another program.
+  bool Tick(Nanos now);
+  bool IsAlive();
+
+ private:
+  struct Thread {
+    PythonThread python;
+    ThreadFiles files;
+    std::optional<SchedulerTimes> times;
+    journal::SampleBody sample{};
+    std::vector<journal::SampleFrame> frames;
+    Nanos last_ran = 0;
+    Nanos last_written = 0;
+    // When it was last seen unchanged, if that has not been written.
+    std::optional<journal::Ticks> unchanged_at;
+  };
+
+  void StartReading();
+  void RefreshThreads(Nanos now);
+  bool SampleThread(Thread& thread, Nanos now);
+  void ReadStack(Thread& thread, char scheduler_state);
+
+  JournalHeader header_;
+  RemoteMemory memory_;
+  SampleLog out_;
+  std::unique_ptr<PythonReader> reader_;
+  bool given_up_ = false;
+  std::map<uint32_t, Thread> threads_;
+  Nanos next_refresh_ = 0;
+};
+
+}  // namespace stepscope
