@@ -16,5 +16,5 @@ def convert_test(name, deps):
         name = name,
         size = "small",
         srcs = native.glob(["*_test.cc"]),
-        deps = deps + ["//convert/testing", "//third_party:gtest"],
+        deps = deps + ["//third_party:gtest"],
     )

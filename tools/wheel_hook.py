@@ -17,11 +17,11 @@ def missing_packages(root: Path) -> list[str]:
     """The Debian packages that a build needs and lacks, going by one file of each."""
     rows = (root / "tools/build-packages.txt").read_text().splitlines()
     needs = [row.split() for row in rows if row and not row.startswith("#")]
-    return [name for name, proof in needs if not (shutil.which(proof) or Path(proof).is_absolute() and Path(proof).exists())]
+    return [name for name, proof in needs if not (shutil.which(proof) or Path("/", proof).exists())]
 
 
 def wheel_tag() -> str:
-    """Symbols are bound to the builder's glibc. Up to 2.36, base/old_glibc.cc keeps them at 2.34."""
+    """Symbols bind to the builder's glibc. Up to 2.36, base/old_glibc.cc keeps them at 2.34."""
     minor = int(platform.libc_ver()[1].split(".")[1])
     return f"cp310-abi3-manylinux_2_{34 if minor <= 36 else minor}_x86_64"
 

@@ -109,7 +109,7 @@ Origin OriginOf(absl::string_view file) {
   if (const auto path = InstalledPath(file)) {
     return absl::StartsWith(*path, "torch/") ? Origin::kFramework : Origin::kLibrary;
   }
-  if (StandardPath(file)) return Origin::kStandardLibrary;
+  if (file.empty() || StandardPath(file)) return Origin::kStandardLibrary;
   // Code that PyTorch generates.
   const bool generated =
       absl::StartsWith(file, "<eval_with_key>") || absl::StrContains(file, "/torchinductor_");

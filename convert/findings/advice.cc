@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <ranges>
 
 #include "absl/strings/str_cat.h"
@@ -19,6 +20,8 @@ constexpr double kCloseEnough = 1.05;
 constexpr double kWorthwhile = 0.95;
 // The share of the step that a periodic cost is advised down to.
 constexpr double kTolerableShare = 0.02;
+constexpr double kMostOfCategory = 0.7;
+constexpr double kSurelySampledNs = 15 * kMillisecond;
 
 std::string Duration(double ns) { return FormatDuration(ToMs(ns)); }
 
@@ -69,7 +72,8 @@ absl::string_view CheaperInput(Category category) {
     case proto::INPUT_DECODE:
       return "It decodes: store the data at the size that you train on, or decoded already.";
     case proto::INPUT_COLLATE:
-      return "It collates: build the batch with whole-tensor ops instead of a loop over samples.";
+      return "It collates: use whole-tensor ops, and keep samples small (uint8, not float) until "
+             "they reach the loop.";
     case proto::INPUT_UNOBSERVED:
       return "No stack samples of the producer tell which function it is; see the warnings.";
     default:
@@ -78,7 +82,8 @@ absl::string_view CheaperInput(Category category) {
 }
 
 std::string AdviseOnInput(const SteadyState& steady, const Culprit& culprit) {
-  if (!culprit.producer || steady.load(*culprit.producer).batch_ns == 0) {
+  if (!culprit.producer || !culprit.leads_producer ||
+      steady.load(*culprit.producer).batch_ns == 0) {
     return std::string(CheaperInput(culprit.category));
   }
   return absl::StrCat("A batch takes ", Duration(steady.load(*culprit.producer).batch_ns),
@@ -87,18 +92,27 @@ std::string AdviseOnInput(const SteadyState& steady, const Culprit& culprit) {
 }
 
 // Steps between the times that a culprit strikes, going by those with much time in its category.
-double Period(const SteadyState& steady, const Culprit& culprit) {
-  const double mean_ns = steady.PerStep(steady.category_ns()[culprit.category]);
+// Absent if other culprits, or the chance of being sampled, would decide that.
+std::optional<double> Period(const SteadyState& steady, const Culprit& culprit) {
+  const double category_ns = steady.category_ns()[culprit.category];
   const auto times = std::ranges::count_if(steady.listed_steps(), [&](const proto::Step* step) {
     return culprit.category < step->category_ns_size() &&
-           static_cast<double>(step->category_ns(culprit.category)) > mean_ns / 2;
+           static_cast<double>(step->category_ns(culprit.category)) >
+               steady.PerStep(category_ns) / 2;
   });
-  return static_cast<double>(steady.listed_steps().size()) /
-         static_cast<double>(std::max<int64_t>(1, times));
+  const double period = static_cast<double>(steady.listed_steps().size()) /
+                        static_cast<double>(std::max<int64_t>(1, times));
+  const bool sampled =
+      TopLevel(CategoryName(culprit.category)) == "host" && culprit.category != proto::HOST_GC;
+  if (culprit.ns < kMostOfCategory * category_ns ||
+      (sampled && steady.PerStep(culprit.ns) * period < kSurelySampledNs)) {
+    return std::nullopt;
+  }
+  return period;
 }
 
 std::string Frequency(const SteadyState& steady, const Culprit& culprit) {
-  const double period = Period(steady, culprit);
+  const double period = Period(steady, culprit).value_or(1);
   if (std::round(period) <= 1) return "";
   return absl::StrCat("It takes ", Duration(steady.PerStep(culprit.ns) * period), ", once in ",
                       CountOf(period, "step"), ". ");
@@ -107,9 +121,12 @@ std::string Frequency(const SteadyState& steady, const Culprit& culprit) {
 std::string LessOften(const SteadyState& steady, const Culprit& culprit, absl::string_view action) {
   const double held_ns = steady.PerStep(culprit.ns);
   const double rest_ns = std::max(steady.step_ns() - held_ns, kTolerableShare * steady.step_ns());
-  const double period = std::ceil(Period(steady, culprit) * held_ns / (kTolerableShare * rest_ns));
-  return absl::StrCat(Frequency(steady, culprit), action, " once in ", CountOf(period, "step"),
-                      " would cost ", FormatShare(kTolerableShare), ". ");
+  const double rarer = held_ns / (kTolerableShare * rest_ns);
+  const std::optional<double> period = Period(steady, culprit);
+  const std::string how_often = period ? "once in " + CountOf(std::ceil(*period * rarer), "step")
+                                       : FormatCount(std::ceil(rarer)) + " times less often";
+  return absl::StrCat(Frequency(steady, culprit), action, " ", how_often, " would cost ",
+                      FormatShare(kTolerableShare), ". ");
 }
 
 std::string AdviseOnEpochStart(const SteadyState& steady, const Culprit& culprit) {

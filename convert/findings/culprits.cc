@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "convert/attribution/code_map.h"
-
 namespace stepscope {
 namespace {
 
@@ -47,6 +45,11 @@ auto FrameAt(int depth) {
   };
 }
 
+// Blame stays with the code that the user is most likely to be able to change.
+bool StaysWithOwner(Origin caller, Origin callee) {
+  return callee == caller && (caller == Origin::kUser || caller == Origin::kLibrary);
+}
+
 // Categories whose time has one remedy wherever it was spent.
 bool HasOneCause(Category category) {
   return category == proto::HOST_GC || category == proto::HOST_PREEMPTED ||
@@ -74,7 +77,7 @@ CulpritFinder::CulpritFinder(const proto::Summary& summary, const proto::PhaseTo
     const auto [entry, added] =
         functions.try_emplace({frame.function(), frame.file()}, functions.size());
     function_of_.push_back(entry->second);
-    is_users_.push_back(!frame.file().empty() && OriginOf(frame.file()) == Origin::kUser);
+    origins_.push_back(OriginOf(frame.file()));
     if (frame.function() == "<module>") loop_.insert(entry->second);
   }
   std::map<FunctionId, double> model_ns;
@@ -86,7 +89,7 @@ CulpritFinder::CulpritFinder(const proto::Summary& summary, const proto::PhaseTo
     if (!by_model || charge.cause().empty()) continue;
     total_ns += charge.ns();
     for (const uint32_t frame : charge.cause()) {
-      if (is_users_[frame]) model_ns[function_of_[frame]] += charge.ns();
+      if (IsUsers(frame)) model_ns[function_of_[frame]] += charge.ns();
     }
   }
   for (const auto& [function, ns] : model_ns) {
@@ -110,12 +113,16 @@ std::vector<Culprit> CulpritFinder::Find(const proto::PhaseTotals& phase, double
   }
   MergeSamePaths(found);
   std::ranges::stable_sort(found, std::greater(), &Culprit::ns);
+  std::set<std::optional<uint32_t>> producers;
+  for (Culprit& culprit : found) {
+    culprit.leads_producer = IsInput(culprit.category) && producers.insert(culprit.producer).second;
+  }
   return found;
 }
 
 Culprit CulpritFinder::Of(const proto::Charge& charge) const {
   int depth = 0;
-  while (depth < charge.cause_size() && is_users_[charge.cause(depth)]) ++depth;
+  while (depth < charge.cause_size() && IsUsers(charge.cause(depth))) ++depth;
   return Describe({&charge}, depth > 0 ? depth : charge.cause_size());
 }
 
@@ -124,7 +131,6 @@ void CulpritFinder::Descend(Charges charges, int depth, const Search& search) co
   const double ns = Sum(charges);
   const auto here = depth > 0 ? FrameAt(depth - 1)(*charges[0]) : std::nullopt;
   const bool in_loop = !here || IsLoop(*here);
-  const bool in_users_code = here && is_users_[*here];
 
   std::map<FunctionId, Charges> callees;
   std::erase_if(charges, [&](const proto::Charge* charge) {
@@ -136,7 +142,8 @@ void CulpritFinder::Descend(Charges charges, int depth, const Search& search) co
     const double called_ns = Sum(called);
     const bool counts =
         called_ns >= search.min_ns && (in_loop || called_ns >= kSeparateCallee * ns);
-    const bool enters_library = in_users_code && !is_users_[called[0]->cause(depth)];
+    const bool enters_library =
+        here && !StaysWithOwner(origins_[*here], origins_[called[0]->cause(depth)]);
     if (counts && !enters_library) {
       Descend(std::move(called), depth + 1, search);
     } else if (counts && in_loop && search.splits_loop_by_library_call) {
@@ -170,16 +177,18 @@ Culprit CulpritFinder::Describe(Charges charges, int depth) const {
     culprit.path.push_back(frame);
   }
   culprit.in_loop = culprit.path.empty() || IsLoop(culprit.path.back());
+  if (culprit.path.size() > 1 && !IsLoop(culprit.path.end()[-2]))
+    culprit.caller = culprit.path.end()[-2];
   if (depth > 0) {
     const auto [callee, ns] = Heaviest(all, FrameAt(depth));
-    if (callee && !is_users_[*callee] && ns >= kMost * culprit.ns) culprit.library_call = callee;
+    if (callee && !IsUsers(*callee) && ns >= kMost * culprit.ns) culprit.library_call = callee;
     return culprit;
   }
   // With no common path, one line may still hold most of the time.
   const auto [site, ns] = Heaviest(all, [&](const Charge& charge) {
     const auto& cause = charge.cause();
     const auto last =
-        std::find_if(cause.rbegin(), cause.rend(), [&](auto f) { return is_users_[f]; });
+        std::find_if(cause.rbegin(), cause.rend(), [&](auto f) { return IsUsers(f); });
     return last != cause.rend() ? std::optional(*last) : std::nullopt;
   });
   if (site && ns >= kMost * culprit.ns) culprit.path = {*site};

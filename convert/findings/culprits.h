@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "convert/attribution/category.h"
+#include "convert/attribution/code_map.h"
 #include "protos/summary.pb.h"
 
 namespace stepscope {
@@ -24,8 +25,11 @@ struct Culprit {
   std::optional<uint32_t> library_call;
   // The culprit is a place in the loop, not a function that could be done without.
   bool in_loop = false;
+  // Its caller, unless that is the loop.
+  std::optional<uint32_t> caller;
   std::optional<uint32_t> waiter;
   std::optional<uint32_t> producer;
+  bool leads_producer = false;  // No other culprit in its producer is larger.
   std::string subject;
 };
 
@@ -52,10 +56,11 @@ class CulpritFinder {
   void Descend(Charges charges, int depth, const Search& search) const;
   Culprit Describe(Charges charges, int depth) const;
   void MergeSamePaths(std::vector<Culprit>& culprits) const;
+  bool IsUsers(uint32_t frame) const { return origins_[frame] == Origin::kUser; }
   bool IsLoop(uint32_t frame) const { return loop_.contains(function_of_[frame]); }
 
   std::vector<FunctionId> function_of_;  // For each frame.
-  std::vector<bool> is_users_;
+  std::vector<Origin> origins_;
   std::set<FunctionId> loop_;
 };
 

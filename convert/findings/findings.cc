@@ -41,7 +41,7 @@ Report::Finding Describe(const SteadyState& steady, const Culprit& culprit, doub
   Report::Finding finding;
   finding.set_category(CategoryName(culprit.category));
   finding.set_rank(summary.segment().rank());
-  finding.set_culprit(CulpritName(summary, culprit));
+  finding.set_culprit(FullCulpritName(summary, culprit));
   for (std::string& link : Chain(steady, culprit)) finding.add_chain(std::move(link));
   finding.set_held_ms(ToMs(held_ns));
   finding.set_share_of_step(std::min(1.0, held_ns / steady.step_ns()));

@@ -78,17 +78,18 @@ std::string FrameName(const proto::Summary& summary, uint32_t frame_index) {
 
 std::string CulpritName(const proto::Summary& summary, const Culprit& culprit) {
   const std::vector<uint32_t>& path = culprit.path;
-  if (!culprit.in_loop) {
-    // A helper's name may say little without its caller's. The path starts in the loop or thread.
-    const std::string function = FrameName(summary, path.back());
-    if (path.size() < 3) return function;
-    return absl::StrCat(function, " from ", FrameName(summary, path[path.size() - 2]));
-  }
+  if (!culprit.in_loop) return FrameName(summary, path.back());
   std::string what = Shorten(Mechanism(summary, culprit), 2 * kMaxNameBytes);
   if (what.empty() && culprit.library_call) what = FrameName(summary, *culprit.library_call);
   if (path.empty()) return what.empty() ? CategoryName(culprit.category) : what;
   const std::string place = FrameName(summary, path.back());
   return what.empty() ? place : absl::StrCat(what, " in ", place);
+}
+
+std::string FullCulpritName(const proto::Summary& summary, const Culprit& culprit) {
+  const std::string name = CulpritName(summary, culprit);
+  if (culprit.in_loop || !culprit.caller) return name;
+  return absl::StrCat(name, " from ", FrameName(summary, *culprit.caller));
 }
 
 std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit) {

@@ -15,6 +15,9 @@ std::string FrameName(const proto::Summary& summary, uint32_t frame);
 
 std::string CulpritName(const proto::Summary& summary, const Culprit& culprit);
 
+// The same with its caller, without which a helper's name may say little.
+std::string FullCulpritName(const proto::Summary& summary, const Culprit& culprit);
+
 // At most eight links, from the symptom to the cause.
 std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit);
 

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "convert/journal/release_chunk.h"
 
 namespace stepscope {
 namespace {
@@ -31,6 +32,23 @@ uint64_t NextDataPage(const Descriptor& file, uint64_t offset) {
   const off_t data = lseek(file.get(), static_cast<off_t>(offset), SEEK_DATA);
   if (data < 0) return errno == ENXIO ? UINT64_MAX : offset;
   return std::max(offset, data / kPageBytes * kPageBytes);
+}
+
+// Read, not mapped: touching a hole in a full tmpfs would raise SIGBUS. The magic number is stored
+// last, so it is read first. It is zero if there is no header.
+ChunkHeader ReadChunkHeader(const Descriptor& file, uint64_t offset) {
+  ChunkHeader header{};
+  const auto read = [&](size_t size) {
+    return pread(file.get(), &header, size, static_cast<off_t>(offset)) ==
+           static_cast<ssize_t>(size);
+  };
+  const bool whole = read(sizeof header.magic) && header.magic != 0 && read(sizeof header);
+  return whole ? header : ChunkHeader{};
+}
+
+bool IsSound(const ChunkHeader& header) {
+  return header.magic == journal::kChunkMagic && header.size_bytes > 0 &&
+         header.size_bytes % kPageBytes == 0 && header.size_bytes <= journal::kMaxChunkBytes;
 }
 
 template <typename Body>
@@ -144,56 +162,47 @@ class JournalReader::Decoder {
 };
 
 void JournalReader::Scan(ClockMap& clock) {
-  // The size comes first: a thread's later chunk lies within it only if its earlier ones are whole.
-  struct stat status{};
-  if (stat(header_.path().c_str(), &status) != 0) return;
-  const auto size = static_cast<uint64_t>(status.st_size);
-  if (size % kPageBytes != 0) NoteDamage("is cut off", size);
-  if (size <= scanned_ && gaps_.empty()) return;
-
+  // The count comes first: a thread's later chunk is within it only if its earlier ones are whole.
+  const uint64_t chunk_count = journal::Load(header_->chunk_count);
+  if (chunk_count == chunks_found_ && chunk_count > 0) return;
   const Descriptor file(header_.path(), O_RDONLY);
-  if (!file.ok()) return;
+  struct stat status{};
+  if (!file.ok() || fstat(file.get(), &status) != 0) return;
+  const Scanning scan{file, static_cast<uint64_t>(status.st_size), chunk_count, clock};
+  if (scan.file_size % kPageBytes != 0) NoteDamage("is cut off", scan.file_size);
+
   for (const Extent gap : std::exchange(gaps_, {})) {
-    const uint64_t covered = ScanRange(file, gap, size, clock);
-    if (covered < gap.offset + gap.size)
-      gaps_.push_back({covered, gap.offset + gap.size - covered});
+    const uint64_t covered = ScanRange(scan, gap);
+    const uint64_t end = gap.offset + gap.size;
+    if (covered < end) gaps_.push_back({covered, end - covered});
   }
-  if (size > scanned_) scanned_ = ScanRange(file, {scanned_, size - scanned_}, size, clock);
-  std::ranges::sort(open_, {}, [](const OpenChunk& chunk) { return chunk.extent.offset; });
+  if (scan.file_size > scanned_) scanned_ = ScanRange(scan, {scanned_, scan.file_size - scanned_});
+  std::ranges::sort(open_, {}, &OpenChunk::sequence);
 }
 
-uint64_t JournalReader::ScanRange(const Descriptor& file, Extent range, uint64_t file_size,
-                                  ClockMap& clock) {
+uint64_t JournalReader::ScanRange(const Scanning& scan, Extent range) {
   uint64_t covered = range.offset;
   uint64_t offset = covered;
-  while ((offset = NextDataPage(file, offset)) < range.offset + range.size) {
-    // Read, not mapped: touching a hole in a full tmpfs would raise SIGBUS. The magic number is
-    // stored last, so it is read first.
-    ChunkHeader header{};
-    const auto read = [&](size_t size) {
-      return pread(file.get(), &header, size, static_cast<off_t>(offset)) ==
-             static_cast<ssize_t>(size);
-    };
-    if (!read(sizeof header.magic) || header.magic != journal::kChunkMagic ||
-        !read(sizeof header)) {
+  while ((offset = NextDataPage(scan.file, offset)) < range.offset + range.size) {
+    const ChunkHeader header = ReadChunkHeader(scan.file, offset);
+    if (!IsSound(header)) {
       if (header.magic != 0) NoteDamage("is damaged", offset);
       offset += kPageBytes;
       continue;
     }
-    if (header.size_bytes == 0 || header.size_bytes % kPageBytes != 0 ||
-        header.size_bytes > journal::kMaxChunkBytes) {
-      if (header.size_bytes != 0) NoteDamage("is damaged", offset);
-      offset += kPageBytes;
+    if (header.sequence >= scan.chunk_count && header.tid != 0) {
+      offset += header.size_bytes;  // For the next scan.
       continue;
     }
-    const Extent extent{offset, std::min<uint64_t>(header.size_bytes, file_size - offset)};
-    if (extent.size < header.size_bytes) NoteDamage("is cut off", file_size);
+    const Extent extent{offset, std::min<uint64_t>(header.size_bytes, scan.file_size - offset)};
+    if (extent.size < header.size_bytes) NoteDamage("is cut off", scan.file_size);
     if (header.tid != 0) {
-      Mapping mapping(file, extent.offset, extent.size);
+      Mapping mapping(scan.file, extent.offset, extent.size);
       if (mapping.bytes().size() < sizeof header) break;
-      clock.Add(header.opened);
-      open_.push_back({extent, std::move(mapping), sizeof header / kWordBytes,
+      scan.clock.Add(header.opened);
+      open_.push_back({extent, header.sequence, std::move(mapping), sizeof header / kWordBytes,
                        static_cast<uint64_t>(header.opened.ticks)});
+      ++chunks_found_;
     }
     if (offset > covered) gaps_.push_back({covered, offset - covered});
     covered = offset += header.size_bytes;
@@ -232,13 +241,12 @@ void JournalReader::Read(const ClockMap& clock, Symbols& symbols, RecordSink& si
 }
 
 void JournalReader::ReleaseBefore(Nanos time) {
-  if (finished_.empty()) return;
-  const Descriptor file(header_.path(), O_WRONLY);
   std::erase_if(finished_, [&](const FinishedChunk& chunk) {
     if (chunk.last_time >= time) return false;
-    // Where the file system cannot do this, the space comes back when the journal is deleted.
-    fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-              static_cast<off_t>(chunk.extent.offset), static_cast<off_t>(chunk.extent.size));
+    if (ReleaseChunk(header_.path(), chunk.extent.offset, chunk.extent.size) ==
+        Released::kForReuse) {
+      gaps_.push_back(chunk.extent);
+    }
     return true;
   });
 }

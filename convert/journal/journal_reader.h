@@ -47,7 +47,7 @@ class JournalReader {
   void Scan(ClockMap& clock);
   // Delivers what has been committed to the chunks found so far, each record once.
   void Read(const ClockMap& clock, Symbols& symbols, RecordSink& sink);
-  // Gives back the disk space of the full chunks that hold nothing from `time` on.
+  // Gives back the full chunks that hold nothing from `time` on.
   void ReleaseBefore(Nanos time);
 
   const JournalHeader& header() const { return header_; }
@@ -61,6 +61,7 @@ class JournalReader {
   };
   struct OpenChunk {
     Extent extent;
+    uint64_t sequence;
     Mapping mapping;
     size_t next_word;
     uint64_t time_base;
@@ -73,12 +74,20 @@ class JournalReader {
   };
   class Decoder;
 
+  struct Scanning {
+    const Descriptor& file;
+    uint64_t file_size;
+    uint64_t chunk_count;
+    ClockMap& clock;
+  };
+
   // Returns the end of the last chunk found in `range`, and notes the gaps before that.
-  uint64_t ScanRange(const Descriptor& file, Extent range, uint64_t file_size, ClockMap& clock);
+  uint64_t ScanRange(const Scanning& scan, Extent range);
   void NoteDamage(absl::string_view what, uint64_t offset);
 
   JournalHeader header_;
   uint64_t scanned_ = journal::kPageBytes;
+  uint64_t chunks_found_ = 0;
   std::vector<Extent> gaps_;  // Where a thread may be about to write a chunk's header.
   std::vector<OpenChunk> open_;
   std::deque<FinishedChunk> finished_;

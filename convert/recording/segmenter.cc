@@ -12,6 +12,8 @@ namespace {
 // With no step end in sight, a segment is closed anyway at this many times its limits.
 constexpr int kEventsPatience = 10;
 constexpr int kDurationPatience = 120;
+// Each pending process holds mappings, of which the kernel allows only so many.
+constexpr size_t kEventsPerProcess = 200;
 
 struct Loop {
   StepEnds ends;
@@ -32,7 +34,7 @@ Loop FindLoop(const Assembler::Processes& processes, proto::StepRule weakest, Na
 }
 
 size_t PendingEvents(const Assembler::Processes& processes) {
-  size_t events = processes.size();
+  size_t events = kEventsPerProcess * processes.size();
   for (const PendingProcess* process : processes) {
     for (const auto& [tid, thread] : process->threads) events += thread.events();
   }

@@ -63,7 +63,7 @@ void DescribeProcesses(const proto::Summary& summary, Report& report) {
     report.add_warnings(absl::StrCat(
         "Python ran without our hook in ", Name(unhooked),
         ", so steps and stacks there are missing. The hook needs CPython 3.10 or later with a GIL, "
-        "started without -I, -E or -S, and with PYTHONPATH added to rather than replaced."));
+        "started without -I, -E or -S."));
   }
   if (torn > kTolerableTornShare * samples) {
     report.add_warnings(absl::StrCat(FormatCount(torn), " of ", CountOf(samples, "stack sample"),

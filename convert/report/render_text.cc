@@ -110,10 +110,11 @@ void WriteFindings(const Report& report, Page& page) {
   int shown = 0;
   for (const Report::Finding& finding : report.findings()) {
     const bool leads = shown == 0 && !report.overview().healthy();
-    if (shown == kMaxFindings || (!leads && finding.share_of_step() < kSmallestFurtherFinding))
+    if (shown == (report.overview().healthy() ? 1 : kMaxFindings) ||
+        (!leads && finding.share_of_step() < kSmallestFurtherFinding))
       continue;
     page.Gap();
-    if (shown == 0 && report.overview().healthy()) page.Row({{"Small gains that remain:"}});
+    if (shown == 0 && report.overview().healthy()) page.Row({{"The most that is left to gain:"}});
     const double step_ms = finding.held_ms() / finding.share_of_step();
     const std::string where =
         report.run().ranks() > 1 ? absl::StrCat("on rank ", finding.rank(), " ") : "";

@@ -13,7 +13,8 @@
 namespace stepscope {
 namespace {
 
-// A leading step is warm-up while it takes this much longer than nearly all later ones.
+// Many things cost more the first time, and not all come in the first step. Warm-up lasts until the
+// last early step that takes this much longer than nearly all later ones.
 constexpr double kWarmUpSlowdown = 1.5;
 constexpr int kMaxWarmUpSteps = 10;
 
@@ -92,9 +93,8 @@ void MarkWarmUp(std::span<Period> steps, int64_t steps_before, proto::Carry& car
   for (const Period& step : steps.subspan(steps.size() / 2)) later.push_back(step.length());
   std::ranges::sort(later);
   const double limit = kWarmUpSlowdown * static_cast<double>(later[(later.size() - 1) * 9 / 10]);
-  while (first_steady < std::min<size_t>(steps.size() / 2, kMaxWarmUpSteps) &&
-         static_cast<double>(steps[first_steady].length()) > limit) {
-    ++first_steady;
+  for (size_t i = 0; i < std::min<size_t>(steps.size() / 3, kMaxWarmUpSteps); ++i) {
+    if (static_cast<double>(steps[i].length()) > limit) first_steady = i + 1;
   }
   for (Period& step : steps.first(first_steady)) step.phase = proto::WARM_UP;
   carry.set_warmed_up(first_steady < steps.size());

@@ -131,6 +131,15 @@ void ForEachPlane(const Mapping& file, bool* damaged,
   }
 }
 
+// It is written last, so a file that is cut off between two planes lacks it.
+bool HasHostName(const Mapping& file) {
+  bool damaged = false;
+  for (wire::Reader reader(file.bytes(), &damaged); reader.Next();) {
+    if (reader.field().number == XSpace::kHostnamesFieldNumber) return true;
+  }
+  return false;
+}
+
 void PutInOrder(Timeline& timeline) {
   auto& processes = *timeline.segment.mutable_processes();
   std::sort(processes.pointer_begin(), processes.pointer_end(),
@@ -180,7 +189,7 @@ absl::StatusOr<Timeline> ReadXPlane(const Path& path) {
     builder.Add(plane);
     return true;
   });
-  if (damaged) return refuse(kDamaged);
+  if (damaged || !HasHostName(file)) return refuse(kDamaged);
   PutInOrder(timeline);
   return timeline;
 }

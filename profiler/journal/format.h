@@ -93,21 +93,26 @@ struct FileHeader {
   int32_t loss_errno;      // Shared.
   uint32_t in_detail;      // Shared. Ops are being recorded now.
   uint64_t pid_namespace;  // Its inode. In another, `pid` means another process.
+  uint64_t chunk_count;    // Shared.
+  // Shared. Offsets of largest-size chunks that the collector has saved and zeroed, or zero. Using
+  // one again costs a fraction of what fresh pages do.
+  uint64_t spare_chunks[4];
   Interpreter interpreter;
   char command[256];
 };
-static_assert(offsetof(FileHeader, interpreter) == 88 && sizeof(FileHeader) == 376);
+static_assert(offsetof(FileHeader, interpreter) == 128 && sizeof(FileHeader) == 416);
 
 // Chunks start and end on page boundaries. Each defines all the names that it uses, so chunks that
-// have been collected can be punched out of the file.
+// have been collected can be used again or punched out of the file.
 struct ChunkHeader {
   uint64_t magic;  // Shared, and stored last.
   uint32_t size_bytes;
-  uint32_t tid;   // Zero for padding, which holds no records.
-  Anchor opened;  // Its ticks are the first time base.
+  uint32_t tid;       // Zero for padding, which holds no records.
+  Anchor opened;      // Its ticks are the first time base.
+  uint64_t sequence;  // Orders the chunks of a file, which their offsets do not.
   char thread_name[16];
 };
-static_assert(sizeof(ChunkHeader) == 48);
+static_assert(sizeof(ChunkHeader) == 56);
 
 using NameId = uint16_t;
 

@@ -67,30 +67,39 @@ void JournalFile::Close() {
 
 ChunkHeader* JournalFile::NewChunk(size_t size_bytes) {
   const RawFile file(path_, O_RDWR);
-  uint64_t end = Load(size_bytes_);
-  // Asking first keeps a full disk from leaving a hole for each attempt.
-  if (const int error = file.ok() ? CheckRoom(file.fd(), size_bytes, end + size_bytes) : errno) {
-    Store(header_->loss_errno, error);
-    return nullptr;
-  }
-  const uint64_t alignment = size_bytes == kMaxChunkBytes ? kMaxChunkBytes : kPageBytes;
-  uint64_t offset = 0;
-  do {
-    offset = (end + alignment - 1) / alignment * alignment;
-  } while (!std::atomic_ref(size_bytes_).compare_exchange_weak(end, offset + size_bytes));
-
-  auto* chunk = static_cast<ChunkHeader*>(file.MapNewRange(static_cast<off_t>(offset), size_bytes));
+  auto* chunk = static_cast<ChunkHeader*>(file.ok() ? MapUnusedRange(file, size_bytes) : nullptr);
   if (chunk == nullptr) {
     Store(header_->loss_errno, errno);
     return nullptr;
   }
-  if (offset > end) WritePadding(file, end, offset - end);
   chunk->size_bytes = size_bytes;
   chunk->tid = gettid();
   chunk->opened = ReadAnchor(use_tsc_);
   prctl(PR_GET_NAME, chunk->thread_name);
+  chunk->sequence = FetchAdd(header_->chunk_count, 1);
   Store(chunk->magic, kChunkMagic);
   return chunk;
+}
+
+void* JournalFile::MapUnusedRange(const RawFile& file, size_t size_bytes) {
+  const bool is_largest = size_bytes == kMaxChunkBytes;
+  for (uint64_t& spare : header_->spare_chunks) {
+    if (const uint64_t offset = is_largest ? std::atomic_ref(spare).exchange(0) : 0) {
+      return file.MapNewRange(static_cast<off_t>(offset), size_bytes);
+    }
+  }
+  uint64_t end = Load(size_bytes_);
+  // Asking first keeps a full disk from leaving a hole for each attempt.
+  errno = CheckRoom(file.fd(), size_bytes, end + size_bytes);
+  if (errno != 0) return nullptr;
+  const uint64_t alignment = is_largest ? kMaxChunkBytes : kPageBytes;  // For a huge page.
+  uint64_t offset = 0;
+  do {
+    offset = (end + alignment - 1) / alignment * alignment;
+  } while (!std::atomic_ref(size_bytes_).compare_exchange_weak(end, offset + size_bytes));
+  void* range = file.MapNewRange(static_cast<off_t>(offset), size_bytes);
+  if (range != nullptr && offset > end) WritePadding(file, end, offset - end);
+  return range;
 }
 
 }  // namespace stepscope::journal

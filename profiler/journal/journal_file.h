@@ -8,6 +8,8 @@
 
 namespace stepscope::journal {
 
+class RawFile;
+
 // One process's journal: its header, and the supply of chunks. It keeps no descriptor open.
 // After Create(), all but Close() is safe from any thread.
 class JournalFile {
@@ -26,6 +28,8 @@ class JournalFile {
   bool use_tsc() const { return use_tsc_; }
 
  private:
+  void* MapUnusedRange(const RawFile& file, size_t size_bytes);
+
   FileHeader* header_ = nullptr;
   uint64_t size_bytes_ = 0;
   bool use_tsc_ = false;

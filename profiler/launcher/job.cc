@@ -17,7 +17,6 @@ namespace stepscope {
 namespace {
 
 constexpr char kRecorder[] = "libstepscope.so";
-constexpr char kBootFolder[] = "_boot";
 
 absl::Status CannotRun(const std::string& program, int error) {
   const bool searched = error == ENOENT && !absl::StrContains(program, '/');
@@ -29,15 +28,6 @@ absl::Status CannotRun(const std::string& program, int error) {
 int WhyNotExecutable(const Path& path) {
   if (IsFolder(path)) return EISDIR;
   return access(path.c_str(), X_OK) == 0 ? 0 : errno;
-}
-
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-void SetList(const char* name, const std::string& first, const std::string& second) {
-  setenv(name, absl::StrCat(first, first.empty() || second.empty() ? "" : ":", second).c_str(), 1);
 }
 
 }  // namespace
@@ -84,8 +74,9 @@ Installation::~Installation() {
 
 // Our library goes last, as a sanitizer's runtime insists on being first.
 void Installation::Inject(const Path& journals) const {
-  SetList("LD_PRELOAD", Variable("LD_PRELOAD"), folder_ / kRecorder);
-  SetList("PYTHONPATH", folder_ / kBootFolder, Variable("PYTHONPATH"));
+  const absl::string_view others = absl::NullSafeStringView(std::getenv("LD_PRELOAD"));
+  const std::string recorder = folder_ / kRecorder;
+  setenv("LD_PRELOAD", absl::StrCat(others, others.empty() ? "" : ":", recorder).c_str(), 1);
   setenv(journal::kFolderVariable, journals.c_str(), 1);
 }
 

@@ -78,17 +78,17 @@ class Supervisor {
 
   int AwaitJob(bool may_be_stopped) {
     const sigset_t awaited = AwaitedSignals();
-    for (Reap(); !job_status_; Reap()) {
-      if (const auto trainer = static_cast<pid_t>(journal::Load(control_.stop_pid))) {
-        stopper_.Insist(job_, trainer);
-      }
+    while (true) {
+      Reap();
+      const auto trainer = static_cast<pid_t>(journal::Load(control_.stop_pid));
+      const bool stopping = trainer != 0 && stopper_.Insist(job_, trainer);
+      if (job_status_ && !stopping) return *job_status_;
       siginfo_t signal{};
       if (sigtimedwait(&awaited, &signal, may_be_stopped ? &kStopPoll : nullptr) > 0 &&
-          signal.si_signo != SIGCHLD && !witness_.AlsoSaw(signal)) {
+          signal.si_signo != SIGCHLD && !job_status_ && !witness_.AlsoSaw(signal)) {
         kill(job_, signal.si_signo);
       }
     }
-    return *job_status_;
   }
 
   bool AwaitCollector() {

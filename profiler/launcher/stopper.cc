@@ -1,8 +1,8 @@
 #include "profiler/launcher/stopper.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <iterator>
@@ -31,18 +31,21 @@ bool Ignores(pid_t pid, int signal) {
 
 }  // namespace
 
-void Stopper::Insist(pid_t job, pid_t trainer) {
+bool Stopper::Insist(pid_t job, pid_t trainer) {
+  // A shell script passes no signal on, and may end first, so the trainer gets its own. A pid
+  // counts only while it is our descendant's.
+  std::set<pid_t> targets;
+  for (const pid_t pid : ProcessTree(getpid())) {
+    if (pid == job || pid == trainer) targets.insert(pid);
+  }
   const Nanos now = journal::ReadClockNs(CLOCK_MONOTONIC);
-  if (now < next_signal_at_ || sent_.size() == std::size(kEscalation)) return;
-  const int signal = kEscalation[sent_.size()];
-  sent_.insert(signal);
-  // A shell script passes no signal on, so the trainer gets its own. Its pid comes from a journal,
-  // and counts only while it is the job's descendant.
-  const std::vector<pid_t> tree = ProcessTree(job);
-  if (std::ranges::find(tree, trainer) == tree.end()) trainer = job;
-  next_signal_at_ = Ignores(trainer, signal) ? now : now + kGrace;
-  kill(job, signal);
-  if (trainer != job) kill(trainer, signal);
+  if (now >= next_signal_at_ && sent_.size() < std::size(kEscalation)) {
+    const int signal = kEscalation[sent_.size()];
+    sent_.insert(signal);
+    next_signal_at_ = Ignores(trainer, signal) ? now : now + kGrace;
+    for (const pid_t pid : targets) kill(pid, signal);
+  }
+  return !targets.empty();
 }
 
 bool Stopper::Caused(int wait_status) const {

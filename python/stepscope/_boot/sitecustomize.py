@@ -1,4 +1,4 @@
-# `stepscope run` puts this folder on PYTHONPATH, so every Python of the job runs this file. That
+# The recorder puts this folder on PYTHONPATH, so every Python of the job runs this file. That
 # may be a very old one, so it has no functions to annotate and uses no recent syntax.
 import os
 import sys

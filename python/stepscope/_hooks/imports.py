@@ -1,4 +1,4 @@
-"""Runs our set-up right after the job's own import of a module, and never imports it for the job."""
+"""Runs our set-up right after the job's own import of a module, and never imports it."""
 
 from __future__ import annotations
 

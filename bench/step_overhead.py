@@ -1,0 +1,105 @@
+"""How much default recording slows a PyTorch job's steps.
+
+    python bench/step_overhead.py [--steps 2000] [--rounds 5] -- SCRIPT [ARGUMENT...]
+
+The script must run more steps than are measured. A machine's speed drifts by more than the cost in
+question, so three copies run side by side and take short turns: plain, recorded, and plain again
+as a control. All processes of a copy, stepscope's included, are stopped outside its turns.
+"""
+
+import argparse
+import mmap
+import os
+import random
+import signal
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+TURN_S = 0.1
+WARM_UP_STEPS = 5
+COUNTER = struct.Struct("q")
+
+# Runs the script, and publishes how many optimizer steps it has taken.
+COUNTING_RUNNER = """
+import mmap, runpy, sys
+from torch.optim.optimizer import register_optimizer_step_post_hook
+with open(sys.argv[1], "r+b") as file:
+    steps = memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
+def count(*_): steps[0] += 1
+register_optimizer_step_post_hook(count)
+del sys.argv[:2]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+class Copy:
+    def __init__(self, job: list[str], recorded: bool, cleanup: ExitStack) -> None:
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=".")))
+        with open(folder / "steps", "w+b") as file:
+            file.truncate(COUNTER.size)
+            self._counter = mmap.mmap(file.fileno(), 0)
+        stepscope = [str(Path(sys.executable).parent / "stepscope"), "run", "-o", str(folder), "--"]
+        command = [sys.executable, "-c", COUNTING_RUNNER, str(folder / "steps"), *job]
+        self._process = subprocess.Popen(
+            stepscope * recorded + command, stdout=subprocess.DEVNULL, start_new_session=True
+        )
+        cleanup.callback(self._process.wait)
+        cleanup.callback(self._signal, signal.SIGKILL)
+        while self._steps_so_far() < WARM_UP_STEPS:
+            time.sleep(0.001)
+        self._signal(signal.SIGSTOP)
+        self.steps = 0
+        self.seconds = 0.0
+
+    def take_turn(self) -> None:
+        steps, began = self._steps_so_far(), time.perf_counter()
+        self._signal(signal.SIGCONT)
+        time.sleep(TURN_S)
+        self._signal(signal.SIGSTOP)
+        self.seconds += time.perf_counter() - began
+        self.steps += self._steps_so_far() - steps
+
+    def _signal(self, number: int) -> None:
+        os.killpg(self._process.pid, number)
+
+    def _steps_so_far(self) -> int:
+        if self._process.poll() is not None:
+            sys.exit("The job ended before it had run enough steps.")
+        return int(COUNTER.unpack(self._counter)[0])
+
+
+def measure_round(job: list[str], steps: int) -> tuple[float, float, float]:
+    """Returns the plain step in ms, and by what part the recorded and the control's are longer."""
+    with ExitStack() as cleanup:
+        copies = [Copy(job, recorded, cleanup) for recorded in (False, True, False)]
+        while min(copy.steps for copy in copies) < steps:
+            for copy in random.sample(copies, len(copies)):
+                copy.take_turn()
+    plain, recorded, control = (copy.seconds / copy.steps for copy in copies)
+    return plain * 1e3, recorded / plain - 1, control / plain - 1
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("job", nargs="+")
+    args = parser.parse_args()
+    row = "{:8} step {:6.2f} ms   recorded {:+6.2%}   control {:+6.2%}"
+    rounds = []
+    for number in range(1, args.rounds + 1):
+        rounds.append(measure_round(args.job, args.steps))
+        print(row.format(f"round {number}", *rounds[-1]), flush=True)
+    print(row.format("median", *map(statistics.median, zip(*rounds, strict=True))))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+#include "convert/recording/segmenter.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "convert/recording/load.h"
+#include "convert/testing/journal_writer.h"
+#include "convert/testing/scratch_folder.h"
+#include "convert/xplane/xplane_writer.h"
+
+namespace stepscope {
+namespace {
+
+using ::testing::Contains;
+using ::testing::HasSubstr;
+
+constexpr int kSteps = 200;
+
+proto::Manifest Manifest() {
+  proto::Manifest manifest;
+  manifest.set_format_version(1);
+  manifest.set_host("host");
+  return manifest;
+}
+
+// The parameter says whether the loop has optimizers, or only a loader.
+class Segments : public ::testing::TestWithParam<bool> {
+ protected:
+  void Call(SpanKind kind, uint64_t object) {
+    const journal::NameId name = writer_.Name(kind, "call");
+    const AttributeWord attribute(Attribute::kObject, object);
+    log_->Begin(name, {&attribute, 1});
+    for (const auto began = log_->Now();
+         static_cast<uint64_t>(log_->Now()) < static_cast<uint64_t>(began) + 2000;) {
+    }
+    log_->End(name);
+  }
+
+  // Collects as the job goes, and saves each segment.
+  void Train(int steps) {
+    for (int step = 0; step < steps; ++step) {
+      Call(SpanKind::kLoaderNext, 1);
+      Call(SpanKind::kForward, 1);
+      for (uint64_t optimizer = 1; GetParam() && optimizer <= 2; ++optimizer) {
+        Call(SpanKind::kOptimizerStep, optimizer);
+        Poll();
+      }
+      Poll();
+    }
+  }
+
+  void Poll() {
+    segmenter_.assembler().Drain();
+    segmenter_.CutDue(segmenter_.assembler().latest_event(),
+                      [&](FinishedSegment& segment) { Save(segment); });
+    segmenter_.Release();
+  }
+
+  void Finish() {
+    segmenter_.assembler().Drain();
+    segmenter_.CutRest([&](FinishedSegment& segment) { Save(segment); });
+    std::filesystem::remove_all(run_.journals());
+  }
+
+  void Save(const FinishedSegment& segment) {
+    const RunFolder::SegmentFiles files = run_.FilesOf(segment.timeline.segment);
+    ASSERT_TRUE(WriteFileAtomically(files.xplane, WriteXPlane(segment.timeline)).ok());
+    ASSERT_TRUE(WriteFileAtomically(files.summary, segment.summary.SerializeAsString()).ok());
+  }
+
+  RunSummary Loaded() const { return *Load({&folder_.path(), 1}); }
+
+  static void ExpectAllStepsWithoutGaps(const RunSummary& run) {
+    const auto& steps = run.ranks.at(0).steps();
+    ASSERT_EQ(steps.size(), kSteps);
+    for (int i = 1; i < kSteps; ++i) {
+      ASSERT_EQ(steps[i].number(), i);
+      ASSERT_EQ(steps[i].begin_ns(), steps[i - 1].begin_ns() + steps[i - 1].duration_ns());
+      ASSERT_EQ(steps[i].batches_size(), 1);
+    }
+  }
+
+  test::ScratchFolder folder_;
+  RunFolder run_ = *RunFolder::Create(folder_.path(), Manifest());
+  test::JournalWriter writer_{run_.journals()};
+  std::unique_ptr<journal::ThreadLog> log_ = writer_.NewLog();
+  Segmenter segmenter_{run_, *JournalFolder::Open(run_.journals()), {.events = 237}};
+};
+
+TEST_P(Segments, CutsLoseAndRepeatNoStep) {
+  Train(kSteps);
+  EXPECT_EQ(segmenter_.progress().steps, kSteps);
+  Finish();
+  EXPECT_GT(run_.Segments().size(), 5U);
+  ExpectAllStepsWithoutGaps(Loaded());
+  EXPECT_THAT(Loaded().warnings, ::testing::IsEmpty());
+}
+
+TEST_P(Segments, JournalsThatNoCollectorGotToAreReadAllTheSame) {
+  Train(kSteps);
+  ExpectAllStepsWithoutGaps(Loaded());
+  EXPECT_THAT(Loaded().warnings, Contains(HasSubstr("straight from its journals")));
+}
+
+TEST_P(Segments, EitherFileOfASegmentIsEnough) {
+  Train(kSteps);
+  Finish();
+  const auto files = run_.Segments();
+  std::filesystem::remove(files[1].xplane);
+  std::filesystem::remove(files[2].summary);
+  std::filesystem::resize_file(files[3].summary, std::filesystem::file_size(files[3].summary) - 3);
+  ExpectAllStepsWithoutGaps(Loaded());
+}
+
+TEST_P(Segments, MissingOnesAreReported) {
+  Train(kSteps);
+  Finish();
+  const auto files = run_.Segments();
+  for (const auto& segment : {files[2], files.back()}) {
+    std::filesystem::remove(segment.xplane);
+    std::filesystem::remove(segment.summary);
+  }
+  EXPECT_THAT(Loaded().warnings,
+              ::testing::ElementsAre(HasSubstr("lacks 1 segment before number 3"),
+                                     HasSubstr("lacks the segments after")));
+}
+
+INSTANTIATE_TEST_SUITE_P(WithAndWithoutOptimizers, Segments, ::testing::Bool());
+
+}  // namespace
+}  // namespace stepscope

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+#include "convert/timeline/timeline.h"
+
+namespace stepscope::test {
+
+// Spans of every kind, nested anyhow and pointing anywhere, on several threads and perhaps a
+// device.
+Timeline RandomTrace(uint32_t seed);
+
+}  // namespace stepscope::test

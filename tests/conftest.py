@@ -1,0 +1,7 @@
+import pytest
+from harness import Recorder
+
+
+@pytest.fixture
+def record(tmp_path):
+    return Recorder(tmp_path)

@@ -1,0 +1,101 @@
+"""Runs the installed stepscope as a user would."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "tests" / "programs"
+STEPSCOPE = str(Path(sys.executable).parent / "stepscope")
+TIMEOUT_S = 300
+
+
+def call(*command, **options):
+    options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
+    options.setdefault("timeout", TIMEOUT_S)
+    return subprocess.run(
+        [str(word) for word in command], capture_output=True, text=True, **options
+    )
+
+
+def read_report(*arguments):
+    done = call(STEPSCOPE, "report", *arguments, "--json")
+    assert done.returncode == 0, done.stderr
+    return Report(json.loads(done.stdout))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+
+
+class Report(dict):
+    def ms(self, category):
+        """Of a mean steady step, for a category and all below it."""
+        held = self["overview"]["category_ms"].items()
+        return sum(ms for name, ms in held if f"{name}.".startswith(f"{category}."))
+
+    def finding(self, name):
+        """The first whose culprit has this in its name."""
+        found = [finding for finding in self["findings"] if name in finding["culprit"]]
+        assert found, self["findings"]
+        return found[0]
+
+    def phase(self, name):
+        return next(phase for phase in self["phases"] if phase["name"] == name)
+
+    def roles(self):
+        return [process["role"] for process in self["processes"]]
+
+    @property
+    def warnings(self):
+        return "\n".join(self["warnings"])
+
+
+@dataclass
+class Run:
+    done: subprocess.CompletedProcess
+    recording: Path
+
+    @property
+    def summary(self):
+        """Standard error, with its line breaks undone."""
+        return " ".join(self.done.stderr.split())
+
+    @cached_property
+    def report(self):
+        return read_report(self.recording)
+
+
+class Recorder:
+    def __init__(self, folder):
+        self.folder = folder
+        self.recording = folder / "recording"
+
+    def command(self, *job, flags=()):
+        return [str(word) for word in (STEPSCOPE, "run", "-o", self.recording, *flags, "--", *job)]
+
+    def run(self, *job, flags=(), status=0, env=None, prefix=(), **options):
+        command = [*prefix, *self.command(*job, flags=flags)]
+        done = call(*command, env=os.environ | (env or {}), cwd=self.folder, **options)
+        assert done.returncode == status, done.stderr
+        return Run(done, self.recording)
+
+    def script(self, source, name="job.py"):
+        path = self.folder / name
+        path.write_text(textwrap.dedent(source))
+        return path
+
+    def python(self, source, *arguments, **options):
+        return self.run(sys.executable, self.script(source), *arguments, **options)
+
+    def program(self, name, *arguments, **options):
+        return self.run(sys.executable, PROGRAMS / name, *arguments, **options)

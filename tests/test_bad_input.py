@@ -1,0 +1,133 @@
+"""What goes wrong gets one clear message, and never costs the job or an earlier recording."""
+
+import os
+import resource
+import shlex
+import signal
+import sys
+
+import pytest
+from harness import STEPSCOPE, call, read_report
+
+MANY_STEPS = """
+    import stepscope
+    for _ in range(400_000):
+        stepscope.step()
+    open("recording/checkpoint", "wb").write(bytes(100_000))
+    print("finished")
+"""
+
+
+def one_line(done):
+    (line,) = done.stderr.splitlines()
+    return line
+
+
+def test_a_command_that_cannot_run_fails_before_anything_starts(record):
+    assert "no-such-command: command not found" in one_line(
+        record.run("no-such-command", status=127).done
+    )
+    script = record.script("")
+    assert f"{script}: Permission denied" in one_line(record.run(script, status=126).done)
+    assert not record.recording.exists()
+
+
+def test_an_output_that_cannot_be_written_fails_before_anything_starts(record):
+    record.recording.write_text("a file")
+    done = record.run("touch", "started", status=125).done
+    assert f"cannot write to {record.recording}: Not a directory" in one_line(done)
+    assert not (record.folder / "started").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (["run", "--detail", "some", "--", "true"], "--detail"),
+        (["run", "--stop-after", "0", "--", "true"], "--stop-after"),
+        (["run", "--outptu", "x", "--", "true"], "--outptu"),
+        (["run", "--"], "needs a command"),
+        (["reprot"], "reprot"),
+    ],
+)
+def test_a_wrong_argument_is_named(tmp_path, arguments, named):
+    done = call(STEPSCOPE, *arguments, cwd=tmp_path)
+    assert (done.returncode, named in one_line(done)) == (2, True)
+
+
+def test_a_job_that_is_not_python_is_told_so(record):
+    assert "No Python code was seen" in record.run("sh", "-c", "exit 3", status=3).summary
+
+
+def test_a_job_with_no_steps_is_told_so_and_still_explained(record):
+    run = record.python("import time\ndef download(): time.sleep(0.5)\ndownload()")
+    assert "No steps were found" in run.summary
+    assert "download (job.py:2)" in run.summary
+    assert len(run.report["steps"]) == 1
+
+
+def test_a_full_disk_is_reported_and_room_is_left_for_the_job(record):
+    namespace = ["unshare", "--map-root-user", "--mount"]
+    if call(*namespace, "true").returncode != 0:
+        pytest.skip("a small file system needs user namespaces")
+    record.recording.mkdir()
+    mount = f'mount -t tmpfs -o size=2m none {shlex.quote(str(record.recording))} && exec "$@"'
+    run = record.python(MANY_STEPS, prefix=[*namespace, "sh", "-c", mount, "sh"])
+    assert run.done.stdout == "finished\n"
+    assert "could not be written: No space left on device" in run.summary
+
+
+def test_a_file_size_limit_does_not_kill_the_job(record):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+
+    run = record.python(MANY_STEPS, preexec_fn=limit)
+    assert run.done.stdout == "finished\n"
+    assert "could not be written: File too large" in run.summary
+
+
+def test_a_cut_off_journal_gives_what_is_left_and_says_so(record):
+    source = """
+        import os, signal, stepscope
+        for _ in range(1000):
+            stepscope.step()
+        os.killpg(0, signal.SIGKILL)
+    """
+    record.python(source, status=-signal.SIGKILL, start_new_session=True)
+    assert len(read_report(record.recording)["steps"]) == 1000
+    (journal,) = record.recording.glob("stepscope/*/journals/1.journal")
+    os.truncate(journal, 9000)
+    report = read_report(record.recording)
+    assert 0 < len(report["steps"]) < 1000
+    assert f"{journal} is cut off at byte 9000" in report.warnings
+
+
+def test_a_second_run_leaves_the_first_as_it_was(record):
+    steps = "import sys, stepscope\nfor _ in range(int(sys.argv[1])): stepscope.step()"
+    first = record.python(steps, 3).report
+    before = {path: path.read_bytes() for path in record.recording.rglob("*") if path.is_file()}
+    assert len(record.python(steps, 5).report["steps"]) == 5
+    assert all(path.read_bytes() == contents for path, contents in before.items())
+    assert read_report(record.recording, "--run", first["run"]["name"])["steps"] == first["steps"]
+    assert first["run"]["name"] in one_line(
+        call(STEPSCOPE, "report", record.recording, "--run", "x")
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("missing", "No such file"), ("folder", "holds no recording"), ("notes.txt", "not an XPlane")],
+)
+def test_report_names_the_path_and_the_cause(tmp_path, name, cause):
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "notes.txt").write_text("some notes\n")
+    done = call(STEPSCOPE, "report", name, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert name in one_line(done)
+    assert cause in done.stderr
+
+
+def test_odd_bytes_in_paths_and_arguments_stay_text(record):
+    record.recording = record.folder / os.fsdecode(b"a b:'\xff")
+    run = record.run(sys.executable, "-c", "pass", os.fsdecode(b"\x1b[2J\xff"))
+    assert run.report["run"]["command"][-1] == "\x1b[2J\ufffd"
+    assert "\x1b" not in run.done.stderr

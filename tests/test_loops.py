@@ -1,0 +1,121 @@
+"""Real PyTorch loops of many shapes. Bounds are wide: they tell right from wrong, no more."""
+
+import pytest
+
+
+def holds(finding, ms):
+    return 0.7 * ms < finding["held_ms"] < 2 * ms
+
+
+def test_a_sleeping_dataset_and_a_sleeping_loop_each_have_their_place(record):
+    report = record.program("loops.py", "sleeps").report
+    assert holds(report.finding("decode"), 20)
+    assert report.finding("decode")["category"].startswith("input")
+    assert "num_workers=" in report.finding("decode")["advice"]
+    assert holds(report.finding("sleeps (loops.py:"), 10)
+    assert report.finding("sleeps (loops.py:")["category"] == "host.blocked"
+
+
+def test_a_median_does_not_hide_that_every_fourth_step_waits(record):
+    report = record.program("loops.py", "four_workers").report
+    overview = report["overview"]
+    assert overview["verdict"].startswith("Input-bound")
+    assert overview["mean_ms"] > 45 > overview["median_ms"]
+    assert [stall["every_steps"] for stall in report["periodic_stalls"]] == [4]
+    assert overview["samples_per_second"] == pytest.approx(4000 / overview["mean_ms"])
+
+
+@pytest.mark.parametrize("steps", [1, 2, 3])
+def test_very_short_runs_give_a_real_figure(record, steps):
+    run = record.program("loops.py", "short", steps)
+    assert len(run.report["steps"]) == steps
+    assert run.report["overview"]["mean_ms"] >= 20
+    assert f"{steps} step" in run.summary
+
+
+@pytest.mark.parametrize(
+    ("loop", "steps", "found_by"),
+    [
+        ("accumulation", 10, "optimizer steps"),
+        ("two_optimizers", 30, "optimizer steps"),
+        ("nested_optimizer", 29, "optimizer steps"),
+        ("inference", 30, "batches"),
+        ("generation", 30, "model calls"),
+    ],
+)
+def test_steps_are_counted(record, loop, steps, found_by):
+    report = record.program("loops.py", loop).report
+    assert (len(report["steps"]), report["overview"]["steps_found_by"]) == (steps, found_by)
+    assert report["warnings"] == []
+
+
+def test_validation_is_a_phase_of_its_own(record):
+    report = record.program("loops.py", "validation").report
+    assert len(report["steps"]) == 30
+    assert report.phase("validation")["total_ms"] >= 3 * 5 * 40
+    assert "decode" in report.phase("validation")["causes"][0]["name"]
+    assert not any("decode" in finding["culprit"] for finding in report["findings"])
+
+
+@pytest.mark.parametrize("loop", ["iterable", "unordered"])
+def test_waits_are_tied_to_workers_in_any_kind_of_loader(record, loop):
+    report = record.program("loops.py", loop).report
+    assert len(report["steps"]) == 30
+    assert "decode" in report["findings"][0]["culprit"]
+    assert report.ms("input.unobserved") < 0.1 * report.ms("input")
+
+
+def test_a_home_made_queue_is_followed_to_its_thread(record):
+    report = record.program("loops.py", "prefetch_thread", 60, 15).report
+    assert report["findings"][0] == report.finding("decode")
+    assert report.finding("decode")["category"].startswith("input")
+    assert report.finding("log_metrics")["gain_ms"] < 5
+
+
+def test_a_hidden_producer_thread_caps_the_gain(record):
+    finding = record.program("loops.py", "prefetch_thread", 30, 50).report.finding("log_metrics")
+    assert 10 < finding["gain_ms"] < finding["held_ms"] - 15
+
+
+def test_the_thread_that_holds_the_gil_is_named(record):
+    first = record.program("loops.py", "gil_holder").report["findings"][0]
+    assert (first["category"], "poll_metrics" in first["culprit"]) == ("host.gil", True)
+
+
+def test_the_thread_that_holds_a_lock_is_named(record):
+    first = record.program("loops.py", "lock_holder").report["findings"][0]
+    assert (first["category"], "upload" in first["culprit"]) == ("host.blocked", True)
+    assert "blocked in lock_holder" in first["chain"][0]
+
+
+def test_two_bottlenecks_are_two_findings(record):
+    report = record.program("loops.py", "two_bottlenecks").report
+    for name, ms in (("decode", 30), ("log_metrics", 20)):
+        assert holds(report.finding(name), ms)
+        assert report.finding(name)["gain_ms"] == pytest.approx(
+            report.finding(name)["held_ms"], 0.1
+        )
+
+
+def test_a_masked_bottleneck_gains_nothing(record):
+    report = record.program("loops.py", "masked").report
+    assert report["findings"][0] == report.finding("decode")
+    assert holds(report.finding("log_metrics"), 30)
+    assert report.finding("log_metrics")["gain_ms"] < 5
+
+
+def test_saving_is_a_finding(record):
+    assert (
+        record.program("loops.py", "checkpoints").report.finding("torch.save")["category"]
+        == "checkpoint"
+    )
+
+
+def test_recompiling_is_a_finding_with_the_functions_name(record):
+    first = record.program("loops.py", "recompiles").report["findings"][0]
+    assert (first["category"], "torch.compile of scale" in first["culprit"]) == ("compile", True)
+
+
+def test_start_up_is_told_by_cause(record):
+    causes = record.program("loops.py", "short", 3).report.phase("start-up")["causes"]
+    assert any(cause["name"].startswith("import torch in loops.py") for cause in causes)

@@ -1,0 +1,64 @@
+"""Recordings open: in XProf, and in every later stepscope."""
+
+import json
+import sys
+
+import pytest
+from harness import ROOT, call, read_report
+
+RELEASED = ROOT / "tests" / "recordings" / "version-1"
+
+
+@pytest.mark.parametrize("path", [RELEASED, RELEASED / "plugins"], ids=["summaries", "xplanes"])
+def test_a_recording_of_the_first_format_opens_whole(path):
+    report = read_report(path)
+    assert (len(report["steps"]), report["warnings"]) == (12, [])
+    assert report.roles() == ["trainer", "worker"]
+    assert report["findings"][0]["culprit"].startswith("wobble (train.py:")
+    assert sum(step["duration_ms"] for step in report["steps"]) == pytest.approx(1034.2832)
+
+
+def test_the_json_has_the_promised_fields():
+    report = read_report(RELEASED)
+    assert (report["schema_version"], report["kernels"]) == (1, [])
+    assert report["steps"][0].keys() >= {
+        "rank",
+        "number",
+        "duration_ms",
+        "estimated_ms",
+        "category_ms",
+    }
+    assert report["findings"][0].keys() >= {
+        "category",
+        "rank",
+        "culprit",
+        "chain",
+        "share_of_step",
+        "gain_ms",
+        "advice",
+    }
+    assert report["processes"][0].keys() >= {"pid", "rank", "role", "ended"}
+    assert report["steps"][3]["number"] == 3
+
+
+def test_xprof_shows_the_trainer_and_the_workers(record):
+    run = record.program("loops.py", "iterable")
+    (xplane,) = run.recording.glob("plugins/profile/*/*.xplane.pb")
+    convert = """
+        import sys
+        from xprof.convert import raw_to_tool_data
+        options = {"trace_viewer_options": {"resolution": 0}}
+        data, _ = raw_to_tool_data.xspace_to_tool_data([sys.argv[1]], "trace_viewer@", options)
+        print(data if isinstance(data, str) else data.decode())
+    """
+    done = call(sys.executable, record.script(convert, "convert.py"), xplane)
+    assert done.returncode == 0, done.stderr
+    events = json.loads(done.stdout)["traceEvents"]
+
+    def processes_with(name):
+        return {event["pid"] for event in events if event.get("name") == name}
+
+    assert len(processes_with("SGD.step")) == 1
+    assert len(processes_with("Fetch batch") - processes_with("SGD.step")) == 2
+    assert len(processes_with("Hand over batch")) == 2
+    assert read_report(run.recording) == run.report  # XProf's own files there do no harm.

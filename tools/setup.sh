@@ -1,0 +1,36 @@
+# Sourced by the other scripts. Brings a fresh Debian 12 machine, or a stale checkout, to a virtual
+# environment that has PyTorch and this checkout's stepscope.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+install_debian_packages() {
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${Status}' "$package" 2>/dev/null) == *' installed' ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_python_packages() {
+  .venv/bin/pip install --quiet --disable-pip-version-check "$@"
+}
+
+# The cache outlives a change of --config, and spares the packaging tests a build of their own.
+run_bazel() {
+  bazel "$1" --disk_cache="$PWD/.cache/bazel" --show_progress_rate_limit=5 "${@:2}"
+}
+
+install_stepscope() {
+  install_debian_packages python3-venv $(awk '!/^#/ {print $1}' tools/build-packages.txt)
+  [[ -x .venv/bin/pip ]] || /usr/bin/python3 -m venv .venv
+  echo "Installing PyTorch and building stepscope; the first time takes several minutes" >&2
+  install_python_packages "$@" &
+  run_bazel build //:wheel_files
+  wait $!
+  install_python_packages --force-reinstall .
+}
