@@ -23,6 +23,9 @@ from pathlib import Path
 
 TURN_S = 0.1
 WARM_UP_STEPS = 5
+# By default, how often glibc hands a process's memory back differs from one process to the next,
+# and moves its step time by several percent. Keeping the memory also makes steps shorter.
+STEADY_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 COUNTER = struct.Struct("q")
 
 # Runs the script, and publishes how many optimizer steps it has taken.
@@ -47,7 +50,10 @@ class Copy:
         stepscope = [str(Path(sys.executable).parent / "stepscope"), "run", "-o", str(folder), "--"]
         command = [sys.executable, "-c", COUNTING_RUNNER, str(folder / "steps"), *job]
         self._process = subprocess.Popen(
-            stepscope * recorded + command, stdout=subprocess.DEVNULL, start_new_session=True
+            stepscope * recorded + command,
+            env=os.environ | STEADY_MALLOC,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
         )
         cleanup.callback(self._process.wait)
         cleanup.callback(self._signal, signal.SIGKILL)

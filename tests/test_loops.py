@@ -1,5 +1,7 @@
 """Real PyTorch loops of many shapes. Bounds are wide: they tell right from wrong, no more."""
 
+from importlib.metadata import version
+
 import pytest
 
 
@@ -49,6 +51,12 @@ def test_steps_are_counted(record, loop, steps, found_by):
     assert report["warnings"] == []
 
 
+def test_a_step_that_is_compiled_whole_is_still_found_and_stopped(record):
+    report = record.program("loops.py", "compiled_step", flags=["--stop-after", "80"]).report
+    assert len(report["steps"]) >= 80
+    assert "log_metrics" in report["findings"][0]["culprit"]
+
+
 def test_validation_is_a_phase_of_its_own(record):
     report = record.program("loops.py", "validation").report
     assert len(report["steps"]) == 30
@@ -59,6 +67,8 @@ def test_validation_is_a_phase_of_its_own(record):
 
 @pytest.mark.parametrize("loop", ["iterable", "unordered"])
 def test_waits_are_tied_to_workers_in_any_kind_of_loader(record, loop):
+    if loop == "unordered" and version("torch").startswith(("2.4.", "2.5.")):
+        pytest.skip("in_order came with PyTorch 2.6")
     report = record.program("loops.py", loop).report
     assert len(report["steps"]) == 30
     assert "decode" in report["findings"][0]["culprit"]

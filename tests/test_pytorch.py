@@ -39,6 +39,12 @@ def test_all_is_kept_when_trainer_and_workers_are_killed(record):
     assert trainer["ended"] == "SIGKILL"
 
 
+def test_a_hung_worker_is_named_after_ctrl_c(record):
+    run = record.program("loops.py", "hung_worker", status=-signal.SIGINT, start_new_session=True)
+    longest = run.report.phase("shutdown")["causes"][:2]
+    assert any(cause["name"].startswith("pause (loops.py") for cause in longest)
+
+
 def test_detail_all_counts_each_op(record):
     report = record.program("loops.py", "two_optimizers", flags=["--detail", "all"]).report
     calls = {op["name"]: op["calls_per_step"] for op in report["ops"]}
@@ -101,13 +107,14 @@ def test_where_memory_cannot_be_read_the_spans_remain(record):
 
 def test_each_rank_has_its_own_steps_and_file(record):
     source = """
-        import torch, torch.distributed as dist
+        import time, torch, torch.distributed as dist
 
         def train(rank, store):
             dist.init_process_group("gloo", init_method=f"file://{store}", rank=rank, world_size=2)
             model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 1))
             optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
             for _ in range(7):
+                time.sleep(0.1 * rank)
                 model(torch.ones(4)).backward()
                 optimizer.step()
             dist.destroy_process_group()
@@ -119,3 +126,4 @@ def test_each_rank_has_its_own_steps_and_file(record):
     run = record.python(source, env={"GLOO_SOCKET_IFNAME": "lo"})
     assert [step["rank"] for step in run.report["steps"]] == 7 * [0] + 7 * [1]
     assert len(list(run.recording.glob("plugins/profile/*/*_rank[01].xplane.pb"))) == 2
+    assert run.report["overview"]["verdict"].startswith("Communication-bound")

@@ -33,13 +33,6 @@ std::optional<Category> CategoryOfRole(Role role, Place place) {
   }
 }
 
-Category HostCategory(const StackFacts& stack, ThreadState state) {
-  if (state == ThreadState::kDiskWait) return proto::HOST_IO;
-  if (state == ThreadState::kSleeping) return proto::HOST_BLOCKED;
-  const bool framework_at_work = stack.in_model && stack.leaf_origin == Origin::kFramework;
-  return framework_at_work ? proto::LAUNCH_DISPATCH : proto::HOST_PYTHON;
-}
-
 }  // namespace
 
 Categorizer::Fractions Categorizer::OfSample(const Cause& cause, const StackFacts& stack,
@@ -47,7 +40,7 @@ Categorizer::Fractions Categorizer::OfSample(const Cause& cause, const StackFact
   if (const auto settled = Settled(cause)) return {{*settled, 1}};
   if (MakesBatch(cause)) return {{InputCategory(stack.role, state), 1}};
   if (const auto by_role = CategoryOfRole(stack.role, cause.place)) return {{*by_role, 1}};
-  const Category host = HostCategory(stack, state);
+  const Category host = OutsideOps(cause, stack, state);
   if (cause.place.in_detail) return {{host, 1}};
   return Spread(cause, calibration_.AtSample(stack, state, Expected(cause, stack, state)), host);
 }
@@ -138,12 +131,24 @@ Split Categorizer::Expected(const Cause& cause, const StackFacts& stack, ThreadS
     }
     default:
       // An op sleeps while its thread pool works.
-      return in_framework && in_model ? Split{.ops = 1} : Split{.host = 1};
+      return in_framework && in_model && !cause.place.syncs_ranks ? Split{.ops = 1}
+                                                                  : Split{.host = 1};
   }
 }
 
 Categorizer::Fractions Categorizer::Spread(const Cause& cause, Split split, Category host) const {
   return {{OfOps(cause), split.ops}, {proto::LAUNCH_DISPATCH, split.dispatch}, {host, split.host}};
+}
+
+Category Categorizer::OutsideOps(const Cause& cause, const StackFacts& stack,
+                                 ThreadState state) const {
+  if (state == ThreadState::kDiskWait) return proto::HOST_IO;
+  const bool framework_at_work = stack.in_model && stack.leaf_origin == Origin::kFramework;
+  if (state != ThreadState::kSleeping)
+    return framework_at_work ? proto::LAUNCH_DISPATCH : proto::HOST_PYTHON;
+  if (!framework_at_work) return proto::HOST_BLOCKED;
+  // The framework sleeps while other ranks, or its own threads, do the model's work.
+  return cause.place.syncs_ranks ? proto::COMMUNICATION : OfOps(cause);
 }
 
 // Time without a processor stays with the user's own function, but is not the model's to answer

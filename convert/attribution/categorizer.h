@@ -27,6 +27,7 @@ class Categorizer {
   std::optional<Category> Settled(const Cause& cause) const;
   Split Expected(const Cause& cause, const StackFacts& stack, ThreadState state) const;
   Fractions Spread(const Cause& cause, Split split, Category host) const;
+  Category OutsideOps(const Cause& cause, const StackFacts& stack, ThreadState state) const;
   Category OfOps(const Cause& cause) const;
 
   const Calibration& calibration_;

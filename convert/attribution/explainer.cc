@@ -125,8 +125,9 @@ void Explainer::FollowLoaderWait(const Lead& lead, const Stretch& wait, Interval
   const std::optional<SpanRef> fetch = threads_.links().Producer(request);
   const Interval made = fetch ? threads_.spans(fetch->thread).interval(fetch->span) : Interval{};
 
-  const bool delivered = spans.Find(wait.span, Attribute::kConsumes).has_value();
-  if (producers_.StartsEpoch(request) && (delivered || spans.Flag(wait.span, Attribute::kRaised))) {
+  const bool delivered =
+      !spans.Flag(wait.span, Attribute::kRaised) && !spans.Flag(wait.span, Attribute::kClipped);
+  if (producers_.StartsEpoch(request) && (delivered || !fetch)) {
     const double making = Length(part.Intersect(made));
     charge_as(Route::kEpochStart, part, making, /*awaited=*/true);
     charge_as(Route::kEpochStart, part, Length(part) - making);

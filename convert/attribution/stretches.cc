@@ -77,6 +77,7 @@ class Flattener {
       Stretch inner{interval.Intersect(outer.interval), *activity, span, outer.place};
       if (IsLandmark(*activity)) {
         inner.place = {spans_.name(span), spans_.name(span)};
+        inner.place.syncs_ranks = spans_.Flag(span, Attribute::kSyncsRanks);
         if (open_.size() == 1) PassLandmark(inner);
       }
       open_.push_back(inner);

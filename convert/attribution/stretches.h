@@ -34,6 +34,7 @@ struct Place {
   TextId before = kNoText;  // and the next. Both name the span that it is inside, if any.
   bool in_detail = false;   // Ops were being recorded.
   bool by_checkpoint = false;
+  bool syncs_ranks = false;
 
   bool operator==(const Place&) const = default;
   template <typename H>

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 #include <ranges>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -95,13 +96,19 @@ std::string AdviseOnInput(const SteadyState& steady, const Culprit& culprit) {
 // Absent if other culprits, or the chance of being sampled, would decide that.
 std::optional<double> Period(const SteadyState& steady, const Culprit& culprit) {
   const double category_ns = steady.category_ns()[culprit.category];
-  const auto times = std::ranges::count_if(steady.listed_steps(), [&](const proto::Step* step) {
-    return culprit.category < step->category_ns_size() &&
-           static_cast<double>(step->category_ns(culprit.category)) >
-               steady.PerStep(category_ns) / 2;
-  });
-  const double period = static_cast<double>(steady.listed_steps().size()) /
-                        static_cast<double>(std::max<int64_t>(1, times));
+  std::vector<int64_t> struck;
+  for (const proto::Step* step : steady.listed_steps()) {
+    if (culprit.category < step->category_ns_size() &&
+        static_cast<double>(step->category_ns(culprit.category)) >
+            steady.PerStep(category_ns) / 2) {
+      struck.push_back(step->number());
+    }
+  }
+  const double period =
+      struck.size() < 2
+          ? static_cast<double>(steady.listed_steps().size())
+          : (static_cast<double>(struck.back()) - static_cast<double>(struck.front())) /
+                static_cast<double>(struck.size() - 1);
   const bool sampled =
       TopLevel(CategoryName(culprit.category)) == "host" && culprit.category != proto::HOST_GC;
   if (culprit.ns < kMostOfCategory * category_ns ||
@@ -185,9 +192,8 @@ std::string Advise(const SteadyState& steady, const Culprit& culprit) {
       return LessOften(steady, culprit, "Doing it") +
              "Or buffer the reads and writes, or leave them to another thread.";
     case proto::HOST_PYTHON:
-      return LessOften(steady, culprit, "Running it") +
-             "If each step needs it, vectorise it, or move it to a loader worker or another "
-             "process.";
+      return "Vectorise it, or move it to a loader worker or another process. " +
+             LessOften(steady, culprit, "If it can be skipped, running it");
     case proto::HOST_PREEMPTED:
       return absl::StrCat(
           "The model's ops are ready to run but have no core; the job's Python "
@@ -199,7 +205,8 @@ std::string Advise(const SteadyState& steady, const Culprit& culprit) {
       return "The ops are so small that calling them costs about as much as they do. Use larger "
              "batches, torch.compile, or a fused or foreach optimizer.";
     case proto::COMMUNICATION:
-      return "The loop waits in a collective. Call it less often, or pass async_op=True.";
+      return "The loop waits for other ranks. If one of them has a finding of its own, that is the "
+             "cause: fix it first. Otherwise communicate less often, as with no_sync().";
     case proto::HOST_UNOBSERVED:
     case proto::UNATTRIBUTED:
       return "No span or stack sample covers this time. The warnings say what could not be "

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "convert/findings/advice.h"
@@ -52,7 +53,8 @@ Report::Finding Describe(const SteadyState& steady, const Culprit& culprit, doub
                                        ? "Fix the input pipeline first: without this, the loop "
                                          "would only wait longer for batches. "
                                        : "";
-  finding.set_advice(Shorten(absl::StrCat(caveat, Advise(steady, culprit)), kMaxAdviceBytes));
+  finding.set_advice(Shorten(
+      absl::StripAsciiWhitespace(absl::StrCat(caveat, Advise(steady, culprit))), kMaxAdviceBytes));
   if (!culprit.path.empty()) {
     const proto::Frame& frame = summary.frames(static_cast<int>(culprit.path.back()));
     finding.set_file(frame.file());

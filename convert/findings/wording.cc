@@ -66,7 +66,7 @@ std::string Workers(const SteadyState& steady, uint32_t index) {
 
 std::string FrameName(const proto::Summary& summary, uint32_t frame_index) {
   const proto::Frame& frame = summary.frames(static_cast<int>(frame_index));
-  const std::string function = Shorten(frame.function(), kMaxNameBytes);
+  std::string function = Shorten(frame.function(), kMaxNameBytes);
   if (frame.file().empty()) return function;
   if (OriginOf(frame.file()) != Origin::kUser) {
     return absl::StrCat(Shorten(ModuleOf(frame.file()), kMaxNameBytes), ".", function);
@@ -87,7 +87,7 @@ std::string CulpritName(const proto::Summary& summary, const Culprit& culprit) {
 }
 
 std::string FullCulpritName(const proto::Summary& summary, const Culprit& culprit) {
-  const std::string name = CulpritName(summary, culprit);
+  std::string name = CulpritName(summary, culprit);
   if (culprit.in_loop || !culprit.caller) return name;
   return absl::StrCat(name, " from ", FrameName(summary, *culprit.caller));
 }
@@ -95,7 +95,7 @@ std::string FullCulpritName(const proto::Summary& summary, const Culprit& culpri
 std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit) {
   const proto::Summary& summary = steady.summary();
   std::vector<std::string> chain;
-  const auto add = [&](std::string link) {
+  const auto add = [&](const std::string& link) {
     if (!link.empty()) chain.push_back(Shorten(link, 2 * kMaxNameBytes));
   };
   add(Symptom(summary, culprit));

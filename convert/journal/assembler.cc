@@ -23,6 +23,7 @@ class Assembler::Sink final : public RecordSink {
 
   void OnBegin(Nanos time, SpanName name, Spans::Attributes attributes) override {
     assembler_.ops_seen_ += name.kind == SpanKind::kOp ? 1 : 0;
+    process_.has_compiled |= name.kind == SpanKind::kCompile;
     thread_->Begin(Seen(time), name, attributes);
   }
 

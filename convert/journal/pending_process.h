@@ -30,6 +30,7 @@ struct PendingProcess {
   std::vector<Interval> detail;
   std::set<TextId> warnings;
   bool has_optimizer = false;
+  bool has_compiled = false;
 };
 
 }  // namespace stepscope

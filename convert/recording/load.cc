@@ -38,7 +38,7 @@ absl::Status MergeStoredSummary(const Path& path, RunMerger& merger) {
 
 // A summary is only a cache: if it is missing or damaged, it is made again from its segment.
 absl::Status MergeSegment(const RunFolder::SegmentFiles& files, RunMerger& merger) {
-  const absl::Status stored = MergeStoredSummary(files.summary, merger);
+  absl::Status stored = MergeStoredSummary(files.summary, merger);
   if (stored.ok() || !Exists(files.xplane)) return stored;
   ASSIGN_OR_RETURN(summary, SummarizeFile(files.xplane));
   return merger.Add(std::move(summary));

@@ -14,6 +14,8 @@ constexpr int kEventsPatience = 10;
 constexpr int kDurationPatience = 120;
 // Each pending process holds mappings, of which the kernel allows only so many.
 constexpr size_t kEventsPerProcess = 200;
+// An optimizer that has not stepped after this many may be doing so unseen, in compiled code.
+constexpr int64_t kMostMicroBatches = 64;
 
 struct Loop {
   StepEnds ends;
@@ -61,7 +63,9 @@ Progress Segmenter::progress() {
     const proto::StepRule rule = std::max(loop.ends.rule, cursor.carry.rule());
     const int64_t steps =
         (rule == cursor.carry.rule() ? cursor.carry.steps() : 0) + std::ssize(loop.ends.times);
-    const bool provisional = rule < proto::RULE_OPTIMIZER &&
+    const bool optimizer_hidden =
+        steps >= kMostMicroBatches && std::ranges::any_of(processes, &PendingProcess::has_compiled);
+    const bool provisional = rule < proto::RULE_OPTIMIZER && !optimizer_hidden &&
                              std::ranges::any_of(processes, &PendingProcess::has_optimizer);
     if (steps > furthest.steps) furthest = {steps, loop.pid, provisional};
   }

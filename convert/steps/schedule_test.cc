@@ -15,8 +15,8 @@ using namespace std::chrono_literals;
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-const AttributeWord kGradOff(Attribute::kGradOff, 1);
-const AttributeWord kExhausted(Attribute::kRaised, 1);
+constexpr AttributeWord kGradOff(Attribute::kGradOff, 1);
+constexpr AttributeWord kExhausted(Attribute::kRaised, 1);
 
 class Steps : public ::testing::Test {
  protected:
@@ -94,6 +94,23 @@ TEST_F(Steps, ANewIteratorForEachBatchIsNotValidation) {
     loop_.Iter(1).Next(1ms, {}, 1).Iter(2).Next(1ms, {}, 2).Backward(8ms).OptimizerStep();
   }
   EXPECT_THAT(PhaseMs(proto::VALIDATION), IsEmpty());
+}
+
+TEST_F(Steps, ATeachersBatchInEachStepIsNotValidation) {
+  for (int i = 0; i < 3; ++i) {
+    loop_.Next(5ms, {kGradOff}, 2);
+    Train();
+  }
+  EXPECT_THAT(PhaseMs(proto::VALIDATION), IsEmpty());
+}
+
+TEST_F(Steps, ValidationIsToldFromGatheringWhenLearningFollowsBoth) {
+  for (const test::Duration work : {5ms, 0ms}) {
+    loop_.Backward(5ms).OptimizerStep().Iter(2);
+    for (int i = 0; i < 4; ++i) loop_.Next(1ms, {}, 2).Op(work);
+    loop_.Next(1ns, {kExhausted}, 2).Backward(5ms).OptimizerStep();
+  }
+  EXPECT_THAT(PhaseMs(proto::VALIDATION), ElementsAre(24));
 }
 
 TEST_F(Steps, InferenceHasAStepForEachBatchEvenIfItBreaksOff) {

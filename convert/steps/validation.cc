@@ -1,11 +1,12 @@
 #include "convert/steps/validation.h"
 
 #include <optional>
+#include <utility>
 
 namespace stepscope {
 namespace {
 
-// Requests of one loader with no learning and no other loader in between.
+// Requests with no learning in between: of one loader, or of several with gradients off.
 struct Pass {
   int64_t loader = 0;
   Interval extent;
@@ -13,20 +14,25 @@ struct Pass {
   bool grad_off = false;
   bool exhausted = false;
   int batches = 0;
+  Nanos between_requests = 0;
 };
+
+// Less than this for each batch, and the loop only gathered them.
+constexpr Nanos kLeastWork = 100 * kMicrosecond;
 
 bool IsLearning(SpanKind kind) {
   return kind == SpanKind::kBackward || kind == SpanKind::kOptimizerStep ||
          kind == SpanKind::kStepMarker;
 }
 
-// Many loops switch gradients off only inside their body, so a pass that starts afresh and takes
-// several batches without learning counts too. One that learning follows directly may be the
-// gathering of micro-batches, and counts only if it ran to its end with gradients off.
+// Many loops switch gradients off only inside their body, so a pass that starts afresh counts too.
+// One batch from the middle of a loader, as for a teacher model, is part of its step.
 bool IsValidation(const Pass& pass, bool learning_follows) {
-  if (learning_follows) return pass.grad_off && pass.from_start && pass.exhausted;
-  if (pass.grad_off) return pass.batches > 0;
-  return pass.from_start && (pass.batches > 1 || (pass.exhausted && pass.batches > 0));
+  const bool whole = pass.from_start && pass.exhausted && pass.batches > 0;
+  if (learning_follows) {
+    return whole && (pass.grad_off || pass.between_requests >= kLeastWork * pass.batches);
+  }
+  return whole || (pass.batches > 1 && (pass.grad_off || pass.from_start));
 }
 
 }  // namespace
@@ -55,13 +61,18 @@ std::vector<Interval> FindValidation(const Spans& spans, Interval window) {
     covered = interval.end;
 
     const int64_t loader = spans.Number(span, Attribute::kObject);
+    const bool grad_off = spans.Flag(span, Attribute::kGradOff);
+    const bool alongside =
+        pass && pass->loader != loader && pass->grad_off && grad_off && !pass->exhausted;
+    if (alongside) continue;
     if (starts || !pass || pass->loader != loader) {
       finish(interval.begin, false);
-      pass = Pass{.loader = loader, .extent = interval, .from_start = starts};
+      pass =
+          Pass{.loader = loader, .extent = {interval.begin, interval.begin}, .from_start = starts};
     }
-    pass->extent.end = interval.end;
+    pass->between_requests += interval.begin - std::exchange(pass->extent.end, interval.end);
+    pass->grad_off = grad_off;
     if (starts) continue;
-    pass->grad_off = spans.Flag(span, Attribute::kGradOff);
     pass->exhausted = spans.Flag(span, Attribute::kRaised);
     pass->batches += pass->exhausted ? 0 : 1;
   }

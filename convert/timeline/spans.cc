@@ -52,7 +52,7 @@ std::ranges::iota_view<SpanIndex, SpanIndex> Spans::BeginningIn(Interval interva
 }
 
 std::optional<uint64_t> Spans::Find(SpanIndex span, Attribute key) const {
-  for (const AttributeWord word : attributes(span)) {
+  for (const AttributeWord word : std::views::reverse(attributes(span))) {
     if (word.key() == key) return word.value();
   }
   return std::nullopt;

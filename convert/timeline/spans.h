@@ -38,6 +38,7 @@ class Spans {
     return Attributes(words_).subspan(word_ranges_[span].first, word_ranges_[span].count);
   }
 
+  // What a span's end says replaces what its begin said.
   std::optional<uint64_t> Find(SpanIndex span, Attribute key) const;
   // Zero if absent.
   int64_t Number(SpanIndex span, Attribute key) const {

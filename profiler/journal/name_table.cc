@@ -22,7 +22,7 @@ uint64_t Hash(std::string_view text) {
 }  // namespace
 
 NameId NameTable::Intern(SpanKind kind, std::string_view text) {
-  text = {text.data(), std::min(text.size(), kMaxNameBytes)};
+  text.remove_suffix(text.size() - std::min(text.size(), kMaxNameBytes));
   NameId added = kOverflow;
   // There are more slots than ids, so the probe ends.
   for (uint64_t probe = Hash(text);; ++probe) {

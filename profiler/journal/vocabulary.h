@@ -72,6 +72,7 @@ enum class Attribute : uint8_t {
   kRaised,      // The call ended in an exception; for kLoaderNext, usually the epoch's end.
   kGeneration,  // Of a garbage collection.
   kClipped,     // The span reaches beyond its segment, or never ended.
+  kSyncsRanks,  // A backward pass that, when it sleeps, waits for other ranks.
 };
 
 inline constexpr auto kAttributeNames = std::to_array<const char*>({
@@ -88,8 +89,9 @@ inline constexpr auto kAttributeNames = std::to_array<const char*>({
     "raised",
     "generation",
     "clipped",
+    "syncs_ranks",
 });
-static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kClipped) + 1);
+static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kSyncsRanks) + 1);
 
 // An attribute and the low 56 bits of its value, in one word.
 class AttributeWord {

@@ -96,9 +96,12 @@ PyObject* Bind(PyObject* object, PyObject* instance, PyObject* /*owner*/) {
   return PyObject_CallFunctionObjArgs(method_type, object, instance, nullptr);
 }
 
-// Pickles by name, as the function would, so that spawned workers get their own.
+// One that has a name pickles by it, as the function would, so that spawned workers get their own.
 PyObject* Reduce(PyObject* object, PyObject* /*unused*/) {
-  return PyObject_GetAttrString(object, "__qualname__");
+  if (PyObject_HasAttrString(object, "__qualname__") != 0)
+    return PyObject_GetAttrString(object, "__qualname__");
+  const Intercept& self = Cast(object);
+  return Py_BuildValue("O(OOO)", Py_TYPE(object), self.function, self.before, self.after);
 }
 
 int Traverse(PyObject* object, visitproc visit, void* arg) {

@@ -98,7 +98,7 @@ PyObject* SyncDetail(PyObject* /*module*/, PyObject* /*unused*/) {
 
 template <typename Function>
 PyCFunction AsMethod(Function* function) {
-  return reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function));
+  return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
 }
 
 PyMethodDef methods[] = {

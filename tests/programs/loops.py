@@ -227,6 +227,31 @@ def recompiles(learner):
         learner.step(scale(torch.rand(size, 64)))
 
 
+def compiled_step(learner):
+    @torch.compile(backend="eager")
+    def step(batch):
+        learner.optimizer.zero_grad()
+        learner.model(batch).sum().backward()
+        learner.optimizer.step()
+
+    while True:
+        step(torch.ones(BATCH, 64))
+        log_metrics(20)
+
+
+def hung_worker(learner):
+    class Hangs(Rows):
+        def __getitem__(self, index):
+            if index == 5 * BATCH:
+                decode(60_000)
+            return super().__getitem__(index)
+
+    signal.signal(signal.SIGALRM, lambda *_: os.killpg(0, signal.SIGINT))
+    for batch in DataLoader(Hangs(), BATCH, num_workers=1, multiprocessing_context="fork"):
+        learner.step(batch)
+        signal.alarm(2)
+
+
 def killed(learner):
     batches = iter(loader(batch_ms=30, num_workers=2))
     for _ in range(20):

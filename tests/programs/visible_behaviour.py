@@ -47,9 +47,10 @@ with warnings.catch_warnings(record=True) as caught:
     show_frames(lambda: next(iter(DataLoader(Broken()))))
 print([(warning.filename, warning.lineno) for warning in caught])
 show_frames(lambda: model(torch.rand(3)))
-print(inspect.signature(torch.save), torch.save.__doc__[:40])
+print(inspect.signature(torch.save), torch.save.__code__.co_name)
 print(pickle.loads(pickle.dumps(torch.save)) is torch.save, model._compiled_call_impl)
 
+copy.deepcopy(iter(DataLoader(range(4)))._dataset_fetcher)
 saved = io.BytesIO()
 torch.save(copy.deepcopy(model), saved)
 print(b"stepscope" in saved.getvalue(), torch.fx.symbolic_trace(model).code)
@@ -68,10 +69,19 @@ def train_step():
     optimizer.zero_grad()
 
 
-for _ in range(4):
-    print(whole(batch).tolist())
-    train_step()
-print(backend.frame_count, backend.op_count, sum(counters["graph_break"].values()))
+@torch.compile(backend=backend)
+def epoch(loader):
+    for rows in loader:
+        torch.save(model(rows).sum(), io.BytesIO())
+
+
+with warnings.catch_warnings(record=True) as caught:
+    for _ in range(4):
+        print(whole(batch).tolist())
+        train_step()
+    epoch(DataLoader(batch))
+print([str(warning.message) for warning in caught])
+print(backend.frame_count, backend.op_count, sorted(counters["graph_break"].values()))
 
 with torch.profiler.profile() as profile:
     model(batch)

@@ -1,7 +1,8 @@
 """Hooks for PyTorch, installed once the job has imported it.
 
-Everything but ops is recorded from Python, so that it works with any release. Nothing that
-torch.compile traces is replaced.
+Everything but ops is recorded from Python, so that it works with any release. Only functions inside
+PyTorch's public ones are replaced: torch.compile stops tracing at the public one, and would not
+know what to make of ours.
 """
 
 import sys
@@ -9,12 +10,13 @@ from types import ModuleType
 from typing import Any
 
 from stepscope import _native
-from stepscope._hooks.imports import when_imported
-from stepscope._hooks.pytorch import loaders, modules, optimizers, workers
+from stepscope._hooks.pytorch import compiler, loaders, modules, optimizers, workers
 from stepscope._hooks.spans import attempt, opener, patch, warn
 
 # The releases whose RecordFunction interface matches profiler/torch/ops.cc.
 OLDEST_TESTED, NEWEST_TESTED = (2, 4), (2, 16)
+
+_in_process_group = False
 
 
 def install(torch: ModuleType) -> None:
@@ -27,8 +29,7 @@ def install(torch: ModuleType) -> None:
     attempt("torch.save", _hook_save, torch)
     attempt("CUDA's start", _hook_cuda_start, torch)
     attempt("torch.distributed", _hook_rank)
-    when_imported("torch._dynamo.convert_frame", _hook_dynamo)
-    when_imported("torch._inductor.compile_fx", _hook_inductor)
+    compiler.install()
 
 
 def _attach_ops(torch: ModuleType) -> None:
@@ -45,7 +46,8 @@ def _hook_backward(torch: ModuleType) -> None:
     name = _native.intern("backward", "backward")
 
     def before(_arguments: object) -> int:
-        _native.begin(name)
+        # On a GPU this thread sleeps through any backward pass, so sleep tells nothing there.
+        _native.begin(name, syncs_ranks=_in_process_group and not torch.cuda._initialized)
         return name
 
     def after(_name: int, _result: object) -> None:
@@ -56,8 +58,10 @@ def _hook_backward(torch: ModuleType) -> None:
 
 
 def _hook_save(torch: ModuleType) -> None:
-    patch(torch.serialization, "save", opener("checkpoint", "torch.save"))
-    vars(torch)["save"] = torch.serialization.save
+    saving, module = opener("checkpoint", "torch.save"), torch.serialization
+    for part in ("_open_zipfile_writer", "_save", "_legacy_save"):
+        patch(module, part, saving)
+    patch(module._open_zipfile_writer_file, "__exit__", saving)
 
 
 def _hook_cuda_start(torch: ModuleType) -> None:
@@ -75,22 +79,10 @@ def _hook_rank() -> None:
     """mp.spawn sets no RANK, so the process group is the first to tell it."""
 
     def before(arguments: tuple[Any, ...]) -> None:
-        if arguments[0] is not None:
+        global _in_process_group
+        _in_process_group = arguments[0] is not None
+        if _in_process_group:
             _native.set_rank(arguments[0].rank())
 
     if groups := sys.modules.get("torch.distributed.distributed_c10d"):
         patch(groups, "_update_default_pg", before)
-
-
-def _hook_dynamo(convert_frame: ModuleType) -> None:
-    def before(arguments: tuple[Any, ...]) -> int:
-        name = _native.intern("compile", f"torch.compile of {arguments[0].co_name}")
-        _native.begin(name)
-        return name
-
-    patch(convert_frame, "_compile", before)
-
-
-def _hook_inductor(compile_fx: ModuleType) -> None:
-    """Backward graphs are compiled later, outside Dynamo."""
-    patch(compile_fx, "fx_codegen_and_compile", opener("compile", "Inductor"))

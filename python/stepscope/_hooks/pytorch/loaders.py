@@ -26,6 +26,10 @@ class _Iteration:
             self.depth = self.workers * iterator._prefetch_factor
             self.queue = workers.queue_identity(iterator._worker_result_queue)
 
+    def batch_awaited_by(self, iterator: Any) -> int | None:
+        """Recorded as the wait begins, so that one that never ends still leads to its worker."""
+        return workers.batch_identity(self.queue, iterator._rcvd_idx) if self.queue else None
+
     def batch_delivered_by(self, iterator: Any) -> int | None:
         in_order = getattr(iterator, "_in_order", True)
         index = getattr(iterator, "_rcvd_idx", 0) - 1 if in_order else self.last_received
@@ -37,7 +41,7 @@ def install(torch: ModuleType) -> None:
     is_grad_enabled = torch.is_grad_enabled
 
     def before_iter(arguments: tuple[Any, ...]) -> int:
-        loader = arguments[0]
+        loader = arguments[1] if len(arguments) > 1 else arguments[0]
         name = _native.intern("loader_start", f"iter(DataLoader[{type(loader.dataset).__name__}])")
         _native.begin(name, object=id(loader._index_sampler), grad_off=not is_grad_enabled())
         return name
@@ -50,6 +54,7 @@ def install(torch: ModuleType) -> None:
         _native.begin(
             iteration.name,
             object=iteration.loader,
+            consumes=iteration.batch_awaited_by(iterator),
             workers=iteration.workers,
             depth=iteration.depth,
             persistent=iteration.persistent,
@@ -57,9 +62,11 @@ def install(torch: ModuleType) -> None:
         )
         return iterator, thread_time_ns()
 
-    patch(dataloader.DataLoader, "__iter__", before_iter)
-    patch(dataloader._BaseDataLoaderIter, "__next__", before_next, _after_next)
     with_workers = dataloader._MultiProcessingDataLoaderIter
+    patch(dataloader.DataLoader, "_get_iterator", before_iter)
+    patch(with_workers, "_reset", before_iter)
+    for iterator_type in (dataloader._SingleProcessDataLoaderIter, with_workers):
+        patch(iterator_type, "_next_data", before_next, _after_next)
     patch(with_workers, "_get_data", _before_receive, _after_receive)
     patch(with_workers, "_shutdown_workers", opener("loader_shutdown", "Stop workers"))
 

@@ -11,8 +11,6 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from stepscope import _native
-from stepscope._hooks.imports import when_imported
-from stepscope._hooks.spans import patch
 
 
 class _ThreadState(threading.local):
@@ -46,14 +44,9 @@ class _OutermostCall:
 def install(torch: ModuleType) -> None:
     module_type = torch.nn.Module
     module_type._compiled_call_impl = _OutermostCall(module_type._wrapped_call_impl.__code__)
-    when_imported("torch._dynamo.eval_frame", _withdraw_before_compiling)
 
 
 def withdraw() -> None:
     module_type = sys.modules["torch"].nn.Module
     if isinstance(vars(module_type).get("_compiled_call_impl"), _OutermostCall):
         module_type._compiled_call_impl = None
-
-
-def _withdraw_before_compiling(eval_frame: ModuleType) -> None:
-    patch(eval_frame.OptimizeContext, "__init__", lambda _: withdraw())

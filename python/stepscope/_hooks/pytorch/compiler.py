@@ -1,0 +1,54 @@
+"""Spans for torch.compile's own work, and keeping it away from our hooks."""
+
+import sys
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from stepscope import _native
+from stepscope._hooks.imports import when_imported
+from stepscope._hooks.pytorch import modules
+from stepscope._hooks.spans import opener, patch
+
+
+def install() -> None:
+    when_imported("torch._dynamo.eval_frame", _hide_hooks)
+    when_imported("torch._dynamo.convert_frame", _hook_dynamo)
+    when_imported("torch._inductor.compile_fx", _hook_inductor)
+
+
+def _hide_hooks(eval_frame: ModuleType) -> None:
+    """Dynamo tries to compile each frame that starts below a compiled function."""
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] == "stepscope":
+            for code in _code_in(module, name):
+                eval_frame.skip_code(code)
+    patch(eval_frame.OptimizeContext, "__init__", lambda _: modules.withdraw())
+
+
+def _code_in(owner: object, module_name: str) -> Iterator[CodeType]:
+    members: list[object]
+    if isinstance(owner, FunctionType):
+        owner = owner.__code__
+    if isinstance(owner, CodeType):
+        yield owner
+        members = [constant for constant in owner.co_consts if isinstance(constant, CodeType)]
+    else:
+        defined = (m for m in vars(owner).values() if isinstance(m, (FunctionType, type)))
+        members = [member for member in defined if member.__module__ == module_name]
+    for member in members:
+        yield from _code_in(member, module_name)
+
+
+def _hook_dynamo(convert_frame: ModuleType) -> None:
+    def before(arguments: tuple[Any, ...]) -> int:
+        name = _native.intern("compile", f"torch.compile of {arguments[0].co_name}")
+        _native.begin(name)
+        return name
+
+    patch(convert_frame, "_compile", before)
+
+
+def _hook_inductor(compile_fx: ModuleType) -> None:
+    """Backward graphs are compiled later, outside Dynamo."""
+    patch(compile_fx, "fx_codegen_and_compile", opener("compile", "Inductor"))
