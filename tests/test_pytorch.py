@@ -42,7 +42,7 @@ def test_all_is_kept_when_trainer_and_workers_are_killed(record):
 def test_a_hung_worker_is_named_after_ctrl_c(record):
     run = record.program("loops.py", "hung_worker", status=-signal.SIGINT, start_new_session=True)
     longest = run.report.phase("shutdown")["causes"][:2]
-    assert any(cause["name"].startswith("pause (loops.py") for cause in longest)
+    assert any("decode (loops.py" in cause["name"] for cause in longest)
 
 
 def test_detail_all_counts_each_op(record):

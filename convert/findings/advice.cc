@@ -22,7 +22,7 @@ constexpr double kWorthwhile = 0.95;
 // The share of the step that a periodic cost is advised down to.
 constexpr double kTolerableShare = 0.02;
 constexpr double kMostOfCategory = 0.7;
-constexpr double kSurelySampledNs = 15 * kMillisecond;
+constexpr double kSurelySampledNs = 40 * kMillisecond;
 
 std::string Duration(double ns) { return FormatDuration(ToMs(ns)); }
 

@@ -72,7 +72,7 @@ void AddPhases(const SteadyState& steady, Report& report) {
     const double smallest_ns = kSmallestCause * static_cast<double>(totals.duration_ns());
     for (const Culprit& culprit : finder.Find(totals, smallest_ns)) {
       Report::Phase::Cause& cause = *row.add_causes();
-      cause.set_name(CulpritName(steady.summary(), culprit));
+      cause.set_name(FullCulpritName(steady.summary(), culprit));
       cause.set_total_ms(ToMs(culprit.ns));
     }
   }

@@ -16,6 +16,9 @@ constexpr Nanos kIdlePoll = 500 * kMillisecond;
 constexpr Nanos kBusyPoll = 25 * kMillisecond;
 // The sampler holds back an idle thread's samples for less than this.
 constexpr Nanos kSettlingTime = 300 * kMillisecond;
+// The sampler keeps its full rate for at least this much of the steps.
+constexpr int64_t kWellSampledSteps = 50;
+constexpr Nanos kWellSampledTime = 5 * kSecond;
 
 StepLabels LabelsOf(const Schedule& schedule) {
   StepLabels labels{schedule.thread, schedule.first_step_number};
@@ -38,7 +41,13 @@ class Collector {
 
   void Poll() {
     const Nanos now = Drain();
-    const Progress progress = WatchesSteps() ? segmenter_.progress() : Progress{};
+    const bool well_sampled = journal::Load(control_.well_sampled) != 0;
+    const Progress progress = WatchesSteps() || !well_sampled ? segmenter_.progress() : Progress{};
+    if (!well_sampled) {
+      if (progress.steps == 0 || progress.provisional) stepless_until_ = now;
+      journal::Store(control_.well_sampled, progress.steps >= kWellSampledSteps &&
+                                                now - stepless_until_ >= kWellSampledTime);
+    }
     if (options_.detail == DetailMode::kAuto) {
       detail_.Update({now, progress.steps, segmenter_.assembler().ops_seen()});
       journal::Store(control_.detail_wanted, detail_.wanted());
@@ -118,6 +127,7 @@ class Collector {
   DetailSchedule detail_;
   RunMerger merger_;
   absl::Status merge_status_;
+  Nanos stepless_until_ = 0;
   bool summaries_saved_ = true;
   bool warned_of_xplane_ = false;
   bool warned_of_summary_ = false;

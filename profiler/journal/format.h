@@ -63,7 +63,7 @@ struct Control {
   int32_t failure_errno;     // Shared.
   uint32_t detail_wanted;    // Shared. Whether the collector wants ops recorded.
   uint32_t stop_pid;         // Shared. The trainer that has done the steps that were asked for.
-  uint32_t reserved;
+  uint32_t well_sampled;     // Shared. Enough steps have passed for the sampler to spare itself.
 };
 static_assert(sizeof(Control) == 64);
 

@@ -100,7 +100,10 @@ void ProcessSampler::RefreshThreads(Nanos now) {
 bool ProcessSampler::SampleThread(Thread& thread, Nanos now) {
   const bool is_main = thread.python.tid == header_->pid;
   const bool is_due = now - thread.last_written >= kIdleInterval;
-  if (!is_main && !is_due && now - thread.last_ran > kDormantAfter) return true;
+  // No wait is followed to a loader worker's other threads.
+  const bool matters =
+      is_main || (now - thread.last_ran < kDormantAfter && journal::Load(header_->owner_pid) == 0);
+  if (!matters && !is_due) return true;
   const auto write = [&](journal::Ticks time) {
     if (!thread.frames.empty() || thread.sample.torn != 0)
       out_.log.AddSample(time, thread.sample, thread.frames);

@@ -16,6 +16,9 @@ namespace {
 
 constexpr Nanos kInterval = 10 * kMillisecond;
 constexpr Nanos kIntervalInDetail = 2500 * kMicrosecond;
+// A long run has samples to spare, so the rate then drops until it takes half a percent of a core.
+constexpr Nanos kIntervalPerCost = 200;
+constexpr Nanos kLongestInterval = 40 * kMillisecond;
 // Keeps samples from falling in step with a periodic loop.
 constexpr double kJitter = 0.3;
 
@@ -53,15 +56,7 @@ class Sampler::Loop {
       census_interval_ = std::min(census_interval_ * 5 / 4, kLastCensusInterval);
       next_census_ = now + census_interval_;
     }
-    const bool in_detail =
-        options_.faster_in_detail && std::ranges::any_of(processes_, [](auto& p) {
-          return journal::Load(p.header().in_detail) != 0;
-        });
-    const double factor = std::uniform_real_distribution(1 - kJitter, 1 + kJitter)(random_);
-    const auto interval = static_cast<Nanos>(factor * (in_detail ? kIntervalInDetail : kInterval));
-    // With very many threads, the rate gives way so that we take at most a third of a core.
-    const Nanos spent = journal::ReadClockNs(CLOCK_MONOTONIC) - now;
-    return std::max(interval - spent, std::min(2 * spent, 20 * kInterval));
+    return PauseAfter(journal::ReadClockNs(CLOCK_MONOTONIC) - now);
   }
 
   void Finish(int wait_status) {
@@ -74,6 +69,24 @@ class Sampler::Loop {
 
  private:
   SampleLog out() { return {*names_, log_}; }
+
+  Nanos PauseAfter(Nanos spent) {
+    // Capped, so that one tick that was itself preempted does not count for much.
+    usual_cost_ += (std::min(spent, kMillisecond) - usual_cost_) / 16;
+    const auto in_detail = [](const ProcessSampler& process) {
+      return journal::Load(process.header().in_detail) != 0;
+    };
+    Nanos interval = kInterval;
+    if (options_.faster_in_detail && std::ranges::any_of(processes_, in_detail)) {
+      interval = kIntervalInDetail;
+    } else if (journal::Load(journals_.control().well_sampled) != 0) {
+      interval = std::clamp(usual_cost_ * kIntervalPerCost, kInterval, kLongestInterval);
+    }
+    const double factor = std::uniform_real_distribution(1 - kJitter, 1 + kJitter)(random_);
+    // With very many threads, the rate gives way so that we take at most a third of a core.
+    return std::max(static_cast<Nanos>(factor * static_cast<double>(interval)) - spent,
+                    std::min(2 * spent, 20 * kInterval));
+  }
 
   void Adopt() {
     for (JournalHeader& header : journals_.TakeNew()) {
@@ -122,6 +135,7 @@ class Sampler::Loop {
   std::list<ProcessSampler> processes_;
   std::optional<uint32_t> job_serial_;
   std::minstd_rand random_{static_cast<uint32_t>(journal::ReadClockNs(CLOCK_MONOTONIC))};
+  Nanos usual_cost_ = 0;
   Nanos next_census_ = 0;
   Nanos census_interval_ = kFirstCensusInterval;
   std::map<pid_t, int> sightings_;
