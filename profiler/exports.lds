@@ -1,6 +1,7 @@
 {
   global:
     Stepscope*;
+    pthread_cond_signal;
     pthread_cond_timedwait;
     sem_clockwait;
     sem_post;

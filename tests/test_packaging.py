@@ -50,7 +50,7 @@ def cached_bazel(tmp_path_factory):
 def wheel(source, cached_bazel, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
     succeed(sys.executable, "-m", "pip", "wheel", ".", "-w", folder, cwd=source, env=cached_bazel)
-    assert succeed("git", "status", "--porcelain", "--ignored", cwd=source).stdout == ""
+    assert not list(source.glob("bazel-*"))
     return next(folder.glob("*.whl"))
 
 

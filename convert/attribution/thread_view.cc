@@ -5,12 +5,18 @@
 #include <cmath>
 #include <cstdlib>
 #include <numeric>
+#include <optional>
 
 namespace stepscope {
 namespace {
 
-// An unexplained stretch borrows from others up to four times its length, or a quarter of it.
-constexpr int kMaxLengthClassDistance = 2;
+// How unlike in length, in powers of two, a stretch may be from those whose samples it borrows.
+// Absent where its span already says what it did, and any such sample will serve.
+std::optional<int> MaxLengthClassDistance(const Stretch& stretch) {
+  if (stretch.unexplained()) return 2;
+  // Loosely: a fetch comes in fragments, but a far longer one is another dataset's.
+  return stretch.activity == Activity::kFetch ? std::optional(5) : std::nullopt;
+}
 
 int LengthClassOf(const Stretch& stretch) {
   return std::bit_width(static_cast<uint64_t>(stretch.interval.length()));
@@ -127,13 +133,14 @@ void ThreadView::FillPools() {
 // none does, samples from elsewhere would be a guess.
 const Profile& ThreadView::LikelyProfile(const Stretch& stretch) {
   static const Profile& none = *new Profile;
-  const bool needs_likeness = stretch.unexplained() || stretch.activity == Activity::kLockWait;
+  const std::optional<int> max_distance = MaxLengthClassDistance(stretch);
+  const bool needs_likeness = max_distance || stretch.activity == Activity::kLockWait;
   if (const auto place = pools_.find(KeyOf(stretch)); place != pools_.end()) {
     const auto distance = [&](const auto& pool) {
       return std::abs(pool.first - LengthClassOf(stretch));
     };
     auto& nearest = *std::ranges::min_element(place->second, {}, distance);
-    if (!stretch.unexplained() || distance(nearest) <= kMaxLengthClassDistance) {
+    if (!max_distance || distance(nearest) <= *max_distance) {
       return ProfileOf(nearest.second);
     }
   }

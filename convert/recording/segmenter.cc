@@ -1,6 +1,7 @@
 #include "convert/recording/segmenter.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/version.h"
 #include "convert/steps/step_ends.h"
@@ -35,6 +36,15 @@ Loop FindLoop(const Assembler::Processes& processes, proto::StepRule weakest, Na
   return best;
 }
 
+// An earlier collector had other clock anchors, so it saw each step end at a slightly other time.
+Nanos SameStepEnd(const Assembler::Processes& processes, proto::StepRule rule, Nanos seen_at) {
+  constexpr Nanos kLargestDisagreement = 200 * kMicrosecond;
+  const std::vector<Nanos> ends = FindLoop(processes, rule, 0).ends.times;
+  const auto distance = [&](Nanos end) { return std::abs(end - seen_at); };
+  const auto nearest = std::ranges::min_element(ends, {}, distance);
+  return nearest != ends.end() && distance(*nearest) < kLargestDisagreement ? *nearest : seen_at;
+}
+
 size_t PendingEvents(const Assembler::Processes& processes) {
   size_t events = kEventsPerProcess * processes.size();
   for (const PendingProcess* process : processes) {
@@ -52,6 +62,7 @@ void Segmenter::ResumeAfter(const proto::Segment& segment) {
   cursors_[segment.rank()] = {.begin = segment.window().end_ns(),
                               .number = segment.number() + 1,
                               .carry = segment.carry(),
+                              .resumes_at_step = segment.ends_at_step(),
                               .finished = segment.last()};
 }
 
@@ -98,8 +109,10 @@ void Segmenter::CutRest(Receiver receive) {
   segment.set_last(true);
   for (const std::string& loss : assembler_.Losses()) segment.add_warnings(loss);
   for (const auto& [rank, processes] : assembler_.Ranks()) {
-    const Cursor& cursor = CursorOf(rank);
+    Cursor& cursor = CursorOf(rank);
     if (cursor.finished) continue;
+    if (cursor.resumes_at_step)
+      cursor.begin = SameStepEnd(processes, cursor.carry.rule(), cursor.begin);
     Cut(rank, processes, segment, std::max(assembler_.latest_event(), cursor.begin) + 1, receive);
   }
 }

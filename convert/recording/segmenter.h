@@ -58,6 +58,7 @@ class Segmenter {
     Nanos begin = 0;
     int number = 0;
     proto::Carry carry;
+    bool resumes_at_step = false;
     bool finished = false;
   };
 

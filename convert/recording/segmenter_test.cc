@@ -50,6 +50,7 @@ class Segments : public ::testing::TestWithParam<bool> {
   }
 
   void Poll() {
+    segmenter_.assembler().clock().Add(journal::ReadAnchor(writer_.control().use_tsc != 0));
     segmenter_.assembler().Drain();
     segmenter_.CutDue(segmenter_.assembler().latest_event(),
                       [&](FinishedSegment& segment) { Save(segment); });
@@ -70,12 +71,14 @@ class Segments : public ::testing::TestWithParam<bool> {
 
   RunSummary Loaded() const { return *Load({&folder_.path(), 1}); }
 
-  static void ExpectAllStepsWithoutGaps(const RunSummary& run) {
+  static void ExpectAllStepsWithoutGaps(const RunSummary& run, Nanos tolerance = 0) {
     const auto& steps = run.ranks.at(0).steps();
     ASSERT_EQ(steps.size(), kSteps);
     for (int i = 1; i < kSteps; ++i) {
       ASSERT_EQ(steps[i].number(), i);
-      ASSERT_EQ(steps[i].begin_ns(), steps[i - 1].begin_ns() + steps[i - 1].duration_ns());
+      ASSERT_LE(
+          std::abs(steps[i].begin_ns() - steps[i - 1].begin_ns() - steps[i - 1].duration_ns()),
+          tolerance);
       ASSERT_EQ(steps[i].batches_size(), 1);
     }
   }
@@ -98,7 +101,7 @@ TEST_P(Segments, CutsLoseAndRepeatNoStep) {
 
 TEST_P(Segments, JournalsThatNoCollectorGotToAreReadAllTheSame) {
   Train(kSteps);
-  ExpectAllStepsWithoutGaps(Loaded());
+  ExpectAllStepsWithoutGaps(Loaded(), 200 * kMicrosecond);  // It works out the clock anew.
   EXPECT_THAT(Loaded().warnings, Contains(HasSubstr("straight from its journals")));
 }
 

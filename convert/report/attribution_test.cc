@@ -78,6 +78,12 @@ TEST_F(Attribution, WithoutSamplesTimeIsUnobservedAndItsNeighboursAreNamed) {
   EXPECT_THAT(report.findings(0).culprit(), HasSubstr("between next(DataLoader) and backward"));
 }
 
+TEST_F(Attribution, AQuickFetchDoesNotBorrowTheSamplesOfAFarSlowerOne) {
+  loop_.Next(40ms);
+  Repeat(5, [&] { loop_.Next(50us).Backward(1ms); });
+  EXPECT_NEAR(Ms(ReportOf(trace_.Build()), "input.unobserved"), 0.05, kExact);
+}
+
 TEST_F(Attribution, AGilWaitGoesToItsHolderEvenInsideALoader) {
   ThreadBuilder& other = trace_.NewThread();
   Repeat(5, [&] {

@@ -45,8 +45,7 @@ using ThreadStateGetter = const void* (*)();
 
 constinit std::atomic<const Gil*> watched_gil = nullptr;
 constinit std::atomic<ThreadStateGetter> get_thread_state = nullptr;
-// A holder's state is never read through its pointer, which dangles while Python shuts down.
-constinit ThreadsByAddress thread_of_state;
+constinit uint32_t last_gil_releaser = 0;  // Guarded by the GIL's own mutex.
 constinit ThreadsByAddress poster_of_semaphore;
 journal::NameId gil_wait_name;
 journal::NameId lock_wait_name;
@@ -54,6 +53,7 @@ journal::NameId lock_wait_name;
 
 constinit NextFunction<int(pthread_cond_t*, pthread_mutex_t*, const timespec*)> next_cond_timedwait(
     "pthread_cond_timedwait", "GLIBC_2.3.2");
+constinit NextFunction<int(pthread_cond_t*)> next_cond_signal("pthread_cond_signal", "GLIBC_2.3.2");
 constinit NextFunction<int(sem_t*)> next_sem_post("sem_post", "GLIBC_2.34");
 constinit NextFunction<int(sem_t*)> next_sem_wait("sem_wait", "GLIBC_2.34");
 constinit NextFunction<int(sem_t*, const timespec*)> next_sem_timedwait("sem_timedwait",
@@ -64,6 +64,7 @@ constinit NextFunction<int(sem_t*, clockid_t, const timespec*)> next_sem_clockwa
 // A lookup takes the loader's lock, which a signal handler or a thread with the GIL must not need.
 [[gnu::constructor]] void ResolveEarly() {
   next_cond_timedwait.Resolve();
+  next_cond_signal.Resolve();
   next_sem_post.Resolve();
   next_sem_wait.Resolve();
   next_sem_timedwait.Resolve();
@@ -88,13 +89,12 @@ int WaitForGil(const Gil& gil, pthread_cond_t* cond, pthread_mutex_t* mutex,
   journal::ThreadLog* log = tracer::Log();
   if (log == nullptr) return next_cond_timedwait(cond, mutex, deadline);
   if (awaited_holder == nullptr) {
-    thread_of_state.Set(OwnThreadState(), tracer::ThreadId());
     awaited_holder = gil.last_holder;
     log->Begin(gil_wait_name);
   }
   const int result = next_cond_timedwait(cond, mutex, deadline);
   if (gil.locked != 1 || gil.last_holder != awaited_holder) {
-    EndWait(*log, gil_wait_name, thread_of_state.Get(awaited_holder));
+    EndWait(*log, gil_wait_name, last_gil_releaser);
     awaited_holder = nullptr;
   }
   return result;
@@ -123,11 +123,10 @@ void RecordWaits(const Gil* gil) {
     get_thread_state =
         reinterpret_cast<ThreadStateGetter>(dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState"));
   }
-  thread_of_state.Set(OwnThreadState(), tracer::ThreadId());
   watched_gil = gil;
 }
 
-// These are cancellation points, so nothing on the way to the real call may be noexcept.
+// The waits are cancellation points, so nothing on the way to the real call may be noexcept.
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
@@ -135,6 +134,12 @@ int pthread_cond_timedwait(pthread_cond_t* cond, pthread_mutex_t* mutex, const t
   const Gil* gil = watched_gil.load(std::memory_order_acquire);
   if (gil != nullptr && cond == &gil->released) return WaitForGil(*gil, cond, mutex, deadline);
   return next_cond_timedwait(cond, mutex, deadline);
+}
+
+int pthread_cond_signal(pthread_cond_t* cond) noexcept {
+  const Gil* gil = watched_gil.load(std::memory_order_acquire);
+  if (gil != nullptr && cond == &gil->released) last_gil_releaser = tracer::ThreadId();
+  return next_cond_signal(cond);
 }
 
 int sem_wait(sem_t* semaphore) { return WaitForSemaphore(next_sem_wait, semaphore); }
