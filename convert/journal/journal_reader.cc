@@ -183,9 +183,15 @@ void JournalReader::Scan(ClockMap& clock) {
 uint64_t JournalReader::ScanRange(const Scanning& scan, Extent range) {
   uint64_t covered = range.offset;
   uint64_t offset = covered;
+  uint64_t suspect = 0;
   while ((offset = NextDataPage(scan.file, offset)) < range.offset + range.size) {
     const ChunkHeader header = ReadChunkHeader(scan.file, offset);
     if (!IsSound(header)) {
+      // These may be the records of a chunk whose header was written just after we passed it.
+      if (header.magic != 0 && offset > suspect && damage_.empty()) {
+        suspect = std::exchange(offset, covered);
+        continue;
+      }
       if (header.magic != 0) NoteDamage("is damaged", offset);
       offset += kPageBytes;
       continue;

@@ -38,11 +38,18 @@ Loop FindLoop(const Assembler::Processes& processes, proto::StepRule weakest, Na
 
 // An earlier collector had other clock anchors, so it saw each step end at a slightly other time.
 Nanos SameStepEnd(const Assembler::Processes& processes, proto::StepRule rule, Nanos seen_at) {
-  constexpr Nanos kLargestDisagreement = 200 * kMicrosecond;
-  const std::vector<Nanos> ends = FindLoop(processes, rule, 0).ends.times;
-  const auto distance = [&](Nanos end) { return std::abs(end - seen_at); };
-  const auto nearest = std::ranges::min_element(ends, {}, distance);
-  return nearest != ends.end() && distance(*nearest) < kLargestDisagreement ? *nearest : seen_at;
+  Nanos nearest = seen_at;
+  Nanos disagreement = 200 * kMicrosecond;
+  for (const PendingProcess* process : processes) {
+    for (const auto& [tid, thread] : process->threads) {
+      for (const Nanos end : PossibleStepEnds(thread.track().spans, rule)) {
+        if (std::abs(end - seen_at) >= disagreement) continue;
+        disagreement = std::abs(end - seen_at);
+        nearest = end;
+      }
+    }
+  }
+  return nearest;
 }
 
 size_t PendingEvents(const Assembler::Processes& processes) {

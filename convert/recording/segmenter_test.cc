@@ -31,7 +31,7 @@ class Segments : public ::testing::TestWithParam<bool> {
     const AttributeWord attribute(Attribute::kObject, object);
     log_->Begin(name, {&attribute, 1});
     for (const auto began = log_->Now();
-         static_cast<uint64_t>(log_->Now()) < static_cast<uint64_t>(began) + 2000;) {
+         static_cast<uint64_t>(log_->Now()) < static_cast<uint64_t>(began) + 100000;) {
     }
     log_->End(name);
   }

@@ -74,21 +74,23 @@ Times EndsOfBatches(const Spans& spans) {
   return ends;
 }
 
-Times EndsBy(proto::StepRule rule, const Spans& spans) {
+SpanKind KindOf(proto::StepRule rule) {
   switch (rule) {
     case proto::RULE_MARKER:
-      return EndsOfRounds(spans, SpanKind::kStepMarker);
+      return SpanKind::kStepMarker;
     case proto::RULE_OPTIMIZER:
-      return EndsOfRounds(spans, SpanKind::kOptimizerStep);
+      return SpanKind::kOptimizerStep;
     case proto::RULE_BATCH:
-      return EndsOfBatches(spans);
+      return SpanKind::kLoaderNext;
     case proto::RULE_BACKWARD:
-      return EndsOfRounds(spans, SpanKind::kBackward);
-    case proto::RULE_FORWARD:
-      return EndsOfRounds(spans, SpanKind::kForward);
+      return SpanKind::kBackward;
     default:
-      return {};
+      return SpanKind::kForward;
   }
+}
+
+Times EndsBy(proto::StepRule rule, const Spans& spans) {
+  return rule == proto::RULE_BATCH ? EndsOfBatches(spans) : EndsOfRounds(spans, KindOf(rule));
 }
 
 }  // namespace
@@ -100,6 +102,15 @@ StepEnds FindStepEnds(const Spans& spans, proto::StepRule weakest) {
     if (!times.empty()) return {static_cast<proto::StepRule>(rule), std::move(times)};
   }
   return {};
+}
+
+std::vector<Nanos> PossibleStepEnds(const Spans& spans, proto::StepRule rule) {
+  Times times;
+  for (const SpanIndex span : Outermost(spans, KindOf(rule))) {
+    times.push_back(rule == proto::RULE_BATCH ? spans.interval(span).begin
+                                              : spans.interval(span).end);
+  }
+  return times;
 }
 
 }  // namespace stepscope

@@ -21,4 +21,7 @@ struct StepEnds {
 // Applies the best rule, no worse than `weakest`, that finds a step on this thread.
 StepEnds FindStepEnds(const Spans& spans, proto::StepRule weakest);
 
+// Each moment at which `rule` could end a step, whatever came before it.
+std::vector<Nanos> PossibleStepEnds(const Spans& spans, proto::StepRule rule);
+
 }  // namespace stepscope
