@@ -82,6 +82,15 @@ std::string FormatDuration(double ms) {
   return ThreeDigits(ms / 3600e3, "h");
 }
 
+std::string FormatBytes(double bytes) {
+  if (bytes < 999.5) return absl::StrFormat("%.0f B", bytes);
+  for (const char* unit : {"kB", "MB", "GB"}) {
+    bytes /= 1e3;
+    if (bytes < 999.5) return ThreeDigits(bytes, unit);
+  }
+  return ThreeDigits(bytes / 1e3, "TB");
+}
+
 std::string FormatCount(double count) {
   std::string digits = absl::StrFormat("%.0f", count);
   for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");

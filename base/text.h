@@ -25,6 +25,9 @@ std::string FormatCount(double count);
 // "1 step", "4,210 steps"
 std::string CountOf(double count, absl::string_view singular, absl::string_view plural = {});
 
+// Three significant digits, in powers of 1,000: "512 B", "25.6 MB".
+std::string FormatBytes(double bytes);
+
 // "70%"
 std::string FormatShare(double share);
 

@@ -50,7 +50,7 @@ int main() {
       StepscopeBegin(name, nullptr, 0);
       StepscopeEnd(name, nullptr, 0);
     }));
-    StepscopeInstant(step);
+    StepscopeInstant(step, nullptr, 0);
     clocks.push_back(NsPerCall([] { asm volatile("" ::"r"(__rdtsc()), "r"(__rdtsc())); }));
     std::this_thread::sleep_for(kPause);
   }

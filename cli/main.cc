@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/version.h"
+#include "cli/export_command.h"
 #include "cli/report_command.h"
 #include "cli/run_command.h"
 #include "cli/terminal.h"
@@ -17,6 +18,13 @@ namespace {
 constexpr char kDefaultRecording[] = "stepscope-runs";
 constexpr int kUsageError = 2;
 
+std::string NotEmpty(const std::string& path) { return path.empty() ? "it is empty" : ""; }
+
+void AddRunChoice(CLI::App& command, std::string& run) {
+  command.add_option("--run", run, "Which of a recording's runs (default: the newest)")
+      ->type_name("NAME");
+}
+
 CLI::App* AddRun(CLI::App& app, RunOptions& options) {
   CLI::App* run = app.add_subcommand("run", "Run a job, record it, and print where its steps went");
   run->footer("Example: stepscope run -- python train.py --epochs 3");
@@ -25,7 +33,7 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
   run->add_option("-o,--output", options.output, "The recording to add this run to")
       ->type_name("DIR")
       ->capture_default_str()
-      ->check([](const std::string& path) { return path.empty() ? "it is empty" : ""; });
+      ->check(NotEmpty);
   static const std::map<std::string, DetailMode> modes = {
       {"auto", DetailMode::kAuto}, {"all", DetailMode::kAll}, {"off", DetailMode::kOff}};
   run->add_option_function<std::string>(
@@ -42,13 +50,34 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
 }
 
 void AddReport(CLI::App& app, ReportOptions& options) {
-  CLI::App* report = app.add_subcommand("report", "Print the report of a recorded run");
+  CLI::App* report = app.add_subcommand("report", "Print the report of a recorded run or a trace");
   options.paths = {kDefaultRecording};
-  report->add_option("PATH", options.paths, "Recordings or XPlane files (default: stepscope-runs)")
+  report
+      ->add_option("PATH", options.paths,
+                   "Recordings, traces or folders of them (default: stepscope-runs)")
       ->type_name("");
-  report->add_option("--run", options.run, "Which of a recording's runs (default: the newest)")
-      ->type_name("NAME");
+  AddRunChoice(*report, options.run);
   report->add_flag("--json", options.json, "Print all of it as JSON");
+}
+
+CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("export", "Write a recorded run or a trace in another format");
+  command->footer("Example: stepscope export trace.json.gz --format xplane -o logs");
+  command->add_option("PATH", options.paths, "Recordings, traces or folders of them")
+      ->type_name("")
+      ->required();
+  command->add_option("--format", "xplane: for XProf and TensorBoard")
+      ->type_name("xplane")
+      ->check(CLI::IsMember({"xplane"}).description(""))
+      ->required();
+  command
+      ->add_option("-o,--output", options.output, "A folder, or one file that ends in .xplane.pb")
+      ->type_name("OUT")
+      ->check(NotEmpty)
+      ->required();
+  AddRunChoice(*command, options.run);
+  return command;
 }
 
 int Main(std::span<char*> arguments) {
@@ -60,6 +89,8 @@ int Main(std::span<char*> arguments) {
   ReportOptions report_options;
   const CLI::App* run = AddRun(app, run_options);
   AddReport(app, report_options);
+  ExportOptions export_options;
+  const CLI::App* export_command = AddExport(app, export_options);
 
   // The job's words must reach it untouched, so the parser never sees them. They start after --.
   auto job = arguments.end();
@@ -78,6 +109,7 @@ int Main(std::span<char*> arguments) {
     Say("say what to do, as in: stepscope run -- python train.py; see --help");
     return kUsageError;
   }
+  if (export_command->parsed()) return ExportCommand(export_options);
   if (!run->parsed()) return ReportCommand(report_options);
   // Without a -- of ours, one among the job's words is its own.
   if (job != arguments.end() && run_options.command.empty()) ++job;

@@ -1,5 +1,6 @@
 #include "profiler/api.h"
 
+#include "profiler/cupti/source.h"
 #include "profiler/host/tracer.h"
 #include "profiler/python/interpreter.h"
 #include "profiler/torch/ops.h"
@@ -20,8 +21,8 @@ void StepscopeEnd(NameId name, const AttributeWord* attributes, size_t count) {
   if (auto* log = tracer::Log()) log->End(name, {attributes, count});
 }
 
-void StepscopeInstant(NameId name) {
-  if (auto* log = tracer::Log()) log->Instant(name);
+void StepscopeInstant(NameId name, const AttributeWord* attributes, size_t count) {
+  if (auto* log = tracer::Log()) log->Instant(name, {attributes, count});
 }
 
 void StepscopeSetRank(int32_t rank) {
@@ -40,3 +41,8 @@ bool StepscopeAttachPython(uint32_t version, const void* thread_state, const voi
 bool StepscopeAttachTorch() { return stepscope::torch_ops::Attach(); }
 
 void StepscopeSyncDetail() { stepscope::torch_ops::SyncDetail(); }
+
+void StepscopeNoteDeviceUse(const char* unless_started) {
+  stepscope::cupti::NoteDeviceUse(unless_started);
+}
+void StepscopeGiveWayToTorchProfiler() { stepscope::cupti::GiveWay("torch.profiler"); }

@@ -14,7 +14,8 @@ void StepscopeBegin(stepscope::journal::NameId name, const stepscope::AttributeW
                     size_t count);
 void StepscopeEnd(stepscope::journal::NameId name, const stepscope::AttributeWord* attributes,
                   size_t count);
-void StepscopeInstant(stepscope::journal::NameId name);
+void StepscopeInstant(stepscope::journal::NameId name, const stepscope::AttributeWord* attributes,
+                      size_t count);
 
 void StepscopeSetRank(int32_t rank);
 void StepscopeSetOwner(uint32_t pid);
@@ -27,5 +28,9 @@ bool StepscopeAttachPython(uint32_t version, const void* thread_state, const voi
 bool StepscopeAttachTorch();
 // Starts or stops recording ops, as the collector wishes. Call with the GIL, between ops.
 void StepscopeSyncDetail();
+
+// See profiler/cupti/source.h.
+void StepscopeNoteDeviceUse(const char* unless_started);
+void StepscopeGiveWayToTorchProfiler();
 
 }  // extern "C"

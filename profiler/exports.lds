@@ -1,6 +1,8 @@
 {
   global:
     Stepscope*;
+    InitializeInjection;
+    InitializeInjectionNvtx2;
     pthread_cond_signal;
     pthread_cond_timedwait;
     sem_clockwait;

@@ -12,7 +12,10 @@ def recorder_shared_object(name, exports, deps, linkopts = [], **kwargs):
         name = name,
         copts = _COPTS,
         linkshared = True,
+        # Bazel's default linker, gold, has given two thread-local variables the same address.
+        features = ["-supports_start_end_lib"],
         linkopts = linkopts + [
+            "-fuse-ld=bfd",
             "-Wl,--version-script=$(location %s)" % exports,
             "-Wl,--as-needed",
             "-Wl,-soname," + name,

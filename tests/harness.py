@@ -12,6 +12,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
+# Traces with known answers that are too large to keep here, or are not ours to copy.
+SHARED = Path(os.environ.get("STEPSCOPE_SHARED", ROOT.parent / "shared"))
 STEPSCOPE = str(Path(sys.executable).parent / "stepscope")
 TIMEOUT_S = 300
 
@@ -28,6 +30,20 @@ def read_report(*arguments):
     done = call(STEPSCOPE, "report", *arguments, "--json")
     assert done.returncode == 0, done.stderr
     return Report(json.loads(done.stdout))
+
+
+def xprof_tool(xplane, tool):
+    """In a process of its own, as XProf's converters are native code."""
+    convert = """
+        import sys
+        from xprof.convert import raw_to_tool_data
+        options = {"trace_viewer_options": {"resolution": 0}}
+        data, _ = raw_to_tool_data.xspace_to_tool_data([sys.argv[1]], sys.argv[2], options)
+        print(data if isinstance(data, str) else data.decode())
+    """
+    done = call(sys.executable, "-c", textwrap.dedent(convert), xplane, tool)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
 
 
 def wait_until(condition):

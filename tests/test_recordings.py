@@ -1,10 +1,7 @@
 """Recordings open: in XProf, and in every later stepscope."""
 
-import json
-import sys
-
 import pytest
-from harness import ROOT, call, read_report
+from harness import ROOT, read_report, xprof_tool
 
 RELEASED = ROOT / "tests" / "recordings" / "version-1"
 
@@ -44,16 +41,7 @@ def test_the_json_has_the_promised_fields():
 def test_xprof_shows_the_trainer_and_the_workers(record):
     run = record.program("loops.py", "iterable")
     (xplane,) = run.recording.glob("plugins/profile/*/*.xplane.pb")
-    convert = """
-        import sys
-        from xprof.convert import raw_to_tool_data
-        options = {"trace_viewer_options": {"resolution": 0}}
-        data, _ = raw_to_tool_data.xspace_to_tool_data([sys.argv[1]], "trace_viewer@", options)
-        print(data if isinstance(data, str) else data.decode())
-    """
-    done = call(sys.executable, record.script(convert, "convert.py"), xplane)
-    assert done.returncode == 0, done.stderr
-    events = json.loads(done.stdout)["traceEvents"]
+    events = xprof_tool(xplane, "trace_viewer@")["traceEvents"]
 
     def processes_with(name):
         return {event["pid"] for event in events if event.get("name") == name}

@@ -4,13 +4,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "convert/attribution/fading.h"
 
 namespace stepscope {
 namespace {
 
-constexpr size_t kMaxEntries = 4096;
-// In samples, or for a place in milliseconds. Beyond it, older evidence fades.
-constexpr double kMaxWeight = 1000;
 // One sample on the edge of an op should not quite decide for a whole line.
 constexpr double kWeightOfExpectation = 0.25;
 
@@ -32,7 +30,7 @@ Split Blend(const proto::Split& seen, Split expected, double expected_weight) {
 void Calibration::Learn(const ThreadView& view, StackReader& stacks) {
   absl::flat_hash_map<Place, uint64_t> place_keys;
   for (const Stretch& stretch : view.stretches()) {
-    Activity activity = stretch.activity;
+    Activity activity = stretch.in_op() ? Activity::kOp : stretch.activity;
     const bool on_ops = activity == Activity::kOp || activity == Activity::kDispatch;
     if (!stretch.place.in_detail || !(on_ops || stretch.unexplained())) continue;
     for (const Sample& sample : view.SamplesIn(stretch.interval)) {
@@ -45,7 +43,11 @@ void Calibration::Learn(const ThreadView& view, StackReader& stacks) {
     if (activity == Activity::kModel) activity = Activity::kDispatch;
     Add(key->second, activity, ToMs(static_cast<double>(stretch.interval.length())));
   }
-  Age();
+  Fade(table_, WeightOf, [](proto::Split& split, double factor) {
+    split.set_ops(split.ops() * factor);
+    split.set_dispatch(split.dispatch() * factor);
+    split.set_host(split.host() * factor);
+  });
 }
 
 Split Calibration::AtSample(const StackFacts& stack, ThreadState state, Split expected) const {
@@ -82,20 +84,6 @@ const proto::Split* Calibration::Find(uint64_t key) const {
   const bool sound = std::min({split.ops(), split.dispatch(), split.host()}) >= 0 &&
                      WeightOf(split) > 0 && WeightOf(split) <= 2 * kMaxWeight;
   return sound ? &split : nullptr;
-}
-
-void Calibration::Age() {
-  std::vector<std::pair<double, uint64_t>> by_weight;
-  for (auto& [key, split] : table_) {
-    const double weight = WeightOf(split);
-    by_weight.emplace_back(weight > 0 ? weight : 0, key);
-    if (weight <= kMaxWeight) continue;
-    split.set_ops(split.ops() * kMaxWeight / weight);
-    split.set_dispatch(split.dispatch() * kMaxWeight / weight);
-    split.set_host(split.host() * kMaxWeight / weight);
-  }
-  std::ranges::sort(by_weight);
-  for (size_t i = 0; i + kMaxEntries < by_weight.size(); ++i) table_.erase(by_weight[i].second);
 }
 
 }  // namespace stepscope

@@ -38,7 +38,6 @@ class Calibration {
   uint64_t KeyOf(Place place) const;
   void Add(uint64_t key, Activity activity, double amount);
   const proto::Split* Find(uint64_t key) const;
-  void Age();
 
   Table& table_;
   const Symbols& symbols_;

@@ -13,6 +13,15 @@ Category InputCategory(Role role, ThreadState state) {
   return role == Role::kDecode ? proto::INPUT_DECODE : proto::INPUT_TRANSFORM;
 }
 
+// With a device, the model's work is done there, and ops on the host only launch it or wait for it.
+// Time without a processor stays with the user's own function, but is not the model's to answer
+// for.
+Category OfOps(const Cause& cause) {
+  if (cause.route == Route::kPreempted) return proto::HOST_PREEMPTED;
+  if (cause.sight == Sight::kNoDevice) return proto::KERNEL_CPU;
+  return cause.sight == Sight::kBlind ? proto::KERNEL_UNOBSERVED : proto::LAUNCH_DISPATCH;
+}
+
 std::optional<Category> CategoryOfRole(Role role, Place place) {
   switch (role) {
     case Role::kCheckpoint:
@@ -102,6 +111,12 @@ std::optional<Category> Categorizer::Settled(const Cause& cause) const {
       return OfOps(cause);
     case Activity::kDispatch:
       return proto::LAUNCH_DISPATCH;
+    case Activity::kDeviceWait:
+      return cause.sight == Sight::kIdle ? proto::LAUNCH_SYNC : proto::KERNEL_UNOBSERVED;
+    case Activity::kAllocate:
+      return proto::LAUNCH_ALLOCATE;
+    case Activity::kCollective:
+      return proto::COMMUNICATION;
     case Activity::kCheckpoint:
       return proto::CHECKPOINT;
     case Activity::kCompile:
@@ -149,13 +164,6 @@ Category Categorizer::OutsideOps(const Cause& cause, const StackFacts& stack,
   if (!framework_at_work) return proto::HOST_BLOCKED;
   // The framework sleeps while other ranks, or its own threads, do the model's work.
   return cause.place.syncs_ranks ? proto::COMMUNICATION : OfOps(cause);
-}
-
-// Time without a processor stays with the user's own function, but is not the model's to answer
-// for.
-Category Categorizer::OfOps(const Cause& cause) const {
-  if (cause.route == Route::kPreempted) return proto::HOST_PREEMPTED;
-  return has_device_ ? proto::LAUNCH_DISPATCH : proto::KERNEL_CPU;
 }
 
 }  // namespace stepscope

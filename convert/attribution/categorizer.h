@@ -13,9 +13,7 @@ class Categorizer {
   // Fractions that sum to one. There are several only where the answer is an estimate.
   using Fractions = absl::InlinedVector<std::pair<Category, double>, 3>;
 
-  // With a device, the model's work is done there, and ops on the host only launch it.
-  Categorizer(const Calibration& calibration, bool has_device)
-      : calibration_(calibration), has_device_(has_device) {}
+  explicit Categorizer(const Calibration& calibration) : calibration_(calibration) {}
 
   Fractions OfSample(const Cause& cause, const StackFacts& stack, ThreadState state) const;
   Fractions WithoutSample(const Cause& cause) const;
@@ -28,10 +26,8 @@ class Categorizer {
   Split Expected(const Cause& cause, const StackFacts& stack, ThreadState state) const;
   Fractions Spread(const Cause& cause, Split split, Category host) const;
   Category OutsideOps(const Cause& cause, const StackFacts& stack, ThreadState state) const;
-  Category OfOps(const Cause& cause) const;
 
   const Calibration& calibration_;
-  bool has_device_;
 };
 
 }  // namespace stepscope

@@ -25,5 +25,11 @@ absl::string_view TopLevel(absl::string_view category_name) {
 bool IsInput(int category) { return TopLevel(CategoryName(category)) == "input"; }
 
 bool IsKernel(int category) { return TopLevel(CategoryName(category)) == "kernel"; }
+bool IsTransfer(int category) { return TopLevel(CategoryName(category)) == "transfer"; }
+
+bool IsOnDevice(int category) {
+  return category == proto::KERNEL_GPU || category == proto::COMMUNICATION ||
+         category == proto::LAUNCH_LATENCY || IsTransfer(category);
+}
 
 }  // namespace stepscope

@@ -23,5 +23,8 @@ absl::string_view TopLevel(absl::string_view category_name);
 
 bool IsInput(int category);
 bool IsKernel(int category);
+bool IsTransfer(int category);
+// Whether the device, rather than the host, decides how long it takes.
+bool IsOnDevice(int category);
 
 }  // namespace stepscope

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 
@@ -35,6 +36,7 @@ constexpr Rule kRules[] = {
     {"torch/distributed/distributed_c10d.py", "", Role::kCollective},
     {"torch/nn/modules/module.py", "_call_impl", Role::kModel},
     {"torch/autograd/graph.py", "", Role::kModel},
+    {"torch/autograd/__init__.py", "backward", Role::kModel},
     {"torch/optim/", "step", Role::kModel},
 
     {"socket.py", "", Role::kNetwork},
@@ -84,6 +86,26 @@ constexpr Rule kRules[] = {
     {"torch/utils/data/_utils/worker.py", "", Role::kPlumbing},
 };
 
+// torch.profiler strips the folders of sys.path from file names, so only these tell a library's
+// file from the user's. Each is the first part of a path, between spaces.
+constexpr absl::string_view kInstalledPackages =
+    " PIL accelerate albumentations apex cv2 datasets deepspeed diffusers einops flash_attn h5py "
+    "lightning lightning_fabric megatron numpy pandas peft pytorch_lightning requests safetensors "
+    "scipy sklearn tensorboard timm tokenizers torch torchaudio torchmetrics torchrec torchvision "
+    "tqdm transformer_engine transformers triton typing_extensions.py urllib3 vllm wandb "
+    "webdataset ";
+constexpr absl::string_view kStandardModules =
+    " _weakrefset.py abc.py asyncio collections concurrent contextlib.py copy.py copyreg.py ctypes "
+    "dataclasses.py enum.py functools.py genericpath.py glob.py gzip.py hmac.py http importlib "
+    "inspect.py json logging multiprocessing os.py pathlib pathlib.py pickle.py posixpath.py "
+    "queue.py random.py re re.py runpy.py selectors.py shutil.py socket.py ssl.py subprocess.py "
+    "tarfile.py tempfile.py threading.py traceback.py types.py typing.py warnings.py weakref.py ";
+
+bool StartsWithOneOf(absl::string_view names, absl::string_view file) {
+  const absl::string_view first = file.substr(0, file.find('/'));
+  return !first.empty() && absl::StrContains(names, absl::StrCat(" ", first, " "));
+}
+
 std::optional<absl::string_view> After(absl::string_view text, absl::string_view marker) {
   const size_t found = text.rfind(marker);
   if (found == absl::string_view::npos) return std::nullopt;
@@ -91,12 +113,14 @@ std::optional<absl::string_view> After(absl::string_view text, absl::string_view
 }
 
 std::optional<absl::string_view> InstalledPath(absl::string_view file) {
+  if (StartsWithOneOf(kInstalledPackages, file)) return file;
   const auto below = After(file, "/site-packages/");
   return below ? below : After(file, "/dist-packages/");
 }
 
 std::optional<absl::string_view> StandardPath(absl::string_view file) {
   if (absl::ConsumePrefix(&file, "<frozen ")) return absl::StripSuffix(file, ">");
+  if (StartsWithOneOf(kStandardModules, file)) return file;
   auto below = After(file, "/lib/python3.");
   if (!below) below = After(file, "/lib64/python3.");
   if (!below) return std::nullopt;

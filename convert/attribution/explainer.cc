@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "convert/attribution/device_view.h"
+
 namespace stepscope {
 namespace {
 
@@ -15,27 +17,58 @@ double Length(Interval interval) { return static_cast<double>(interval.length())
 
 }  // namespace
 
+Explainer::Explainer(Threads& threads, const Producers& producers, ThreadIndex loop)
+    : threads_(threads), producers_(producers), loop_(loop) {
+  std::vector<Feeding> all;
+  for (const ThreadIndex thread : FindFeeders(threads.timeline(), loop)) {
+    for (const Stretch& stretch : threads.view(thread).stretches()) {
+      if (stretch.in_op() || stretch.activity == Activity::kDispatch) {
+        all.push_back({stretch.interval, thread, &stretch});
+      }
+    }
+  }
+  std::ranges::stable_sort(all, {}, [](const Feeding& op) { return op.interval.begin; });
+  for (Feeding op : all) {
+    if (!feeding_.empty())
+      op.interval.begin = std::max(op.interval.begin, feeding_.back().interval.end);
+    if (!op.interval.empty()) feeding_.push_back(op);
+  }
+}
+
 void Explainer::Explain(const Lead& lead, Interval interval, Pieces& pieces) {
-  const Route route = lead.so_far.route;
   for (const Stretch& stretch : threads_.view(lead.thread).StretchesIn(interval)) {
     const Interval part = stretch.interval.Intersect(interval);
-    const bool may_follow = lead.depth < kMaxDepth && route != Route::kGil;
-    switch (may_follow ? stretch.activity : Activity::kCode) {
-      case Activity::kGilWait:
-        // A producer that waits for the GIL is just slower at what it was doing.
-        if (route == Route::kOwn && FollowGilWait(lead, stretch, part, pieces)) continue;
-        break;
-      case Activity::kLockWait:
-        if (FollowLockWait(lead, stretch, part, pieces)) continue;
-        break;
-      case Activity::kLoaderWait:
-        FollowLoaderWait(lead, stretch, part, pieces);
-        continue;
-      default:
-        break;
+    const auto explain_own = [&](Interval own) { ExplainStretch(lead, stretch, own, pieces); };
+    const auto explain_feeder = [&](const Feeding& op, Interval fed) {
+      ChargeThread({op.thread}, *op.stretch, fed, 1, pieces);
+    };
+    if (lead.depth == 0 && (stretch.unexplained() || stretch.activity == Activity::kLockWait)) {
+      Divide(part, feeding_, &Feeding::interval, explain_feeder, explain_own);
+    } else {
+      explain_own(part);
     }
-    ChargeThread(lead, stretch, part, 1, pieces);
   }
+}
+
+void Explainer::ExplainStretch(const Lead& lead, const Stretch& stretch, Interval part,
+                               Pieces& pieces) {
+  const Route route = lead.so_far.route;
+  const bool may_follow = lead.depth < kMaxDepth && route != Route::kGil;
+  switch (may_follow ? stretch.activity : Activity::kCode) {
+    case Activity::kGilWait:
+      // A producer that waits for the GIL is just slower at what it was doing.
+      if (route == Route::kOwn && FollowGilWait(lead, stretch, part, pieces)) return;
+      break;
+    case Activity::kLockWait:
+      if (FollowLockWait(lead, stretch, part, pieces)) return;
+      break;
+    case Activity::kLoaderWait:
+      FollowLoaderWait(lead, stretch, part, pieces);
+      return;
+    default:
+      break;
+  }
+  ChargeThread(lead, stretch, part, 1, pieces);
 }
 
 bool Explainer::ExplainAsSample(const Lead& lead, Interval interval, double ns, Pieces& pieces) {
@@ -67,11 +100,11 @@ void Explainer::ChargeThread(const Lead& lead, const Stretch& stretch, Interval 
   const bool may_run_ops =
       cause.route == Route::kOwn && (stretch.activity == Activity::kOp || stretch.unexplained());
   const double queued = may_run_ops ? view.QueuedIn(part) / Length(part) : 0;
-  view.Describe(stretch, part, [&](const Profile& profile, Nanos ns) {
+  view.Describe(stretch, part, [&](const Profile& profile, Interval cell) {
     cause.profile = &profile;
-    pieces.push_back({cause, static_cast<double>(ns) * scale * (1 - queued)});
+    pieces.push_back({cause, Length(cell) * scale * (1 - queued)});
     if (queued == 0) return;
-    pieces.push_back({cause, static_cast<double>(ns) * scale * queued});
+    pieces.push_back({cause, Length(cell) * scale * queued});
     pieces.back().cause.route = Route::kPreempted;
   });
 }

@@ -13,8 +13,7 @@ namespace stepscope {
 
 class Explainer {
  public:
-  Explainer(Threads& threads, const Producers& producers, ThreadIndex loop)
-      : threads_(threads), producers_(producers), loop_(loop) {}
+  Explainer(Threads& threads, const Producers& producers, ThreadIndex loop);
 
   // Appends pieces whose times sum to the length of `interval`, which lies inside the segment.
   void Explain(Interval interval, Pieces& pieces) { Explain({loop_}, interval, pieces); }
@@ -28,7 +27,15 @@ class Explainer {
     int depth = 0;
   };
 
+  // An op on a thread that works for the loop, such as autograd's.
+  struct Feeding {
+    Interval interval;
+    ThreadIndex thread;
+    const Stretch* stretch;
+  };
+
   void Explain(const Lead& lead, Interval interval, Pieces& pieces);
+  void ExplainStretch(const Lead& lead, const Stretch& stretch, Interval part, Pieces& pieces);
   // Explains `ns` as a sample of all that the thread did in `interval`. False if it did nothing.
   bool ExplainAsSample(const Lead& lead, Interval interval, double ns, Pieces& pieces);
   void ChargeThread(const Lead& lead, const Stretch& stretch, Interval part, double scale,
@@ -46,6 +53,7 @@ class Explainer {
   Threads& threads_;
   const Producers& producers_;
   ThreadIndex loop_;
+  std::vector<Feeding> feeding_;  // Sorted and without overlaps.
   std::map<ThreadIndex, std::vector<Interval>> fetches_;
 };
 

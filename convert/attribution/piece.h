@@ -20,6 +20,14 @@ enum class Route : uint8_t {
   kUnseen,      // The loop waited for a batch whose maker left no record.
 };
 
+// What is known of the device at the time.
+enum class Sight : uint8_t {
+  kNoDevice,
+  kIdle,       // It had nothing to do, as seen or as estimated.
+  kCallsOnly,  // The calls to it were recorded, but not what it did.
+  kBlind,
+};
+
 inline constexpr int kNoProducer = -1;
 
 // What some time was lost to, before it is given a category. There are few distinct causes in a
@@ -32,12 +40,13 @@ struct Cause {
   StackId waiter = kNoStack;
   int producer = kNoProducer;
   bool awaited = false;  // The batch was not ready: see Step.awaited_input_ns.
+  Sight sight = Sight::kNoDevice;
 
   bool operator==(const Cause&) const = default;
   template <typename H>
   friend H AbslHashValue(H hash, const Cause& cause) {
     return H::combine(std::move(hash), cause.route, cause.activity, cause.place, cause.profile,
-                      cause.waiter, cause.producer, cause.awaited);
+                      cause.waiter, cause.producer, cause.awaited, cause.sight);
   }
 };
 

@@ -128,6 +128,7 @@ void Producers::FindLoaders() {
     loader.set_workers(static_cast<int32_t>(spans.Number(span, Attribute::kWorkers)));
     loader.set_depth(static_cast<int32_t>(spans.Number(span, Attribute::kDepth)));
     loader.set_persistent(spans.Flag(span, Attribute::kPersistent));
+    loader.set_unseen(spans.Flag(span, Attribute::kUnseen));
     size_t index = 0;
     for (int twin = 2; index < producers_.size(); ++index) {
       if (producers_[index].SerializeAsString() != loader.SerializeAsString()) continue;

@@ -32,8 +32,10 @@ std::optional<Activity> ActivityInside(Activity outer, const Spans& spans, SpanI
     case SpanKind::kWorkerStart:
       return when(free || loading, Activity::kLoaderStart);
     case SpanKind::kLoaderNext:
-      return when(free, spans.Number(span, Attribute::kWorkers) > 0 ? Activity::kLoaderWait
-                                                                    : Activity::kHandOff);
+      return when(free,
+                  spans.Flag(span, Attribute::kWorkers) || spans.Flag(span, Attribute::kUnseen)
+                      ? Activity::kLoaderWait
+                      : Activity::kHandOff);
     case SpanKind::kFetch:
       return when(free || loading, Activity::kFetch);
     case SpanKind::kCollate:
@@ -44,7 +46,16 @@ std::optional<Activity> ActivityInside(Activity outer, const Spans& spans, SpanI
     case SpanKind::kLockWait:
       return when(free, Activity::kLockWait);
     case SpanKind::kOp:
+    case SpanKind::kLaunch:
+    case SpanKind::kCopyCall:
+    case SpanKind::kDeviceCall:
       return when(free, Activity::kOp);
+    case SpanKind::kDeviceWait:
+      return when(free || outer == Activity::kOp, Activity::kDeviceWait);
+    case SpanKind::kAllocate:
+      return when(free || outer == Activity::kOp, Activity::kAllocate);
+    case SpanKind::kCollective:
+      return when(free || outer == Activity::kOp, Activity::kCollective);
     case SpanKind::kForward:
     case SpanKind::kBackward:
     case SpanKind::kOptimizerStep:
@@ -56,7 +67,7 @@ std::optional<Activity> ActivityInside(Activity outer, const Spans& spans, SpanI
 
 // Landmarks come at the same point of every step, unlike ops, collections and waits.
 bool IsLandmark(Activity activity) {
-  return activity != Activity::kOp && activity != Activity::kGc && activity != Activity::kGilWait &&
+  return !IsPartOfOp(activity) && activity != Activity::kGc && activity != Activity::kGilWait &&
          activity != Activity::kLockWait;
 }
 
@@ -75,7 +86,10 @@ class Flattener {
       const std::optional<Activity> activity = ActivityInside(outer.activity, spans_, span);
       if (!activity) continue;
       Stretch inner{interval.Intersect(outer.interval), *activity, span, outer.place};
-      if (IsLandmark(*activity)) {
+      if (inner.in_op()) {
+        inner.stack =
+            static_cast<StackId>(spans_.Find(span, Attribute::kStack).value_or(outer.stack));
+      } else if (IsLandmark(*activity)) {
         inner.place = {spans_.name(span), spans_.name(span)};
         inner.place.syncs_ranks = spans_.Flag(span, Attribute::kSyncsRanks);
         if (open_.size() == 1) PassLandmark(inner);
@@ -128,9 +142,7 @@ class Flattener {
 };
 
 void MarkDispatch(std::vector<Stretch>& stretches) {
-  const auto is_op = [&](size_t i) {
-    return i < stretches.size() && stretches[i].activity == Activity::kOp;
-  };
+  const auto is_op = [&](size_t i) { return i < stretches.size() && stretches[i].in_op(); };
   for (size_t i = 0; i < stretches.size(); ++i) {
     Stretch& gap = stretches[i];
     if (gap.unexplained() && gap.interval.length() < kLongestDispatch &&

@@ -26,7 +26,15 @@ enum class Activity : uint8_t {
   kGc,
   kGilWait,
   kLockWait,
+  kDeviceWait,
+  kAllocate,
+  kCollective,
 };
+
+constexpr bool IsPartOfOp(Activity activity) {
+  return activity == Activity::kOp || activity == Activity::kDeviceWait ||
+         activity == Activity::kAllocate || activity == Activity::kCollective;
+}
 
 // Where in the loop a stretch lies. Stretches at one place are taken to be alike.
 struct Place {
@@ -48,7 +56,9 @@ struct Stretch {
   Activity activity = Activity::kCode;
   SpanIndex span = 0;  // The one that gave it its activity, if a span did.
   Place place;
+  StackId stack = kNoStack;  // Where the op that it is in says who called it.
 
+  bool in_op() const { return IsPartOfOp(activity); }
   bool unexplained() const { return activity == Activity::kCode || activity == Activity::kModel; }
 };
 

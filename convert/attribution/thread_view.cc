@@ -28,6 +28,11 @@ Interval LifetimeOf(const Timeline& timeline, const Track& track) {
   return {process->begin_ns(), process->end_ns() != 0 ? process->end_ns() : kForever};
 }
 
+const Profile& NoProfile() {
+  static const Profile& none = *new Profile;
+  return none;
+}
+
 template <typename Pool>
 const Profile& ProfileOf(Pool& pool) {
   if (pool.profile.empty()) {
@@ -44,6 +49,7 @@ const Profile& ProfileOf(Pool& pool) {
 
 ThreadView::ThreadView(const Timeline& timeline, const Track& track)
     : track_(track),
+      traced_(timeline.segment.traced_stacks()),
       stretches_(FindStretches(track.spans, timeline.window(), LifetimeOf(timeline, track),
                                timeline.DetailWindows())) {
   const auto extend = [&](Interval seen) {
@@ -51,7 +57,7 @@ ThreadView::ThreadView(const Timeline& timeline, const Track& track)
   };
   for (const SpanIndex span : spans().indices()) extend(spans().interval(span));
   if (!track.samples.empty()) extend({track.samples.front().time, track.samples.back().time});
-  FillPools();
+  if (!traced_) FillPools();
   SmoothQueuedTime();
 }
 
@@ -63,21 +69,43 @@ std::span<const Sample> ThreadView::SamplesIn(Interval interval) const {
 }
 
 void ThreadView::Describe(const Stretch& stretch, Interval part, ProfileVisitor visit) {
-  if (SamplesIn(stretch.interval).empty()) {
-    visit(LikelyProfile(stretch), part.length());
-    return;
+  if (stretch.stack != kNoStack) {
+    visit(ProfileOfOne(stretch.stack, ThreadState::kNative), part);
+  } else if (traced_) {
+    DescribeTraced(part, visit);
+  } else if (SamplesIn(stretch.interval).empty()) {
+    visit(LikelyProfile(stretch), part);
+  } else {
+    ForEachSampledPart(stretch, part, [&](const Sample& sample, Interval cell) {
+      visit(ProfileOfOne(sample.stack, sample.state), cell);
+    });
   }
-  ForEachSampledPart(stretch, part, [&](const Sample& sample, Nanos ns) {
-    Profile& profile = single_profiles_[{sample.stack, sample.state}];
-    if (profile.empty()) profile.push_back({sample.stack, sample.state});
-    visit(profile, ns);
-  });
+}
+
+void ThreadView::DescribeTraced(Interval part, ProfileVisitor visit) {
+  const std::vector<Sample>& samples = track_.samples;
+  for (auto next = std::ranges::upper_bound(samples, part.begin, {}, &Sample::time); !part.empty();
+       ++next) {
+    const Interval cell =
+        part.Intersect({part.begin, next != samples.end() ? next->time : kForever});
+    const Sample now = next != samples.begin() ? *(next - 1) : Sample{};
+    if (!cell.empty())
+      visit(now.stack != kNoStack ? ProfileOfOne(now.stack, now.state) : NoProfile(), cell);
+    if (next == samples.end()) break;
+    part.begin = cell.end;
+  }
+}
+
+const Profile& ThreadView::ProfileOfOne(StackId stack, ThreadState state) {
+  Profile& profile = single_profiles_[{stack, state}];
+  if (profile.empty()) profile.push_back({stack, state});
+  return profile;
 }
 
 StackId ThreadView::MainStack(const Stretch& stretch) {
   const Nanos middle = stretch.interval.begin + stretch.interval.length() / 2;
   StackId stack = kNoStack;
-  Describe(stretch, {middle, middle + 1}, [&](const Profile& profile, Nanos /*unused*/) {
+  Describe(stretch, {middle, middle + 1}, [&](const Profile& profile, Interval /*unused*/) {
     if (!profile.empty()) stack = std::ranges::max_element(profile, {}, &Share::fraction)->stack;
   });
   return stack;
@@ -99,7 +127,7 @@ double ThreadView::QueuedIn(Interval interval) const {
 }
 
 void ThreadView::ForEachSampledPart(const Stretch& stretch, Interval part,
-                                    absl::FunctionRef<void(const Sample&, Nanos)> visit) const {
+                                    absl::FunctionRef<void(const Sample&, Interval)> visit) const {
   const std::span<const Sample> samples = SamplesIn(stretch.interval);
   size_t i = std::ranges::lower_bound(samples, part.begin, {}, &Sample::time) - samples.begin();
   for (i -= std::min<size_t>(i, 1); i < samples.size() && !part.empty(); ++i) {
@@ -107,7 +135,7 @@ void ThreadView::ForEachSampledPart(const Stretch& stretch, Interval part,
         i + 1 < samples.size() ? std::midpoint(samples[i].time, samples[i + 1].time) : kForever;
     const Interval cell = part.Intersect({part.begin, nearest_until});
     if (cell.empty()) continue;
-    visit(samples[i], cell.length());
+    visit(samples[i], cell);
     part.begin = cell.end;
   }
 }
@@ -121,7 +149,8 @@ ThreadView::PoolKey ThreadView::KeyOf(const Stretch& stretch) const {
 
 void ThreadView::FillPools() {
   for (const Stretch& stretch : stretches_) {
-    ForEachSampledPart(stretch, stretch.interval, [&](const Sample& sample, Nanos ns) {
+    ForEachSampledPart(stretch, stretch.interval, [&](const Sample& sample, Interval cell) {
+      const Nanos ns = cell.length();
       const std::pair seen(sample.stack, sample.state);
       pools_[KeyOf(stretch)][LengthClassOf(stretch)].weights[seen] += static_cast<double>(ns);
       activity_pools_[stretch.activity].weights[seen] += static_cast<double>(ns);
@@ -132,7 +161,6 @@ void ThreadView::FillPools() {
 // Where a span says what the thread did, any sample of that activity is better than none. Where
 // none does, samples from elsewhere would be a guess.
 const Profile& ThreadView::LikelyProfile(const Stretch& stretch) {
-  static const Profile& none = *new Profile;
   const std::optional<int> max_distance = MaxLengthClassDistance(stretch);
   const bool needs_likeness = max_distance || stretch.activity == Activity::kLockWait;
   if (const auto place = pools_.find(KeyOf(stretch)); place != pools_.end()) {
@@ -145,7 +173,8 @@ const Profile& ThreadView::LikelyProfile(const Stretch& stretch) {
     }
   }
   const auto activity = activity_pools_.find(stretch.activity);
-  return needs_likeness || activity == activity_pools_.end() ? none : ProfileOf(activity->second);
+  return needs_likeness || activity == activity_pools_.end() ? NoProfile()
+                                                             : ProfileOf(activity->second);
 }
 
 // The kernel adds a wait to its total only once the wait is over. What cannot fit before the sample

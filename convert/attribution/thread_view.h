@@ -24,7 +24,7 @@ using Profile = std::vector<Share>;
 class ThreadView {
  public:
   // Profiles live as long as the view. An empty one means that no sample tells.
-  using ProfileVisitor = absl::FunctionRef<void(const Profile&, Nanos)>;
+  using ProfileVisitor = absl::FunctionRef<void(const Profile&, Interval)>;
 
   ThreadView(const Timeline& timeline, const Track& track);
   ThreadView(const ThreadView&) = delete;
@@ -37,8 +37,8 @@ class ThreadView {
   }
   std::span<const Sample> SamplesIn(Interval interval) const;
 
-  // Shares out `part` of `stretch`. Each of the stretch's own samples stands for the time nearest
-  // to it. One that no sample fell in gets the profile of like stretches that some did.
+  // Shares out `part` of `stretch`, in order. Each of the stretch's own samples stands for the time
+  // nearest to it. One that no sample fell in gets the profile of like stretches that some did.
   void Describe(const Stretch& stretch, Interval part, ProfileVisitor visit);
 
   // The stack that the stretch spent most time in.
@@ -61,13 +61,16 @@ class ThreadView {
   };
 
   void ForEachSampledPart(const Stretch& stretch, Interval part,
-                          absl::FunctionRef<void(const Sample&, Nanos)> visit) const;
+                          absl::FunctionRef<void(const Sample&, Interval)> visit) const;
+  void DescribeTraced(Interval part, ProfileVisitor visit);
+  const Profile& ProfileOfOne(StackId stack, ThreadState state);
   PoolKey KeyOf(const Stretch& stretch) const;
   void FillPools();
   const Profile& LikelyProfile(const Stretch& stretch);
   void SmoothQueuedTime();
 
   const Track& track_;
+  const bool traced_;
   std::vector<Stretch> stretches_;
   Interval presence_{kForever, 0};
   std::vector<double> queued_until_;  // For each sample.

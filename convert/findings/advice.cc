@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
+#include "convert/findings/device_advice.h"
 #include "convert/findings/replay.h"
 #include "convert/timeline/interval.h"
 
@@ -83,6 +84,16 @@ absl::string_view CheaperInput(Category category) {
 }
 
 std::string AdviseOnInput(const SteadyState& steady, const Culprit& culprit) {
+  if (culprit.category == proto::INPUT_UNOBSERVED &&
+      !steady.summary().segment().imported_from().empty()) {
+    const bool has_workers =
+        culprit.producer &&
+        steady.summary().producers(static_cast<int>(*culprit.producer)).unseen();
+    return absl::StrCat(
+        has_workers ? "Raise num_workers" : "The loop makes its own batches: set num_workers",
+        ", or make each sample cheaper. This trace does not show which function is "
+        "slow; `stepscope run` would.");
+  }
   if (!culprit.producer || !culprit.leads_producer ||
       steady.load(*culprit.producer).batch_ns == 0) {
     return std::string(CheaperInput(culprit.category));
@@ -155,6 +166,7 @@ std::string AdviseOnEpochStart(const SteadyState& steady, const Culprit& culprit
 
 std::string Advise(const SteadyState& steady, const Culprit& culprit) {
   if (IsInput(culprit.category)) return AdviseOnInput(steady, culprit);
+  if (const auto advice = AdviseOnDevice(steady, culprit)) return *advice;
   switch (culprit.category) {
     case proto::PREFETCH_STARTUP:
       return AdviseOnEpochStart(steady, culprit);
@@ -207,12 +219,14 @@ std::string Advise(const SteadyState& steady, const Culprit& culprit) {
     case proto::COMMUNICATION:
       return "The loop waits for other ranks. If one of them has a finding of its own, that is the "
              "cause: fix it first. Otherwise communicate less often, as with no_sync().";
-    case proto::HOST_UNOBSERVED:
-    case proto::UNATTRIBUTED:
+    default:
+      if (!steady.summary().segment().imported_from().empty()) {
+        return "The trace has no events here. `stepscope run` would name the function, and so "
+               "would "
+               "torch.profiler with with_stack=True.";
+      }
       return "No span or stack sample covers this time. The warnings say what could not be "
              "recorded; if there are none, a longer run will bring samples.";
-    default:
-      return "The device waits for copies. Use pinned memory and non_blocking=True.";
   }
 }
 

@@ -54,7 +54,8 @@ bool StaysWithOwner(Origin caller, Origin callee) {
 bool HasOneCause(Category category) {
   return category == proto::HOST_GC || category == proto::HOST_PREEMPTED ||
          category == proto::PREFETCH_STARTUP || category == proto::PREFETCH_IDLE ||
-         category == proto::LAUNCH_DISPATCH || category == proto::UNATTRIBUTED;
+         category == proto::LAUNCH_DISPATCH || category == proto::LAUNCH_ALLOCATE ||
+         category == proto::LAUNCH_SYNC || category == proto::UNATTRIBUTED;
 }
 
 // Charges of one family are weighed against each other: a function is the same culprit whether it
@@ -63,10 +64,11 @@ auto FamilyOf(const proto::Charge& charge) {
   Category family = charge.category();
   if (IsInput(family)) family = proto::INPUT_TRANSFORM;
   if (family == proto::HOST_IO || family == proto::HOST_BLOCKED) family = proto::HOST_PYTHON;
-  const bool only_subject_tells =
-      charge.cause().empty() && !HasOneCause(family) && !charge.has_producer();
+  if (family == proto::LAUNCH_LATENCY) family = proto::LAUNCH_DISPATCH;
+  const bool subject_tells = IsTransfer(family) || (charge.cause().empty() &&
+                                                    !HasOneCause(family) && !charge.has_producer());
   return std::tuple(family, When(charge.has_producer(), charge.producer()),
-                    only_subject_tells ? charge.subject() : "");
+                    subject_tells ? charge.subject() : "");
 }
 
 }  // namespace
@@ -124,6 +126,12 @@ Culprit CulpritFinder::Of(const proto::Charge& charge) const {
   int depth = 0;
   while (depth < charge.cause_size() && IsUsers(charge.cause(depth))) ++depth;
   return Describe({&charge}, depth > 0 ? depth : charge.cause_size());
+}
+
+Culprit CulpritFinder::Of(const proto::Sync& sync) const {
+  Culprit culprit = Of(sync.site());
+  culprit.is_sync = true;
+  return culprit;
 }
 
 // All of `charges` share their first `depth` functions.
@@ -203,8 +211,9 @@ void CulpritFinder::MergeSamePaths(std::vector<Culprit>& culprits) const {
   for (Culprit& culprit : culprits) {
     std::vector<FunctionId> path;
     for (const uint32_t frame : culprit.path) path.push_back(function_of_[frame]);
-    const size_t index =
-        culprit.in_loop ? merged.size() : by_path.try_emplace(path, merged.size()).first->second;
+    const size_t index = culprit.in_loop || IsTransfer(culprit.category)
+                             ? merged.size()
+                             : by_path.try_emplace(path, merged.size()).first->second;
     if (index == merged.size()) {
       merged.push_back(std::move(culprit));
       continue;

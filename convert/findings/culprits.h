@@ -30,6 +30,7 @@ struct Culprit {
   std::optional<uint32_t> waiter;
   std::optional<uint32_t> producer;
   bool leads_producer = false;  // No other culprit in its producer is larger.
+  bool is_sync = false;         // It stands for a proto::Sync.
   std::string subject;
 };
 
@@ -43,6 +44,7 @@ class CulpritFinder {
 
   // The culprit that is one whole path.
   Culprit Of(const proto::Charge& charge) const;
+  Culprit Of(const proto::Sync& sync) const;
 
  private:
   using Charges = std::vector<const proto::Charge*>;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "convert/findings/advice.h"
 #include "convert/findings/culprits.h"
+#include "convert/findings/kernel_findings.h"
 #include "convert/findings/replay.h"
 #include "convert/findings/wording.h"
 #include "convert/timeline/interval.h"
@@ -36,9 +37,16 @@ WhatIf Without(const SteadyState& steady, const Culprit& culprit) {
   return what_if;
 }
 
-Report::Finding Describe(const SteadyState& steady, const Culprit& culprit, double gain_ns) {
+// A function may cost more than it holds the loop up for: one that makes batches also delays each
+// epoch's first, and part of one on the host may be hidden by the device.
+double MostGainNs(const SteadyState& steady, const Culprit& culprit) {
+  const bool may_cost_more = IsInput(culprit.category) || steady.summary().segment().uses_device();
+  return may_cost_more ? steady.step_ns() : steady.PerStep(culprit.ns);
+}
+
+Report::Finding Describe(const SteadyState& steady, const Culprit& culprit, double held_ns,
+                         double gain_ns) {
   const proto::Summary& summary = steady.summary();
-  const double held_ns = steady.PerStep(culprit.ns);
   Report::Finding finding;
   finding.set_category(CategoryName(culprit.category));
   finding.set_rank(summary.segment().rank());
@@ -49,10 +57,11 @@ Report::Finding Describe(const SteadyState& steady, const Culprit& culprit, doub
   finding.set_gain_ms(ToMs(gain_ns));
   // Work that competes for cores also slows the ops beside it, which the replay leaves as they are.
   finding.set_gain_is_lower_bound(steady.cores_saturated() && IsInput(culprit.category));
-  const absl::string_view caveat = gain_ns < kMasked * held_ns && !IsInput(culprit.category)
-                                       ? "Fix the input pipeline first: without this, the loop "
-                                         "would only wait longer for batches. "
-                                       : "";
+  const absl::string_view caveat =
+      gain_ns < kMasked * held_ns && !IsInput(culprit.category) && !IsOnDevice(culprit.category)
+          ? "Fix the input pipeline first: without this, the loop "
+            "would only wait longer for batches. "
+          : "";
   finding.set_advice(Shorten(
       absl::StripAsciiWhitespace(absl::StrCat(caveat, Advise(steady, culprit))), kMaxAdviceBytes));
   if (!culprit.path.empty()) {
@@ -68,19 +77,29 @@ Report::Finding Describe(const SteadyState& steady, const Culprit& culprit, doub
 std::vector<Report::Finding> FindBottlenecks(const SteadyState& steady) {
   const proto::PhaseTotals& totals = steady.totals();
   if (totals.duration_ns() <= 0) return {};
-  const double smallest_ns = kSmallestFinding * static_cast<double>(totals.duration_ns());
-  std::vector<Culprit> culprits = CulpritFinder(steady.summary(), totals).Find(totals, smallest_ns);
+  const double smallest_ns = kSmallestFinding * steady.step_ns();
+  const CulpritFinder finder(steady.summary(), totals);
+  std::vector<Culprit> culprits =
+      finder.Find(totals, kSmallestFinding * static_cast<double>(totals.duration_ns()));
   if (culprits.size() > kMaxFindings) culprits.resize(kMaxFindings);
 
   const double now_ns = ReplayNs(steady);
+  const auto gain_ns = [&](const WhatIf& what_if) {
+    return std::max(0.0, now_ns - ReplayNs(steady, what_if));
+  };
   std::vector<Report::Finding> findings;
   for (const Culprit& culprit : culprits) {
-    // A function may cost more than the wait for it, as it also delays each epoch's first batch.
-    const double most_ns =
-        IsInput(culprit.category) ? steady.step_ns() : steady.PerStep(culprit.ns);
-    const double gain_ns = now_ns - ReplayNs(steady, Without(steady, culprit));
-    findings.push_back(Describe(steady, culprit, std::max(0.0, std::min(gain_ns, most_ns))));
+    findings.push_back(
+        Describe(steady, culprit, steady.PerStep(culprit.ns),
+                 std::min(gain_ns(Without(steady, culprit)), MostGainNs(steady, culprit))));
   }
+  for (const proto::Sync& sync : steady.device().syncs()) {
+    const double stall_ns = steady.PerDeviceStep(sync.stall_ns());
+    if (stall_ns < smallest_ns) continue;
+    findings.push_back(
+        Describe(steady, finder.Of(sync), stall_ns, gain_ns({.overlapped_ns = stall_ns})));
+  }
+  std::ranges::move(FindSlowKernels(steady, smallest_ns), std::back_inserter(findings));
   std::ranges::stable_sort(findings, std::greater(), &Report::Finding::gain_ms);
   return findings;
 }

@@ -11,6 +11,11 @@ constexpr int kDefaultDepthPerWorker = 2;
 // Replayed first and not counted, so that the queues start out as full as they would be.
 constexpr size_t kPrimingSteps = 256;
 
+// A loop that waits less than this share of a step for its device is what limits it.
+constexpr double kLeastDeviceWait = 0.05;
+// A loader that is waited for this much, in more than one step, is what limits the loop.
+constexpr double kLimitingLoaderWait = 0.1;
+
 // Workers take batches in turn. Each is asked for when the one `depth` before it is taken.
 class Pipeline {
  public:
@@ -57,6 +62,7 @@ class Replay {
     }
     for (int category = 0; category < kCategoryCount; ++category) {
       is_input_[category] = IsInput(category);
+      is_on_device_[category] = IsOnDevice(category);
     }
   }
 
@@ -101,7 +107,33 @@ class Replay {
           producer.workers() == 0 && !pipelines_[batch.producer()].in_loop();
       if (moved_to_workers) elsewhere += static_cast<double>(batch.produce_ns());
     }
-    return other + (input > elsewhere ? input_left * (1 - elsewhere / input) : 0);
+    return WithOverlap(step,
+                       other + (input > elsewhere ? input_left * (1 - elsewhere / input) : 0));
+  }
+
+  // Host and device work side by side, so a step lasts at least as long as either. Host work that
+  // the device hid is worth removing only if the loop would not just wait longer at a sync.
+  double WithOverlap(const proto::Step& step, double own_ns) const {
+    double device_ns = 0;
+    for (int category = 0; category < step.category_ns_size(); ++category) {
+      if (!is_on_device_[category]) continue;
+      device_ns +=
+          static_cast<double>(step.category_ns(category)) * (1 - what_if_.removed[category]);
+    }
+    double hidden_left_ns = 0;
+    double hidden_removed_ns = 0;
+    for (int category = 0; category < step.hidden_ns_size(); ++category) {
+      if (is_on_device_[category] || is_input_[category]) continue;
+      const auto ns = static_cast<double>(step.hidden_ns(category));
+      hidden_removed_ns += ns * what_if_.removed[category];
+      hidden_left_ns += ns * (1 - what_if_.removed[category]);
+    }
+    const bool host_limits = static_cast<double>(step.device_wait_ns()) <
+                             kLeastDeviceWait * static_cast<double>(step.duration_ns());
+    const double host_ns = own_ns - device_ns + hidden_left_ns;
+    const double shortened_ns =
+        own_ns - what_if_.overlapped_ns - (host_limits ? hidden_removed_ns : 0);
+    return std::max({device_ns, shortened_ns, host_ns});
   }
 
   const SteadyState& steady_;
@@ -109,8 +141,32 @@ class Replay {
   std::vector<Pipeline> pipelines_;
   std::vector<double> work_left_;
   std::array<bool, kCategoryCount> is_input_{};
+  std::array<bool, kCategoryCount> is_on_device_{};
   double now_ = 0;
 };
+
+// Workers that left no records cannot be replayed. If the loop keeps waiting for them, they are
+// taken to be always busy, so that steps get no shorter until their work does.
+double UnseenLoaderFloorNs(const SteadyState& steady, const WhatIf& what_if) {
+  const auto waits = [](const proto::Step* step) {
+    return proto::INPUT_UNOBSERVED < step->category_ns_size() &&
+           static_cast<double>(step->category_ns(proto::INPUT_UNOBSERVED)) >
+               kLimitingLoaderWait * static_cast<double>(step->duration_ns());
+  };
+  double floor_ns = 0;
+  for (int index = 0; index < steady.summary().producers_size(); ++index) {
+    if (!steady.summary().producers(index).unseen() ||
+        steady.load(index).exposed_ns_per_step < kLimitingLoaderWait * steady.step_ns() ||
+        std::ranges::count_if(steady.listed_steps(), waits) < 2) {
+      continue;
+    }
+    const auto removed = what_if.work_removed.find(index);
+    floor_ns =
+        std::max(floor_ns, steady.step_ns() *
+                               (removed != what_if.work_removed.end() ? 1 - removed->second : 1));
+  }
+  return floor_ns;
+}
 
 }  // namespace
 
@@ -119,7 +175,8 @@ double ReplayNs(const SteadyState& steady, const WhatIf& what_if) {
   if (steps.empty()) return 0;
   Replay replay(steady, what_if);
   replay.Run(steps.last(std::min(steps.size(), kPrimingSteps)));
-  return replay.Run(steps) / static_cast<double>(steps.size());
+  return std::max(replay.Run(steps) / static_cast<double>(steps.size()),
+                  UnseenLoaderFloorNs(steady, what_if));
 }
 
 }  // namespace stepscope

@@ -1,6 +1,9 @@
 #include "convert/findings/steady_state.h"
 
 #include <algorithm>
+#include <map>
+
+#include "convert/summary/buckets.h"
 
 namespace stepscope {
 namespace {
@@ -21,10 +24,27 @@ ByCategory SumByCategory(const proto::PhaseTotals& totals) {
   return ns;
 }
 
+void ShareOutExtrapolated(proto::Summary& summary) {
+  for (proto::PhaseTotals& totals : *summary.mutable_phases()) {
+    ByCategory seen{};
+    const ByCategory all = SumByCategory(totals);
+    for (const proto::Charge& charge : totals.charges()) {
+      if (!charge.extrapolated()) seen[charge.category()] += charge.ns();
+    }
+    for (proto::Charge& charge : *totals.mutable_charges()) {
+      const Category category = charge.category();
+      if (seen[category] <= 0 || seen[category] == all[category]) continue;
+      charge.set_ns(charge.extrapolated() ? 0 : charge.ns() * all[category] / seen[category]);
+    }
+  }
+}
+
 SteadyState::SteadyState(const proto::Summary& summary)
     : summary_(summary), totals_(&TotalsOf(summary, proto::STEADY)) {
   const bool only_warm_up = totals_->steps() <= 0;
   if (only_warm_up) totals_ = &TotalsOf(summary, proto::WARM_UP);
+  device_ = totals_->device().steps() > 0 ? &totals_->device()
+                                          : &TotalsOf(summary, proto::WARM_UP).device();
   steps_ = static_cast<double>(std::max<int64_t>(1, totals_->steps()));
   for (const proto::Step& step : summary.steps()) {
     if (step.warm_up() == only_warm_up) listed_steps_.push_back(&step);
@@ -51,6 +71,29 @@ double SteadyState::CoresInUse() const {
 bool SteadyState::cores_saturated() const {
   return CpuFloorNs() > kSaturatedUse * step_ns() ||
          PerStep(static_cast<double>(totals_->queued_ns())) > kSaturatedQueueing * step_ns();
+}
+
+double SteadyState::KernelsPerStep() const {
+  double kernels = 0;
+  for (const auto& [bin, count] : device_->kernel_lengths()) kernels += static_cast<double>(count);
+  return PerDeviceStep(kernels);
+}
+
+double SteadyState::MedianKernelNs() const {
+  const auto& lengths = device_->kernel_lengths();
+  double left = KernelsPerStep() / 2;
+  for (const auto& [bin, count] : std::map<int32_t, int64_t>(lengths.begin(), lengths.end())) {
+    left -= PerDeviceStep(static_cast<double>(count));
+    if (left <= 0) return BinDurationNs(bin);
+  }
+  return 0;
+}
+
+double SteadyState::PatternNs(const char* pattern) const {
+  const auto found = device_->patterns().find(pattern);
+  return found != device_->patterns().end()
+             ? PerDeviceStep(static_cast<double>(found->second.self_ns()))
+             : 0;
 }
 
 void SteadyState::MeasureProducers() {

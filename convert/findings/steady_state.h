@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -39,11 +40,22 @@ class SteadyState {
   double CoresInUse() const;
   bool cores_saturated() const;
 
+  // Of the steps inside detail windows, and from warm-up if it has the only ones.
+  const proto::DeviceTotals& device() const { return *device_; }
+  double PerDeviceStep(double total) const {
+    return total / static_cast<double>(std::max<int64_t>(1, device_->steps()));
+  }
+  double KernelsPerStep() const;
+  double MedianKernelNs() const;
+  // The device time that a step spends on a kind of kernel.
+  double PatternNs(const char* pattern) const;
+
  private:
   void MeasureProducers();
 
   const proto::Summary& summary_;
   const proto::PhaseTotals* totals_;
+  const proto::DeviceTotals* device_;
   double steps_;
   std::vector<const proto::Step*> listed_steps_;
   ByCategory category_ns_{};
@@ -54,5 +66,8 @@ class SteadyState {
 const proto::PhaseTotals& TotalsOf(const proto::Summary& summary, proto::Phase phase);
 
 ByCategory SumByCategory(const proto::PhaseTotals& totals);
+
+// Divides each phase's extrapolated time among the causes that its detail windows showed.
+void ShareOutExtrapolated(proto::Summary& summary);
 
 }  // namespace stepscope

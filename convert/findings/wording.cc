@@ -14,6 +14,21 @@ const proto::Producer* ProducerOf(const proto::Summary& summary, const Culprit& 
   return culprit.producer ? &summary.producers(static_cast<int>(*culprit.producer)) : nullptr;
 }
 
+// What users write, for the ops that it comes down to.
+std::string SyncName(const std::string& op) {
+  constexpr std::pair<absl::string_view, absl::string_view> kWritten[] = {
+      {"aten::item", ".item()"},
+      {"aten::_local_scalar_dense", ".item()"},
+      {"aten::is_nonzero", "a tensor's truth value"},
+      {"aten::to", ".cpu() or .to()"},
+      {"aten::copy_", ".copy_()"},
+      {"aten::index", "indexing with a mask"},
+  };
+  const auto* const found =
+      std::ranges::find(kWritten, op, [](const auto& row) { return row.first; });
+  return absl::StrCat("the sync of ", found != std::end(kWritten) ? found->second : op);
+}
+
 // What the time went to, for categories where that says more than a function of the loop would.
 std::string Mechanism(const proto::Summary& summary, const Culprit& culprit) {
   const proto::Producer* producer = ProducerOf(summary, culprit);
@@ -24,7 +39,19 @@ std::string Mechanism(const proto::Summary& summary, const Culprit& culprit) {
     case proto::HOST_PREEMPTED:
       return "waiting for a free core";
     case proto::LAUNCH_DISPATCH:
-      return "dispatching ops";
+    case proto::LAUNCH_LATENCY:
+      return summary.segment().uses_device() ? "launching kernels" : "dispatching ops";
+    case proto::LAUNCH_ALLOCATE:
+      return "allocating and freeing device memory";
+    case proto::LAUNCH_SYNC:
+      return culprit.subject.empty() || !culprit.is_sync ? "returning from syncs"
+                                                         : SyncName(culprit.subject);
+    case proto::TRANSFER_TO_DEVICE:
+    case proto::TRANSFER_TO_HOST:
+    case proto::TRANSFER_ON_DEVICE:
+      return culprit.subject.empty() ? "copying" : culprit.subject;
+    case proto::COMMUNICATION:
+      return culprit.path.empty() ? "collective communication" : "";
     case proto::UNATTRIBUTED:
       return "time whose records were lost";
     case proto::PREFETCH_STARTUP:
@@ -45,6 +72,11 @@ std::string Mechanism(const proto::Summary& summary, const Culprit& culprit) {
   }
 }
 
+// A function that copies or syncs does more than that, so it is not the culprit as a whole.
+bool NamesMechanism(const Culprit& culprit) {
+  return culprit.in_loop || culprit.is_sync || IsTransfer(culprit.category);
+}
+
 std::string Symptom(const proto::Summary& summary, const Culprit& culprit) {
   const std::string where =
       culprit.waiter ? absl::StrCat(" in ", FrameName(summary, *culprit.waiter)) : "";
@@ -56,6 +88,8 @@ std::string Symptom(const proto::Summary& summary, const Culprit& culprit) {
 
 std::string Workers(const SteadyState& steady, uint32_t index) {
   const proto::Producer& producer = steady.summary().producers(static_cast<int>(index));
+  if (producer.unseen())
+    return absl::StrCat("the workers of ", producer.name(), ", which left no records");
   if (producer.workers() == 0) return absl::StrCat(producer.name(), " has no workers");
   const std::string busy = absl::StrCat(", ", FormatShare(steady.BusyShare(index)), " busy");
   if (producer.threads()) return CountOf(producer.workers(), "producer thread") + busy;
@@ -71,14 +105,14 @@ std::string FrameName(const proto::Summary& summary, uint32_t frame_index) {
   if (OriginOf(frame.file()) != Origin::kUser) {
     return absl::StrCat(Shorten(ModuleOf(frame.file()), kMaxNameBytes), ".", function);
   }
-  const std::string place =
-      absl::StrCat(Shorten(ShortPath(frame.file()), kMaxNameBytes), ":", frame.line());
+  std::string place = Shorten(ShortPath(frame.file()), kMaxNameBytes);
+  if (frame.line() > 0) absl::StrAppend(&place, ":", frame.line());
   return function == "<module>" ? place : absl::StrCat(function, " (", place, ")");
 }
 
 std::string CulpritName(const proto::Summary& summary, const Culprit& culprit) {
   const std::vector<uint32_t>& path = culprit.path;
-  if (!culprit.in_loop) return FrameName(summary, path.back());
+  if (!NamesMechanism(culprit)) return FrameName(summary, path.back());
   std::string what = Shorten(Mechanism(summary, culprit), 2 * kMaxNameBytes);
   if (what.empty() && culprit.library_call) what = FrameName(summary, *culprit.library_call);
   if (path.empty()) return what.empty() ? CategoryName(culprit.category) : what;
@@ -98,6 +132,11 @@ std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit
   const auto add = [&](const std::string& link) {
     if (!link.empty()) chain.push_back(Shorten(link, 2 * kMaxNameBytes));
   };
+  if (summary.segment().uses_device() && steady.category_ns()[proto::KERNEL_GPU] > 0) {
+    add(IsOnDevice(culprit.category) && culprit.category != proto::LAUNCH_LATENCY
+            ? "no kernel runs"
+            : "the GPU is idle");
+  }
   add(Symptom(summary, culprit));
   if (culprit.producer && IsInput(culprit.category)) add(Workers(steady, *culprit.producer));
   const auto frames_start = std::ssize(chain);
@@ -105,7 +144,7 @@ std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit
     if (frame != culprit.waiter) add(FrameName(summary, frame));
   }
   if (chain.size() < kMaxLinks) {
-    const std::string mechanism = culprit.in_loop ? Mechanism(summary, culprit) : "";
+    const std::string mechanism = NamesMechanism(culprit) ? Mechanism(summary, culprit) : "";
     add(mechanism.empty() && culprit.library_call ? FrameName(summary, *culprit.library_call)
                                                   : mechanism);
   }

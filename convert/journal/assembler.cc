@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "convert/journal/demangle.h"
 
 namespace stepscope {
 
@@ -31,17 +32,36 @@ class Assembler::Sink final : public RecordSink {
     thread_->End(Seen(time), name, attributes);
   }
 
-  void OnInstant(Nanos time, SpanName name) override {
+  void OnInstant(Nanos time, SpanName name, Spans::Attributes attributes) override {
     if (name.kind == SpanKind::kWarning) {
       process_.warnings.insert(name.text);
     } else if (name.kind == SpanKind::kDetailOn || name.kind == SpanKind::kDetailOff) {
       process_.SetDetail(time, name.kind == SpanKind::kDetailOn);
+    } else if (name.kind == SpanKind::kDeviceUnseen) {
+      process_.devices.NoteUse();
     } else {
       process_.has_optimizer |= name.kind == SpanKind::kOptimizerSetup;
-      thread_->Instant(Seen(time), name);
+      thread_->Instant(Seen(time), name, attributes);
     }
   }
 
+  void OnCaller(StackId stack) override { thread_->SetCaller(stack); }
+  void OnActivity(SpanName name, const journal::ActivityBody& activity,
+                  Spans::Attributes attributes) override {
+    if (IsDeviceWork(name.kind)) {
+      assembler_.ops_seen_ += 1;
+      name.text = assembler_.Demangled(name.text);
+    }
+    Seen(activity.end_ns);
+    process_.AddActivity(name, activity, attributes);
+  }
+  void OnDevice(TextId name, const journal::DeviceBody& device) override {
+    process_.devices.Describe(assembler_.symbols_->text(name), device);
+  }
+  void OnResident(Nanos time, const journal::ResidentBody& resident) override {
+    assembler_.Process(resident.serial)
+        .resident.push_back({time, static_cast<double>(resident.pages) * journal::kPageBytes});
+  }
   void OnLoss(Interval lost) override { thread_->Lose(lost, *assembler_.symbols_); }
 
   void OnThreadEnd() override { thread_->Interrupt(0); }
@@ -87,10 +107,15 @@ void Assembler::Drain() {
         action(process, *process.reader);
     }
   };
-  each_reader([&](PendingProcess&, JournalReader& reader) { reader.Scan(clock_); });
+  each_reader([&](PendingProcess& process, JournalReader& reader) {
+    const Nanos pending = journal::Load(reader.header()->device_pending_since_ns);
+    process.device_pending_since = pending > 0 ? pending : kForever;
+    reader.Scan(clock_);
+  });
   each_reader([&](PendingProcess& process, JournalReader& reader) {
     Sink sink(*this, process);
     reader.Read(clock_, *symbols_, sink);
+    any_device_used_ |= process.devices.used();
     if (!reader.damage().empty()) process.warnings.insert(symbols_->Intern(reader.damage()));
   });
   live_ = std::move(still_live);
@@ -123,13 +148,14 @@ Timeline Assembler::Cut(const Processes& processes, Interval window) {
     for (const TextId warning : process.warnings) warnings.insert(symbols_->text(warning));
   };
   add_warnings(Process(journal::kLauncherSerial));
+  std::map<journal::Uuid, int> ordinals;
   for (PendingProcess* process : processes) {
+    ordinals.merge(process->devices.Ordinals());
     if (process->ended() && process->facts.end_ns() <= window.end) process->Conclude();
     process->CutInto(timeline, clock_);
     add_warnings(*process);
   }
-  auto& detail = *timeline.segment.mutable_detail();
-  std::ranges::sort(detail.pointer_begin(), detail.pointer_end(), {}, &proto::Window::begin_ns);
+  if (timeline.has_device()) AddGpuReadings(gpu_readings_, ordinals, timeline);
   timeline.segment.mutable_warnings()->Add(warnings.begin(), warnings.end());
   return timeline;
 }
@@ -155,6 +181,8 @@ void Assembler::Release(const std::map<int, Nanos>& saved_until) {
     reader->ReleaseBefore(all_saved_until);
   }
   clock_.ForgetBefore(all_saved_until);
+  std::erase_if(gpu_readings_,
+                [&](const GpuReading& gpu) { return gpu.reading.time < all_saved_until; });
 }
 
 std::vector<std::string> Assembler::Losses() const {
@@ -182,6 +210,12 @@ std::vector<std::string> Assembler::Losses() const {
 PendingProcess& Assembler::Process(uint32_t serial) {
   const auto [entry, added] = processes_.try_emplace(serial);
   if (added) entry->second.facts.set_serial(serial);
+  return entry->second;
+}
+
+TextId Assembler::Demangled(TextId name) {
+  const auto [entry, added] = demangled_.try_emplace(name, name);
+  if (added) entry->second = symbols_->Intern(Demangle(symbols_->text(name)));
   return entry->second;
 }
 

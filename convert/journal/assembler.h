@@ -5,7 +5,9 @@
 #include <memory>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "convert/journal/clock_map.h"
+#include "convert/journal/gpu_readings.h"
 #include "convert/journal/journal_folder.h"
 #include "convert/journal/pending_process.h"
 #include "convert/timeline/timeline.h"
@@ -24,7 +26,15 @@ class Assembler {
   ClockMap& clock() { return clock_; }
   Nanos launched() const { return clock_.ToUnix(folder_.control().launched.ticks); }
   Nanos latest_event() const { return latest_event_; }
+  // Device work counts too.
   int64_t ops_seen() const { return ops_seen_; }
+  bool any_device_used() const { return any_device_used_; }
+
+  // For what the collector itself finds. Readings come in time order.
+  void Add(const GpuReading& reading) { gpu_readings_.push_back(reading); }
+  void Warn(absl::string_view warning) {
+    Process(journal::kLauncherSerial).warnings.insert(symbols_->Intern(warning));
+  }
 
   // The processes of each rank. A worker goes with its owner, and a process with no rank goes with
   // the lowest. Valid until the next Drain() or Release().
@@ -45,6 +55,7 @@ class Assembler {
 
   PendingProcess& Process(uint32_t serial);
   void Adopt(JournalHeader header);
+  TextId Demangled(TextId name);
 
   JournalFolder folder_;
   ClockMap clock_;
@@ -54,6 +65,9 @@ class Assembler {
   std::vector<uint32_t> live_;
   Nanos latest_event_ = 0;
   int64_t ops_seen_ = 0;
+  bool any_device_used_ = false;
+  std::vector<GpuReading> gpu_readings_;
+  absl::flat_hash_map<TextId, TextId> demangled_;
 };
 
 }  // namespace stepscope

@@ -8,6 +8,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "convert/journal/release_chunk.h"
@@ -80,6 +81,25 @@ class JournalReader::Decoder {
         return DeliverEdge(record, body);
       case RecordType::kSample:
         return DeliverSample(record, body);
+      case RecordType::kCaller: {
+        const std::optional<StackId> stack = TakeStack(body);
+        if (stack) sink_.OnCaller(*stack);
+        return stack.has_value();
+      }
+      case RecordType::kActivity:
+        return DeliverActivity(record, body);
+      case RecordType::kDevice: {
+        journal::DeviceBody device{};
+        if (record.name >= names_.size() || !Take(body, device)) return false;
+        sink_.OnDevice(names_[record.name].text, device);
+        return true;
+      }
+      case RecordType::kResident: {
+        journal::ResidentBody resident{};
+        if (!Take(body, resident)) return false;
+        sink_.OnResident(TimeOf(record), resident);
+        return true;
+      }
       case RecordType::kProcessEnd: {
         journal::ProcessEndBody end{};
         if (!Take(body, end)) return false;
@@ -119,20 +139,52 @@ class JournalReader::Decoder {
     return true;
   }
 
-  bool DeliverEdge(RecordHeader record, Words body) {
-    if (record.name >= names_.size() || body.size() > attributes_.size()) return false;
+  // A stack's number means something only in a Timeline, so no journal may hold one.
+  std::optional<Spans::Attributes> TakeAttributes(Words body) {
+    if (body.size() > attributes_.size()) return std::nullopt;
     for (size_t i = 0; i < body.size(); ++i) {
       attributes_[i] = std::bit_cast<AttributeWord>(body[i]);
-      if (static_cast<size_t>(attributes_[i].key()) >= kAttributeNames.size()) return false;
+      const Attribute key = attributes_[i].key();
+      if (static_cast<size_t>(key) >= kAttributeNames.size() || key == Attribute::kStack)
+        return std::nullopt;
     }
-    const Spans::Attributes attributes(attributes_.data(), body.size());
+    return Spans::Attributes(attributes_.data(), body.size());
+  }
+
+  std::optional<StackId> TakeStack(Words body) {
+    StackId stack = kNoStack;
+    for (journal::SampleFrame frame{}; Take(body, frame);) {
+      if (std::max(frame.function, frame.file) >= names_.size()) return std::nullopt;
+      stack =
+          symbols_.Push(stack, {names_[frame.function].text, names_[frame.file].text, frame.line});
+    }
+    return stack;
+  }
+
+  bool DeliverActivity(RecordHeader record, Words body) {
+    journal::ActivityBody activity{};
+    const auto attributes = Take(body, activity) ? TakeAttributes(body) : std::nullopt;
+    if (record.name >= names_.size() || !attributes) return false;
+    // The device's clock is only roughly the host's, but nothing ends long after it was written.
+    const Nanos latest = TimeOf(record) + kSecond;
+    if (activity.begin_ns <= 0 || activity.begin_ns > activity.end_ns || activity.end_ns > latest) {
+      activity.begin_ns = activity.end_ns = 0;
+    }
+    sink_.OnActivity(names_[record.name], activity, *attributes);
+    return true;
+  }
+
+  bool DeliverEdge(RecordHeader record, Words body) {
+    const auto taken = TakeAttributes(body);
+    if (record.name >= names_.size() || !taken) return false;
+    const Spans::Attributes attributes = *taken;
     const SpanName name = names_[record.name];
     if (record.type == RecordType::kBegin) {
       sink_.OnBegin(TimeOf(record), name, attributes);
     } else if (record.type == RecordType::kEnd) {
       sink_.OnEnd(TimeOf(record), name, attributes);
     } else {
-      sink_.OnInstant(TimeOf(record), name);
+      sink_.OnInstant(TimeOf(record), name, attributes);
     }
     return true;
   }
@@ -143,14 +195,9 @@ class JournalReader::Decoder {
         std::max(sample.run_ns, sample.queued_ns) > kForever / 4) {
       return false;
     }
-    StackId stack = kNoStack;
-    for (journal::SampleFrame frame{}; Take(body, frame);) {
-      if (std::max(frame.function, frame.file) >= names_.size()) return false;
-      stack =
-          symbols_.Push(stack, {names_[frame.function].text, names_[frame.file].text, frame.line});
-    }
-    sink_.OnSample(TimeOf(record), sample, stack);
-    return true;
+    const std::optional<StackId> stack = TakeStack(body);
+    if (stack) sink_.OnSample(TimeOf(record), sample, *stack);
+    return stack.has_value();
   }
 
   OpenChunk& chunk_;

@@ -30,7 +30,12 @@ class RecordSink {
   virtual void OnThread(uint32_t tid, absl::string_view name) = 0;
   virtual void OnBegin(Nanos time, SpanName name, Spans::Attributes attributes) = 0;
   virtual void OnEnd(Nanos time, SpanName name, Spans::Attributes attributes) = 0;
-  virtual void OnInstant(Nanos time, SpanName name) = 0;
+  virtual void OnInstant(Nanos time, SpanName name, Spans::Attributes attributes) = 0;
+  virtual void OnCaller(StackId stack) = 0;
+  virtual void OnActivity(SpanName name, const journal::ActivityBody& activity,
+                          Spans::Attributes attributes) = 0;
+  virtual void OnDevice(TextId name, const journal::DeviceBody& device) = 0;
+  virtual void OnResident(Nanos time, const journal::ResidentBody& resident) = 0;
   virtual void OnLoss(Interval lost) = 0;
   virtual void OnThreadEnd() = 0;
   virtual void OnSample(Nanos time, const journal::SampleBody& sample, StackId stack) = 0;

@@ -32,7 +32,11 @@ class Counter : public RecordSink {
     times.push_back(time);
   }
   void OnEnd(Nanos, SpanName, Spans::Attributes) override {}
-  void OnInstant(Nanos, SpanName) override {}
+  void OnInstant(Nanos, SpanName, Spans::Attributes) override {}
+  void OnCaller(StackId) override {}
+  void OnActivity(SpanName, const journal::ActivityBody&, Spans::Attributes) override {}
+  void OnDevice(TextId, const journal::DeviceBody&) override {}
+  void OnResident(Nanos, const journal::ResidentBody&) override {}
   void OnLoss(Interval lost) override { losses.push_back(lost); }
   void OnThreadEnd() override {}
   void OnSample(Nanos, const journal::SampleBody&, StackId stack) override {

@@ -1,7 +1,11 @@
 #include "convert/journal/pending_process.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
 
 namespace stepscope {
 namespace {
@@ -20,6 +24,30 @@ void UpdateFromHeader(proto::Process& facts, const journal::FileHeader& header, 
                                 journal::Load(header.interpreter.version) == 0);
 }
 
+// A process that only counted its GPUs has nothing to lose, unless CUPTI has stopped answering.
+void WarnOfUnflushed(const PendingProcess& process, Timeline& timeline) {
+  const Nanos lost = Interval{process.device_pending_since, process.facts.end_ns()}.length();
+  if (lost <= (process.devices.used() ? 0 : kSecond)) return;
+  timeline.segment.add_warnings(
+      absl::StrCat("Process ", process.facts.pid(),
+                   " ended without handing over its GPU records, so up to its last ",
+                   FormatDuration(ToMs(static_cast<double>(lost))), " of them are lost."));
+}
+
+// A size holds until the next reading, so the last one also opens the next segment.
+void CutResident(PendingProcess& process, Timeline& timeline) {
+  std::vector<Reading>& readings = process.resident;
+  const Interval window = timeline.window();
+  const auto last = std::ranges::lower_bound(readings, window.end, {}, &Reading::time);
+  if (last == readings.begin()) return;
+  std::vector<Reading>& cut = timeline.counters[{Metric::kResident, process.facts.serial()}];
+  for (const Reading& reading : std::ranges::subrange(readings.begin(), last)) {
+    if (reading.time <= window.begin) cut.clear();
+    cut.push_back({std::max(reading.time, window.begin), reading.value});
+  }
+  readings.erase(readings.begin(), last - 1);
+}
+
 }  // namespace
 
 PendingThread& PendingProcess::Thread(uint32_t tid) {
@@ -27,6 +55,7 @@ PendingThread& PendingProcess::Thread(uint32_t tid) {
   if (added) {
     entry->second.track().id = tid;
     entry->second.track().process = facts.serial();
+    if (tid == journal::kNoThread) entry->second.track().name = "CUDA";
   }
   return entry->second;
 }
@@ -35,6 +64,27 @@ void PendingProcess::SetDetail(Nanos time, bool on) {
   const bool is_on = !detail.empty() && detail.back().end == kForever;
   if (on && !is_on) detail.push_back({time, kForever});
   if (!on && is_on) detail.back().end = time;
+}
+
+void PendingProcess::AddActivity(SpanName name, const journal::ActivityBody& activity,
+                                 Spans::Attributes attributes) {
+  const Interval interval{activity.begin_ns, activity.end_ns};
+  const auto drop = [&](uint64_t count) {
+    facts.set_dropped_device_records(facts.dropped_device_records() + count);
+  };
+  if (name.kind == SpanKind::kDeviceWindow) {
+    devices.AddWindow(interval);
+  } else if (name.kind == SpanKind::kDeviceLost) {
+    devices.Lose(interval);
+    for (const AttributeWord count : attributes) drop(count.value());
+  } else if (interval.end <= cut_until) {
+    drop(1);
+  } else if (activity.device != journal::kHost) {
+    devices.Stream(activity.device, activity.track).Add(name.kind, name.text, interval, attributes);
+  } else {
+    if (name.kind == SpanKind::kLaunch) devices.NoteUse();
+    Thread(activity.track).late().Add(name.kind, name.text, interval, attributes);
+  }
 }
 
 void PendingProcess::Conclude() {
@@ -61,14 +111,13 @@ void PendingProcess::CutInto(Timeline& timeline, const ClockMap& clock) {
     entry = idle && entry->second.events() == 0 ? threads.erase(entry) : std::next(entry);
   }
 
-  for (const Interval whole : detail) {
-    if (const Interval inside = whole.Intersect(window); !inside.empty()) {
-      proto::Window& stored = *timeline.segment.add_detail();
-      stored.set_begin_ns(inside.begin);
-      stored.set_end_ns(inside.end);
-    }
-  }
+  for (const Interval whole : detail)
+    AddWindow(whole.Intersect(window), *timeline.segment.mutable_detail());
   std::erase_if(detail, [&](Interval whole) { return whole.end <= window.end; });
+  devices.CutInto(facts.serial(), timeline);
+  CutResident(*this, timeline);
+  cut_until = window.end;
+  if (ended() && facts.end_ns() <= window.end) WarnOfUnflushed(*this, timeline);
 }
 
 }  // namespace stepscope

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "convert/journal/journal_reader.h"
+#include "convert/journal/pending_devices.h"
 #include "convert/journal/pending_thread.h"
 
 namespace stepscope {
@@ -16,6 +17,8 @@ namespace stepscope {
 struct PendingProcess {
   PendingThread& Thread(uint32_t tid);
   void SetDetail(Nanos time, bool on);
+  void AddActivity(SpanName name, const journal::ActivityBody& activity,
+                   Spans::Attributes attributes);
   // Ends its open spans and its detail window, once the process itself has ended.
   void Conclude();
   // Moves its events before `timeline`'s end there.
@@ -27,6 +30,10 @@ struct PendingProcess {
   std::optional<JournalReader> reader;
   proto::Process facts;
   std::map<uint32_t, PendingThread> threads;
+  PendingDevices devices;
+  Nanos device_pending_since = kForever;  // From then on, their records may not have been read.
+  std::vector<Reading> resident;
+  Nanos cut_until = 0;
   std::vector<Interval> detail;
   std::set<TextId> warnings;
   bool has_optimizer = false;

@@ -3,22 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "convert/journal/cut.h"
+
 namespace stepscope {
 namespace {
 
 // Deeper than any real nesting. It bounds the search that each end makes.
 constexpr size_t kMaxOpenSpans = 512;
-
-void MarkClipped(Spans& spans, SpanIndex span) {
-  static constexpr AttributeWord kClipped(Attribute::kClipped, 1);
-  if (!spans.Flag(span, Attribute::kClipped)) spans.AddAttributes(span, {&kClipped, 1});
-}
-
-SpanIndex CopyPart(const Spans& from, SpanIndex span, Interval part, Spans& to) {
-  const SpanIndex copy = to.Add(from.kind(span), from.name(span), part, from.attributes(span));
-  if (part != from.interval(span)) MarkClipped(to, copy);
-  return copy;
-}
 
 }  // namespace
 
@@ -40,9 +31,14 @@ void PendingThread::End(Nanos time, SpanName name, Spans::Attributes attributes)
   }
 }
 
-void PendingThread::Instant(Nanos time, SpanName name) {
+void PendingThread::SetCaller(StackId stack) {
+  const AttributeWord word(Attribute::kStack, stack);
+  if (!open_.empty()) track_.spans.AddAttributes(open_.back(), {&word, 1});
+}
+
+void PendingThread::Instant(Nanos time, SpanName name, Spans::Attributes attributes) {
   time = InOrder(time);
-  track_.spans.Add(name.kind, name.text, {time, time});
+  track_.spans.Add(name.kind, name.text, {time, time}, attributes);
 }
 
 void PendingThread::AddSample(Sample sample) {
@@ -68,20 +64,14 @@ void PendingThread::CloseFrom(size_t depth, Nanos time) {
 
 Track PendingThread::Cut(Interval window) {
   Track cut{.id = track_.id, .process = track_.process, .name = track_.name};
-  const Spans all = std::exchange(track_.spans, {});
+  CutSpans(track_.spans, window, cut.spans);
   open_.clear();
-  for (const SpanIndex span : all.indices()) {
-    const Interval whole = all.interval(span);
-    const Interval inside = whole.Intersect(window);
-    // An instant on the edge goes with the earlier segment, whose last step it may end.
-    const bool instant_inside =
-        whole.empty() && whole.end > window.begin && whole.end <= window.end;
-    if (!inside.empty() || instant_inside) CopyPart(all, span, inside, cut.spans);
-    if (whole.end > window.end) {
-      const SpanIndex kept =
-          CopyPart(all, span, whole.Intersect({window.end, kForever}), track_.spans);
-      if (whole.end == kForever) open_.push_back(kept);
-    }
+  for (const SpanIndex span : track_.spans.indices()) {
+    if (track_.spans.interval(span).end == kForever) open_.push_back(span);
+  }
+  if (late_.size() > 0) {
+    CutSpans(late_, window, cut.spans);
+    cut.spans.Sort();
   }
   latest_ = std::max(latest_, window.end);
 

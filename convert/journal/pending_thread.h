@@ -13,20 +13,23 @@ class PendingThread {
   void Begin(Nanos time, SpanName name, Spans::Attributes attributes);
   // An end with no begin is ignored: its span began before recording did, or before a fork.
   void End(Nanos time, SpanName name, Spans::Attributes attributes);
-  void Instant(Nanos time, SpanName name);
+  void Instant(Nanos time, SpanName name, Spans::Attributes attributes = {});
+  // Of the innermost open span.
+  void SetCaller(StackId stack);
+  // For spans that are reported after their end, in any order.
+  Spans& late() { return late_; }
   void AddSample(Sample sample);
   // Notes that the records of an interval are missing.
   void Lose(Interval lost, Symbols& symbols);
   // Ends all open spans, marked as clipped, at `time` or at the last event if that is later.
   void Interrupt(Nanos time);
 
-  // Removes all before `window.end` and returns what lies in `window`. A span that crosses an edge
-  // is split there, so that each instant is in exactly one segment.
+  // Removes all before `window.end` and returns what lies in `window`.
   Track Cut(Interval window);
 
   Track& track() { return track_; }
   const Track& track() const { return track_; }
-  size_t events() const { return track_.spans.size() + track_.samples.size(); }
+  size_t events() const { return track_.spans.size() + track_.samples.size() + late_.size(); }
 
  private:
   // The counter is read without a fence, so it can seem to step back.
@@ -34,6 +37,7 @@ class PendingThread {
   void CloseFrom(size_t depth, Nanos time);
 
   Track track_;
+  Spans late_;
   std::vector<SpanIndex> open_;
   Nanos latest_ = 0;
 };

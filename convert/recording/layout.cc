@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
 #include "base/version.h"
@@ -35,6 +36,10 @@ std::string SafeInFileName(std::string text) {
   std::ranges::replace_if(
       text, [](char c) { return !absl::ascii_isalnum(c) && c != '-' && c != '.'; }, '_');
   return text;
+}
+
+std::string HostAndRank(const proto::Segment& segment) {
+  return absl::StrCat(SafeInFileName(segment.host()), "_rank", segment.rank());
 }
 
 // Takes "-0012" off the end of `name`.
@@ -99,6 +104,7 @@ bool RunFolder::IsRun(const Path& folder) { return Exists(folder / kManifestFile
 // By the manifest's time, since names are local time and can go backwards. One that cannot be read
 // might be the newest, so it is placed by its name.
 std::vector<Path> RunFolder::List(const Path& root) {
+  if (IsRun(root)) return {root};
   std::vector<std::pair<double, Path>> runs;
   for (const Path& folder : ListFolder(root / kRunsFolder)) {
     if (!IsRun(folder)) continue;
@@ -112,9 +118,25 @@ std::vector<Path> RunFolder::List(const Path& root) {
   return folders;
 }
 
+absl::StatusOr<Path> RunFolder::Choose(const Path& root, const std::vector<Path>& runs,
+                                       const std::string& name) {
+  if (name.empty()) return runs.back();
+  const auto found = std::ranges::find(runs, Path(name), &Path::filename);
+  if (found != runs.end()) return *found;
+  const auto append_name = [](std::string* out, const Path& run) { *out += run.filename(); };
+  return absl::InvalidArgumentError(absl::StrCat(root.string(), " has no run called ", name,
+                                                 "; it has ",
+                                                 absl::StrJoin(runs, ", ", append_name)));
+}
+
+Path XPlanePath(const Path& root, const proto::Segment& segment, int number) {
+  return root / "plugins" / "profile" /
+         absl::StrFormat("%s-%04d", SafeInFileName(segment.run()), number) /
+         absl::StrCat(HostAndRank(segment), kXPlaneSuffix);
+}
+
 RunFolder::SegmentFiles RunFolder::FilesOf(const proto::Segment& segment) const {
-  return FilesOf(absl::StrCat(SafeInFileName(segment.host()), "_rank", segment.rank()),
-                 segment.number());
+  return FilesOf(HostAndRank(segment), segment.number());
 }
 
 RunFolder::SegmentFiles RunFolder::FilesOf(const std::string& host_and_rank, int number) const {

@@ -22,8 +22,11 @@ class RunFolder {
   static absl::StatusOr<RunFolder> Open(const Path& folder);
 
   static bool IsRun(const Path& folder);
-  // The folders of the runs in the recording `root`, the oldest first.
+  // The folders of the runs in the recording `root`, the oldest first. A run's folder holds itself.
   static std::vector<Path> List(const Path& root);
+  // Of those `runs`, the one called `name` or, with no name, the newest.
+  static absl::StatusOr<Path> Choose(const Path& root, const std::vector<Path>& runs,
+                                     const std::string& name);
 
   const proto::Manifest& manifest() const { return manifest_; }
   std::string name() const { return folder_.filename(); }
@@ -51,6 +54,9 @@ class RunFolder {
   Path folder_;
   proto::Manifest manifest_;
 };
+
+// Where XProf looks for a segment in `root`, as the `number`th of its rank.
+Path XPlanePath(const Path& root, const proto::Segment& segment, int number);
 
 inline constexpr absl::string_view kXPlaneSuffix = ".xplane.pb";
 

@@ -2,23 +2,20 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <map>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "convert/recording/layout.h"
 #include "convert/recording/run_merger.h"
 #include "convert/recording/segmenter.h"
+#include "convert/recording/trace_files.h"
 #include "convert/summary/summarize.h"
 #include "convert/xplane/xplane_reader.h"
 
 namespace stepscope {
 namespace {
-
-// Enough for DIR/plugins/profile/<run>/.
-constexpr int kMaxFolderDepth = 4;
 
 absl::Status Refuse(const Path& path, absl::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat(path.string(), cause));
@@ -74,39 +71,55 @@ absl::StatusOr<RunSummary> LoadRun(const Path& folder) {
   return first_error.ok() ? Refuse(folder, " holds no segments and no journals") : first_error;
 }
 
-absl::StatusOr<Path> ChooseRun(const Path& root, const std::vector<Path>& runs,
-                               const std::string& name) {
-  if (name.empty()) return runs.back();
-  const auto found = std::ranges::find(runs, Path(name), &Path::filename);
-  if (found != runs.end()) return *found;
-  const auto append_name = [](std::string* out, const Path& run) { *out += run.filename(); };
-  return Refuse(root, absl::StrCat(" has no run called ", name, "; it has ",
-                                   absl::StrJoin(runs, ", ", append_name)));
+struct FileSummary {
+  proto::Summary summary;
+  Path file;
+};
+
+uint32_t TrainerOf(const proto::Summary& summary) {
+  const auto& processes = summary.segment().processes();
+  const auto trainer = std::ranges::find_if(processes, &proto::Process::steps);
+  return trainer != processes.end() ? trainer->pid() : 0;
 }
 
-void FindXPlanes(const Path& folder, int depth, std::vector<Path>& files) {
-  for (const Path& path : ListFolder(folder)) {
-    const std::string name = path.filename();
-    if (name[0] == '.') continue;
-    if (!IsFolder(path)) {
-      if (absl::EndsWith(name, kXPlaneSuffix)) files.push_back(path);
-    } else if (depth < kMaxFolderDepth) {
-      FindXPlanes(path, depth + 1, files);
+// A profiler writes a trace for each of its cycles, and those of one trainer become its segments.
+// Where several trainers have one rank, the latest counts.
+void NumberImported(std::vector<FileSummary>& files, RunMerger& merger) {
+  std::map<int, uint32_t> trainers;
+  for (const auto& [summary, file] : files) {
+    if (!summary.segment().imported_from().empty())
+      trainers[summary.segment().rank()] = TrainerOf(summary);
+  }
+  std::map<int, std::pair<int, Nanos>> next;  // For each rank, a number and the earliest begin.
+  std::vector<FileSummary> kept;
+  for (FileSummary& entry : files) {
+    proto::Segment& segment = *entry.summary.mutable_segment();
+    if (!segment.imported_from().empty()) {
+      auto& [number, earliest] = next[segment.rank()];
+      const bool repeats = segment.window().begin_ns() < earliest;
+      if (repeats || TrainerOf(entry.summary) != trainers[segment.rank()]) {
+        merger.Warn(absl::StrCat(
+            entry.file.string(), " was left out: ",
+            repeats ? "another trace covers the same time" : "a later trace is of another process",
+            ", with the same rank. Report on it by itself."));
+        continue;
+      }
+      segment.set_number(number++);
+      earliest = segment.window().begin_ns() + 1;
     }
+    kept.push_back(std::move(entry));
   }
+  files = std::move(kept);
 }
 
-absl::StatusOr<RunSummary> LoadFiles(const std::vector<Path>& files, std::string run) {
-  std::vector<std::pair<proto::Summary, Path>> summaries;
-  for (const Path& file : files) {
-    ASSIGN_OR_RETURN(summary, SummarizeFile(file));
-    summaries.emplace_back(std::move(summary), file);
-  }
-  std::ranges::stable_sort(
-      summaries, {}, [](const auto& entry) { return entry.first.segment().window().begin_ns(); });
-  if (run.empty()) run = summaries.back().first.segment().run();
+absl::StatusOr<RunSummary> MergeFiles(std::vector<FileSummary> files, std::string run) {
+  std::ranges::stable_sort(files, {}, [](const FileSummary& entry) {
+    return entry.summary.segment().window().begin_ns();
+  });
   RunMerger merger;
-  for (auto& [summary, file] : summaries) {
+  NumberImported(files, merger);
+  if (run.empty()) run = files.back().summary.segment().run();
+  for (auto& [summary, file] : files) {
     if (summary.segment().run() != run) {
       merger.Warn(absl::StrCat("The files of run ", summary.segment().run(),
                                " were left out; --run chooses the run."));
@@ -114,7 +127,7 @@ absl::StatusOr<RunSummary> LoadFiles(const std::vector<Path>& files, std::string
       return Refuse(file, absl::StrCat(": ", status.message()));
     }
   }
-  if (merger.empty()) return Refuse(files.front(), absl::StrCat(" is not part of run ", run));
+  if (merger.empty()) return Refuse(files.front().file, absl::StrCat(" is not part of run ", run));
   return merger.Finish({});
 }
 
@@ -138,29 +151,28 @@ absl::Status AddRanks(RunSummary part, const Path& source, RunSummary& whole) {
 
 absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& run) {
   RunSummary whole;
-  std::vector<Path> files;
+  std::vector<FileSummary> files;
   for (const Path& path : paths) {
     if (!Exists(path)) return FileError("open", path, errno);
-    const std::vector<Path> runs =
-        RunFolder::IsRun(path) ? std::vector{path} : RunFolder::List(path);
+    const std::vector<Path> runs = RunFolder::List(path);
     if (!runs.empty()) {
-      ASSIGN_OR_RETURN(folder, ChooseRun(path, runs, run));
+      ASSIGN_OR_RETURN(folder, RunFolder::Choose(path, runs, run));
       ASSIGN_OR_RETURN(part, LoadRun(folder));
       for (const Path& other : runs) {
         if (other != folder) part.run.add_other_runs(ValidUtf8(other.filename().string()));
       }
       RETURN_IF_ERROR(AddRanks(std::move(part), path, whole));
-    } else if (IsFolder(path)) {
-      const size_t before = files.size();
-      FindXPlanes(path, 0, files);
-      if (files.size() == before) return Refuse(path, " holds no recording and no .xplane.pb file");
     } else {
-      files.push_back(path);
+      RETURN_IF_ERROR(ReadTraces(path, [&](const Timeline& timeline, const Path& file) {
+        files.push_back({Summarize(timeline, FindSchedule(timeline)), file});
+        return absl::OkStatus();
+      }));
     }
   }
   if (!files.empty()) {
-    ASSIGN_OR_RETURN(part, LoadFiles(files, run));
-    RETURN_IF_ERROR(AddRanks(std::move(part), files.front(), whole));
+    const Path first = files.front().file;
+    ASSIGN_OR_RETURN(part, MergeFiles(std::move(files), run));
+    RETURN_IF_ERROR(AddRanks(std::move(part), first, whole));
   }
   return whole;
 }

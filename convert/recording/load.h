@@ -8,7 +8,7 @@
 
 namespace stepscope {
 
-// Reads what `stepscope report` is given: recordings, the folder of a run, XPlane files, or folders
+// Reads what `stepscope report` is given: recordings, the folder of a run, trace files, or folders
 // of them. Of a recording with several runs it takes the one called `run`, else the newest. It
 // changes nothing on disk.
 absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& run = "");

@@ -15,6 +15,8 @@ constexpr int kEventsPatience = 10;
 constexpr int kDurationPatience = 120;
 // Each pending process holds mappings, of which the kernel allows only so many.
 constexpr size_t kEventsPerProcess = 200;
+// How long a segment waits for a device's records.
+constexpr Nanos kDevicePatience = 30 * kSecond;
 // An optimizer that has not stepped after this many may be doing so unseen, in compiled code.
 constexpr int64_t kMostMicroBatches = 64;
 
@@ -56,8 +58,18 @@ size_t PendingEvents(const Assembler::Processes& processes) {
   size_t events = kEventsPerProcess * processes.size();
   for (const PendingProcess* process : processes) {
     for (const auto& [tid, thread] : process->threads) events += thread.events();
+    events += process->devices.events();
   }
   return events;
+}
+
+// A device's records come late, and a segment waits for them.
+Nanos SettledFor(const Assembler::Processes& processes, Nanos settled) {
+  Nanos earliest = settled;
+  for (const PendingProcess* process : processes) {
+    if (!process->ended()) earliest = std::min(earliest, process->device_pending_since);
+  }
+  return std::max(earliest, settled - kDevicePatience);
 }
 
 }  // namespace
@@ -90,8 +102,9 @@ Progress Segmenter::progress() {
   return furthest;
 }
 
-void Segmenter::CutDue(Nanos settled, Receiver receive) {
+void Segmenter::CutDue(Nanos host_settled, Receiver receive) {
   for (const auto& [rank, processes] : assembler_.Ranks()) {
+    const Nanos settled = SettledFor(processes, host_settled);
     const Cursor& cursor = CursorOf(rank);
     const size_t events = PendingEvents(processes);
     const Nanos duration = settled - cursor.begin;

@@ -45,8 +45,8 @@ class Segmenter {
   Assembler& assembler() { return assembler_; }
   Progress progress();
 
-  // Hands over the segments that are due. Nothing after `settled` is cut.
-  void CutDue(Nanos settled, Receiver receive);
+  // Hands over the segments that are due. Nothing after `host_settled` is cut.
+  void CutDue(Nanos host_settled, Receiver receive);
   // Hands over all that is left, as each rank's last segment.
   void CutRest(Receiver receive);
   // Frees the journals' disk space for all that has been handed over.

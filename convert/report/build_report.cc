@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "convert/findings/findings.h"
+#include "convert/report/device_tables.h"
 #include "convert/report/processes.h"
 #include "convert/report/step_times.h"
 #include "convert/report/tables.h"
@@ -19,8 +20,12 @@ namespace stepscope {
 namespace {
 
 constexpr int kSchemaVersion = 1;
+// Of a step.
+constexpr double kNoticeable = 0.005;
 
-const char* RuleName(proto::StepRule rule) {
+const char* RuleName(const proto::Segment& segment) {
+  const proto::StepRule rule = segment.carry().rule();
+  if (rule == proto::RULE_MARKER && !segment.imported_from().empty()) return "step markers";
   constexpr const char* kNames[] = {"none",    "model calls",     "backward passes",
                                     "batches", "optimizer steps", "stepscope.step()"};
   static_assert(std::size(kNames) == proto::StepRule_ARRAYSIZE);
@@ -28,10 +33,19 @@ const char* RuleName(proto::StepRule rule) {
 }
 
 std::string WhyNoSteps(const proto::Summary& summary) {
+  if (!summary.segment().imported_from().empty()) {
+    return "The trace has no step markers, optimizer steps or loader requests, so all of it is "
+           "shown "
+           "as one step.";
+  }
   const auto& processes = summary.segment().processes();
   const bool saw_python = std::ranges::any_of(processes, [](const proto::Process& process) {
     return process.samples() > 0 || process.python_without_hook();
   });
+  if (!saw_python && summary.segment().uses_device()) {
+    return "No Python code was seen running, so no steps were found. The whole run is shown as "
+           "one.";
+  }
   if (!saw_python && summary.frames().empty()) {
     return "No Python code was seen running, so there are no steps to explain. stepscope profiles "
            "PyTorch programs; the whole run is shown as one step.";
@@ -61,11 +75,12 @@ void AddOverview(const SteadyState& steady, Report& report) {
   overview.set_rank(summary.segment().rank());
   overview.set_steps(warm_up + static_cast<double>(TotalsOf(summary, proto::STEADY).steps()));
   overview.set_warm_up_steps(warm_up);
-  overview.set_steps_found_by(RuleName(summary.segment().carry().rule()));
+  overview.set_steps_found_by(RuleName(summary.segment()));
   overview.set_estimated_share(steady.PerStep(static_cast<double>(steady.totals().estimated_ns())) /
                                std::max(1.0, steady.step_ns()));
   SetCategoryMs(steady.category_ns(), *overview.mutable_category_ms(), steady.PerStep(1));
   DescribeStepTimes(steady, report);
+  DescribeDeviceUse(steady, report);
   AddOpRows(steady, report);
   AddLoaders(steady, report);
   AddPhases(steady, report);
@@ -83,6 +98,15 @@ void AddFindings(std::vector<Report::Finding> findings, Report& report) {
   }
 }
 
+void WarnOfUnknownDeviceTime(const SteadyState& steady, Report& report) {
+  if (steady.PerStep(steady.category_ns()[proto::KERNEL_UNOBSERVED]) <
+      kNoticeable * steady.step_ns())
+    return;
+  report.add_warnings(
+      "Some or all of what the GPU did was not recorded. Its time there is unknown, not idle: "
+      "kernel.unobserved is the time in calls that launched its work or waited for it.");
+}
+
 void RemoveRepeatedWarnings(Report& report) {
   std::set<std::string> seen;
   for (const std::string& warning : std::exchange(*report.mutable_warnings(), {})) {
@@ -98,6 +122,7 @@ Report BuildReport(RunSummary summary) {
   *report.mutable_run() = summary.run;
   report.mutable_run()->set_ranks(static_cast<int32_t>(summary.ranks.size()));
 
+  report.mutable_run()->set_imported_from(summary.ranks[0].segment().imported_from());
   const auto has_steps = [](const proto::Summary& rank) { return !rank.steps().empty(); };
   const bool any_steps = std::ranges::any_of(summary.ranks, has_steps);
   if (!any_steps) {
@@ -114,7 +139,10 @@ Report BuildReport(RunSummary summary) {
       report.add_warnings(absl::StrCat("Rank ", rank.segment().rank(), " has no steps."));
       continue;
     }
+    ShareOutExtrapolated(rank);
     const SteadyState steady(rank);
+    AddDevices(steady, report);
+    WarnOfUnknownDeviceTime(steady, report);
     if (!report.has_overview()) AddOverview(steady, report);
     // A gain per step means nothing without steps. The phase's causes tell where the time went.
     if (any_steps) std::ranges::move(FindBottlenecks(steady), std::back_inserter(findings));
@@ -122,7 +150,7 @@ Report BuildReport(RunSummary summary) {
     AddStepRows(rank, report);
   }
   AddFindings(std::move(findings), report);
-  AddKernelRows(summary.ranks, report);
+  AddDeviceEventRows(summary.ranks, report);
   if (any_steps) {
     GiveVerdict(report);
   } else {

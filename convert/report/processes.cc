@@ -48,7 +48,15 @@ void DescribeProcesses(const proto::Summary& summary, Report& report) {
     row.set_stack_samples(static_cast<double>(process.samples()));
     row.set_torn_stack_samples(static_cast<double>(process.torn_samples()));
     row.set_lost_records(static_cast<double>(process.lost_records()));
+    row.set_dropped_device_records(static_cast<double>(process.dropped_device_records()));
+    row.set_peak_resident_bytes(static_cast<double>(process.peak_resident_bytes()));
     lost += row.lost_records();
+    if (row.dropped_device_records() > 0) {
+      report.add_warnings(absl::StrCat(
+          "CUPTI dropped ", CountOf(row.dropped_device_records(), "GPU record"), " of ",
+          Name({&process}),
+          ". The device's time around them is estimated, and the kernel counts are too low."));
+    }
     samples += row.stack_samples();
     torn += row.torn_stack_samples();
     if (process.python_without_hook()) unhooked.push_back(&process);

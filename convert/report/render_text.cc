@@ -8,36 +8,19 @@
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "convert/attribution/category.h"
+#include "convert/report/device_text.h"
 #include "convert/report/page.h"
 #include "convert/report/render.h"
+#include "convert/report/text_parts.h"
 
 namespace stepscope {
 namespace {
 
 constexpr int kBarCells = 24;
 constexpr int kMaxFindings = 4;
-constexpr int kMaxListed = 3;
 // Shares of a step or a run below which something is left to the JSON.
-constexpr double kSmallestBar = 0.005;
 constexpr double kSmallestFurtherFinding = 0.05;
 constexpr double kSmallestPhase = 0.02;
-
-using Amounts = std::vector<std::pair<std::string, double>>;
-
-Amounts LargestFirst(const std::map<std::string, double>& amounts) {
-  Amounts sorted(amounts.begin(), amounts.end());
-  std::ranges::stable_sort(sorted, std::greater(), &Amounts::value_type::second);
-  return sorted;
-}
-
-template <typename Items, typename Describe>
-std::vector<std::string> ListFirst(const Items& items, int most, Describe describe) {
-  std::vector<std::string> parts;
-  for (int i = 0; i < std::min(most, items.size()); ++i) parts.push_back(describe(items[i]));
-  return parts;
-}
-
-Phrase Label(absl::string_view label) { return {absl::StrFormat("%-12s", label), Ink::kStrong}; }
 
 Ink InkOf(absl::string_view top_level) {
   if (top_level == "kernel") return Ink::kGood;
@@ -98,12 +81,16 @@ void WriteBars(const Report::Overview& overview, Page& page) {
 }
 
 std::string Gain(const Report::Finding& finding, double step_ms) {
-  if (finding.gain_ms() < 0.01 * step_ms) return "Removing it would gain nothing yet.";
+  if (finding.gain_ms() < 0.01 * step_ms) {
+    return finding.gain_is_assumed() ? "" : "Removing it would gain nothing yet.";
+  }
   const double left_ms = std::max(step_ms - finding.gain_ms(), 0.001 * step_ms);
   const double speed_up = step_ms / left_ms;
-  return absl::StrFormat("Without it a step would take %s%s (%.*fx).",
-                         finding.gain_is_lower_bound() ? "at most " : "", FormatDuration(left_ms),
-                         speed_up < 1.5 ? 2 : 1, speed_up);
+  return absl::StrFormat(
+      "%s %s%s (%.*fx).",
+      finding.gain_is_assumed() ? "A step could take about" : "Without it a step would take",
+      finding.gain_is_lower_bound() ? "at most " : "", FormatDuration(left_ms),
+      speed_up < 1.5 ? 2 : 1, speed_up);
 }
 
 void WriteFindings(const Report& report, Page& page) {
@@ -166,7 +153,8 @@ void WriteLoadersAndOps(const Report& report, Page& page) {
   const auto describe = [](const Report::Op& op) {
     return absl::StrCat(Shorten(op.name(), 70), " ", FormatDuration(op.self_ms_per_step()));
   };
-  page.List(Label("Top ops"), ListFirst(report.ops(), kMaxListed + 1, describe), ",", Ink::kPlain);
+  page.List(Label(report.kernels().empty() ? "Top ops" : "Ops on host"),
+            ListFirst(report.ops(), kMaxListed + 1, describe), ",", Ink::kPlain);
 }
 
 void WritePhases(const Report& report, Page& page) {
@@ -174,7 +162,8 @@ void WritePhases(const Report& report, Page& page) {
   for (const Report::Phase& phase : report.phases()) run_ms += phase.total_ms();
   for (const Report::Phase& phase : report.phases()) {
     const bool is_steps = phase.name() == "steps";
-    const bool matters = phase.total_ms() >= kSmallestPhase * run_ms || phase.name() == "start-up";
+    const bool matters = phase.total_ms() >= kSmallestPhase * run_ms ||
+                         (phase.name() == "start-up" && report.run().imported_from().empty());
     if (!matters || (is_steps && HasSteps(report))) continue;
     std::string label = is_steps                          ? "Whole run"
                         : phase.name() == "outside steps" ? "Other"
@@ -199,7 +188,9 @@ void WritePhases(const Report& report, Page& page) {
 void WriteMethod(const Report& report, Page& page) {
   const Report::Overview& overview = report.overview();
   if (!HasSteps(report)) return;
-  std::string method = absl::StrCat("Steps were found from ", overview.steps_found_by(), ".");
+  std::string method = absl::StrCat("Steps were found from ", overview.steps_found_by());
+  const std::string& profiler = report.run().imported_from();
+  absl::StrAppend(&method, profiler.empty() ? "" : " in a trace by ", profiler, ".");
   if (overview.estimated_share() >= kSmallestBar) {
     absl::StrAppend(&method, " ", FormatShare(overview.estimated_share()),
                     " of their time was divided up by samples rather than spans.");
@@ -223,6 +214,7 @@ std::string RenderText(const Report& report, TextStyle style) {
   page.Gap();
   WriteSlowSteps(report, page);
   WriteLoadersAndOps(report, page);
+  WriteDevice(report, page);
   WritePhases(report, page);
   WriteMethod(report, page);
   if (!report.warnings().empty()) page.Gap();

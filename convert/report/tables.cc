@@ -25,16 +25,6 @@ constexpr std::pair<proto::Phase, const char*> kPhaseNames[] = {
     {proto::SHUTDOWN, "shutdown"},
 };
 
-std::vector<const EventTotals::value_type*> LongestFirst(const EventTotals& totals) {
-  std::vector<const EventTotals::value_type*> sorted;
-  for (const auto& entry : totals) sorted.push_back(&entry);
-  std::ranges::sort(sorted, [](const auto* a, const auto* b) {
-    return a->second.self_ns() != b->second.self_ns() ? a->second.self_ns() > b->second.self_ns()
-                                                      : a->first < b->first;
-  });
-  return sorted;
-}
-
 }  // namespace
 
 void AddStepRows(const proto::Summary& summary, Report& report) {
@@ -57,6 +47,9 @@ void AddStepRows(const proto::Summary& summary, Report& report) {
     row.set_estimated_ms(NsToMs(step.estimated_ns()));
     SetCategoryMs(step.category_ns(), *row.mutable_category_ms());
     row.set_warm_up(step.warm_up());
+    row.set_resident_bytes(static_cast<double>(step.resident_bytes()));
+    row.set_device_allocated_bytes(static_cast<double>(step.allocated_bytes()));
+    row.set_device_peak_bytes(static_cast<double>(step.peak_allocated_bytes()));
   }
 }
 
@@ -84,11 +77,17 @@ void AddOpRows(const SteadyState& steady, Report& report) {
                                          : TotalsOf(steady.summary(), proto::WARM_UP);
   const auto steps = static_cast<double>(totals.detail_steps());
   if (steps <= 0) return;
-  for (const auto* op : LongestFirst(totals.ops())) {
+  const EventTotals& on_device = steady.device().ops();
+  EventTotals ops = totals.ops();
+  for (const auto& [name, total] : on_device) ops[name];  // A graph's launch is in no op.
+  for (const auto* op : LongestFirst(ops)) {
     Report::Op& row = *report.add_ops();
     row.set_name(op->first);
     row.set_calls_per_step(static_cast<double>(op->second.calls()) / steps);
     row.set_self_ms_per_step(NsToMs(op->second.self_ns()) / steps);
+    if (const auto found = on_device.find(op->first); found != on_device.end()) {
+      row.set_device_ms_per_step(steady.PerDeviceStep(NsToMs(found->second.self_ns())));
+    }
   }
 }
 
@@ -111,17 +110,6 @@ void AddLoaders(const SteadyState& steady, Report& report) {
   if (steady.step_ns() > 0) {
     report.mutable_overview()->set_samples_per_second(samples_per_step * kSecond /
                                                       steady.step_ns());
-  }
-}
-
-void AddKernelRows(std::span<const proto::Summary> ranks, Report& report) {
-  EventTotals totals;
-  for (const proto::Summary& summary : ranks) AddEventTotals(summary.kernels(), totals);
-  for (const auto* kernel : LongestFirst(totals)) {
-    Report::Kernel& row = *report.add_kernels();
-    row.set_name(kernel->first);
-    row.set_calls(static_cast<double>(kernel->second.calls()));
-    row.set_total_ms(NsToMs(kernel->second.self_ns()));
   }
 }
 

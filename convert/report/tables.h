@@ -1,7 +1,5 @@
-// The report's lists of steps, phases, ops, kernels and loaders.
+// The report's lists of steps, phases, ops and loaders.
 #pragma once
-
-#include <span>
 
 #include "convert/findings/steady_state.h"
 #include "protos/report.pb.h"
@@ -12,6 +10,5 @@ void AddStepRows(const proto::Summary& summary, Report& report);
 void AddPhases(const SteadyState& steady, Report& report);
 void AddOpRows(const SteadyState& steady, Report& report);
 void AddLoaders(const SteadyState& steady, Report& report);
-void AddKernelRows(std::span<const proto::Summary> ranks, Report& report);
 
 }  // namespace stepscope

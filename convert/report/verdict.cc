@@ -13,6 +13,7 @@ namespace {
 // A job is healthy if the model gets this much of a step and no one fix would gain this much.
 constexpr double kHealthyModelShare = 0.7;
 constexpr double kWorrisomeGain = 0.15;
+constexpr double kNotableIdleShare = 0.1;
 
 struct Diagnosis {
   absl::string_view category_prefix;
@@ -30,7 +31,9 @@ constexpr Diagnosis kDiagnoses[] = {
     {"host.preempted", "Short of cores", "waiting for one"},
     {"host.unobserved", "Unclear", "code that could not be observed"},
     {"host", "Host-bound", "the loop's own code, outside the model's ops"},
-    {"launch", "Dispatch-bound", "calling ops rather than running them"},
+    {"launch.sync", "Sync-bound", "a GPU that has run dry after a sync"},
+    {"launch.allocate", "Allocator-bound", "getting memory from the driver"},
+    {"launch", "Launch-bound", "calling ops rather than running them"},
     {"checkpoint", "Checkpoint-bound", "saving"},
     {"compile", "Compile-bound", "compiling"},
     {"communication", "Communication-bound", "collectives"},
@@ -55,22 +58,39 @@ void GiveVerdict(Report& report) {
     return overview.mean_ms() > 0 ? ms / overview.mean_ms() : 0;
   };
   const double model = share_where([](auto& name) { return absl::StartsWith(name, "kernel"); });
+  const double unknown = share_where([](auto& name) { return name == "kernel.unobserved"; });
   const std::string model_gets =
-      absl::StrCat(FormatShare(model), " of a step goes to the model's ops");
-  const auto worst = std::ranges::find(report.findings(), overview.rank(), &Report::Finding::rank);
+      absl::StrCat(FormatShare(model), " of a step goes to ",
+                   overview.has_device_idle_share() ? "kernels on the GPU" : "the model's ops");
+  // The model's own work is no fault, however much faster it might be.
+  const auto worst = std::ranges::find_if(report.findings(), [&](const Report::Finding& finding) {
+    return finding.rank() == overview.rank() && !absl::StartsWith(finding.category(), "kernel");
+  });
   const bool has_finding = worst != report.findings().end();
-
-  overview.set_healthy(model >= kHealthyModelShare &&
-                       (!has_finding || worst->gain_ms() < kWorrisomeGain * overview.mean_ms()));
+  const bool worrisome = has_finding && worst->gain_ms() >= kWorrisomeGain * overview.mean_ms();
+  overview.set_healthy(model - unknown >= kHealthyModelShare && !worrisome);
   if (overview.healthy()) {
     overview.set_verdict(absl::StrCat("Healthy: ", model_gets, "."));
+    return;
+  }
+  if (unknown > model / 2 && !worrisome) {
+    overview.set_verdict(absl::StrCat("Unclear: ", FormatShare(unknown),
+                                      " of a step goes to calls to a GPU that was not recorded."));
   } else if (!has_finding) {
     overview.set_verdict(absl::StrCat("No one bottleneck: ", model_gets, "."));
   } else {
     const Diagnosis& diagnosis = DiagnosisOf(worst->category());
-    const double share = share_where([&](auto& name) { return &DiagnosisOf(name) == &diagnosis; });
+    // A sync's cost lies in the categories of what follows it.
+    const double share =
+        std::max(worst->share_of_step(), share_where([&](auto& name) {
+                   return !absl::StartsWith(name, "kernel") && &DiagnosisOf(name) == &diagnosis;
+                 }));
     overview.set_verdict(absl::StrCat(diagnosis.label, ": ", FormatShare(share),
                                       " of a step goes to ", diagnosis.time_goes, "."));
+  }
+  if (overview.device_idle_share() >= kNotableIdleShare && unknown <= model / 2) {
+    absl::StrAppend(overview.mutable_verdict(), " The GPU is idle ",
+                    FormatShare(overview.device_idle_share()), " of the time.");
   }
 }
 

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "convert/steps/run_ahead.h"
 #include "convert/steps/step_ends.h"
 #include "convert/steps/validation.h"
 
@@ -70,9 +71,15 @@ Loop FindLoop(const Timeline& timeline) {
   return loop;
 }
 
-// The first step starts where the loop first asks for data, else at the model's first call. An
-// earlier look at a batch is start-up, so the last iter() before any learning counts.
+// The first step starts at its marker, else where the loop first asks for data, else at the model's
+// first call. An earlier look at a batch is start-up, so the last iter() before any learning
+// counts.
 Nanos FirstStepBegin(const Spans& spans, Interval before_first_end) {
+  for (const SpanIndex span : spans.BeginningIn(before_first_end)) {
+    const bool marks_whole_step =
+        spans.kind(span) == SpanKind::kStepMarker && !spans.interval(span).empty();
+    if (marks_whole_step) return spans.interval(span).begin;
+  }
   std::optional<Nanos> data;
   std::optional<Nanos> model;
   for (const SpanIndex span : spans.BeginningIn(before_first_end)) {
@@ -84,6 +91,15 @@ Nanos FirstStepBegin(const Spans& spans, Interval before_first_end) {
     if (learns) break;
   }
   return data.value_or(model.value_or(before_first_end.begin));
+}
+
+// The number that the first step's marker gives it, in a trace that begins in the middle of a run.
+int64_t MarkedNumber(const Spans& spans, Interval first_step) {
+  for (const SpanIndex span : spans.BeginningIn(first_step)) {
+    if (spans.kind(span) == SpanKind::kStepMarker)
+      return spans.Number(span, Attribute::kStepNumber);
+  }
+  return 0;
 }
 
 void MarkWarmUp(std::span<Period> steps, int64_t steps_before, proto::Carry& carry) {
@@ -109,6 +125,7 @@ void AddPeriod(proto::Phase phase, Interval extent, const std::vector<Interval>&
     extent.begin = pass.end;
   }
   if (!extent.empty()) period.parts.push_back(extent);
+  period.on_host = period.parts;
   if (!period.parts.empty()) periods.push_back(std::move(period));
 }
 
@@ -158,14 +175,23 @@ Schedule FindSchedule(const Timeline& timeline) {
   for (const Nanos end : ends) {
     AddPeriod(proto::STEADY, {std::exchange(begin, end), end}, validation, schedule.periods);
   }
-  const std::span<Period> steps = std::span(schedule.periods).subspan(first_step);
-  MarkWarmUp(steps, carry.steps(), carry);
-  schedule.first_step_number = carry.steps();
-  carry.set_steps(carry.steps() + std::ssize(steps));
+  const size_t step_count = schedule.periods.size() - first_step;
 
   const proto::Phase rest = timeline.segment.last() ? proto::SHUTDOWN : proto::OUTSIDE_STEPS;
   AddPeriod(rest, {begin, window.end}, validation, schedule.periods);
-  if (!validation.empty()) schedule.periods.push_back({proto::VALIDATION, std::move(validation)});
+  if (validation.empty()) {
+    FollowDevice(timeline, schedule.periods);
+  } else {
+    schedule.periods.push_back({proto::VALIDATION, validation, validation});
+  }
+  schedule.first_step_number = carry.steps();
+  if (step_count > 0) {
+    const std::span<Period> steps(std::ranges::find_if(schedule.periods, &Period::is_step),
+                                  step_count);
+    schedule.first_step_number += MarkedNumber(thread.spans, steps[0].host_extent());
+    MarkWarmUp(steps, schedule.first_step_number, carry);
+    carry.set_steps(carry.steps() + std::ssize(steps));
+  }
   for (const uint32_t pid : loop.rival_pids) {
     schedule.warnings.push_back(absl::StrCat(
         "Process ", pid, " also ran steps as rank ", timeline.segment.rank(),

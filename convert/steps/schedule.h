@@ -16,9 +16,12 @@ struct Period {
   proto::Phase phase = proto::START_UP;
   // More than one where validation interrupts a step.
   std::vector<Interval> parts;
+  // When the loop ran it. That is earlier than `parts` where the host runs ahead of the device.
+  std::vector<Interval> on_host;
 
   bool is_step() const { return phase == proto::WARM_UP || phase == proto::STEADY; }
   Interval extent() const { return {parts.front().begin, parts.back().end}; }
+  Interval host_extent() const { return {on_host.front().begin, on_host.back().end}; }
   Nanos length() const;
 };
 

@@ -17,12 +17,15 @@ bool Completed(const Spans& spans, SpanIndex span) {
 // The spans of one kind that are not inside another of it, nor part of making a batch.
 std::vector<SpanIndex> Outermost(const Spans& spans, SpanKind kind) {
   std::vector<SpanIndex> found;
-  Nanos covered = 0;
+  Interval covered;
   for (const SpanIndex span : spans.indices()) {
     const SpanKind seen = spans.kind(span);
     const bool shields = seen == SpanKind::kFetch || seen == SpanKind::kWorkerStart;
-    if ((seen != kind && !shields) || spans.interval(span).begin < covered) continue;
-    covered = spans.interval(span).end;
+    const Interval interval = spans.interval(span);
+    // An instant at the very start of a span came before it.
+    const bool inside = interval.begin < covered.end && interval.end > covered.begin;
+    if ((seen != kind && !shields) || inside) continue;
+    if (interval.end > covered.end) covered = interval;
     if (seen == kind) found.push_back(span);
   }
   return found;

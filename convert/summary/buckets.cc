@@ -32,11 +32,7 @@ proto::StepBucket BucketOf(const proto::Step& step) {
   *bucket.mutable_category_ns() = step.category_ns();
   bucket.set_slowest_number(step.number());
   bucket.set_slowest_ns(step.duration_ns());
-  if (!step.warm_up()) {
-    const double ns = static_cast<double>(std::max<int64_t>(1, step.duration_ns()));
-    (*bucket.mutable_histogram())[static_cast<int32_t>(
-        std::lround(std::log(ns) / std::log(kBinRatio)))] = 1;
-  }
+  if (!step.warm_up()) (*bucket.mutable_histogram())[BinOf(step.duration_ns())] = 1;
   return bucket;
 }
 
@@ -61,6 +57,11 @@ void FoldOldSteps(proto::Summary& summary, int max_listed) {
     AddBucket(BucketOf(summary.steps(i)), *buckets.rbegin());
   }
   summary.mutable_steps()->DeleteSubrange(0, excess);
+}
+
+int32_t BinOf(int64_t duration_ns) {
+  const double ns = static_cast<double>(std::max<int64_t>(1, duration_ns));
+  return static_cast<int32_t>(std::lround(std::log(ns) / std::log(kBinRatio)));
 }
 
 double BinDurationNs(int32_t bin) { return std::pow(kBinRatio, bin); }

@@ -12,6 +12,7 @@ inline constexpr int kMaxListedSteps = 100'000;
 // Moves the oldest steps into buckets until at most `max_listed` are left.
 void FoldOldSteps(proto::Summary& summary, int max_listed);
 
+int32_t BinOf(int64_t duration_ns);
 // The duration that a bin of StepBucket.histogram stands for, to within half a percent.
 double BinDurationNs(int32_t bin);
 

@@ -1,8 +1,10 @@
 #include "convert/summary/event_totals.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "convert/attribution/device_view.h"
 
 namespace stepscope {
 namespace {
@@ -51,20 +53,53 @@ void AddOps(const Timeline& timeline, uint32_t process, std::span<const Interval
   AddTallies(tallies, *timeline.symbols, totals);
 }
 
-void AddKernels(const Timeline& timeline, EventTotals& totals) {
-  Tallies tallies;
+std::vector<const EventTotals::value_type*> LongestFirst(const EventTotals& totals) {
+  std::vector<const EventTotals::value_type*> sorted;
+  for (const auto& entry : totals) sorted.push_back(&entry);
+  std::ranges::sort(sorted, [](const auto* a, const auto* b) {
+    return a->second.self_ns() != b->second.self_ns() ? a->second.self_ns() > b->second.self_ns()
+                                                      : a->first < b->first;
+  });
+  return sorted;
+}
+
+void Count(const Work& work, proto::EventTotal& total) {
+  total.set_self_ns(total.self_ns() + work.interval.length());
+  if (work.stream->Flag(work.span, Attribute::kContinued)) return;
+  total.set_calls(total.calls() + 1);
+  total.set_bytes(total.bytes() + work.stream->Number(work.span, Attribute::kBytes));
+}
+
+void AddDeviceEvents(const Timeline& timeline, proto::Summary& summary) {
+  if (!timeline.has_device()) return;
+  const Symbols& symbols = *timeline.symbols;
+  absl::flat_hash_map<TextId, proto::EventTotal> kernels;
   for (const Device& device : timeline.devices) {
     for (const Track& stream : device.streams) {
       for (const SpanIndex span : stream.spans.indices()) {
-        const SpanKind kind = stream.spans.kind(span);
-        if (kind != SpanKind::kDeviceKernel && kind != SpanKind::kDeviceCollective) continue;
-        Tally& tally = tallies[stream.spans.name(span)];
-        tally.calls += 1;
-        tally.self_ns += stream.spans.interval(span).length();
+        const Work work{stream.spans.interval(span), &stream.spans, span};
+        if (IsCopy(work.kind())) {
+          Count(work, (*summary.mutable_copies())[DescribeCopy(work)]);
+        } else if (work.kind() == SpanKind::kDeviceMemset) {
+          Count(work, (*summary.mutable_copies())["memsets"]);
+        } else if (IsDeviceWork(work.kind())) {
+          Count(work, kernels[work.name()]);
+        }
       }
     }
   }
-  AddTallies(tallies, *timeline.symbols, totals);
+  for (const auto& [name, total] : kernels)
+    (*summary.mutable_kernels())[symbols.text(name)] = total;
+  Tallies calls;
+  for (const Track& thread : timeline.threads) {
+    for (const SpanIndex span : thread.spans.indices()) {
+      if (!IsDeviceCall(thread.spans.kind(span))) continue;
+      Tally& tally = calls[thread.spans.name(span)];
+      tally.calls += thread.spans.Flag(span, Attribute::kContinued) ? 0 : 1;
+      tally.self_ns += thread.spans.interval(span).length();
+    }
+  }
+  AddTallies(calls, symbols, *summary.mutable_device_calls());
 }
 
 }  // namespace stepscope

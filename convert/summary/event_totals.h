@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "convert/timeline/launches.h"
 #include "convert/timeline/timeline.h"
 #include "protos/summary.pb.h"
 
@@ -14,7 +15,11 @@ using EventTotals = google::protobuf::Map<std::string, proto::EventTotal>;
 void AddOps(const Timeline& timeline, uint32_t process, std::span<const Interval> intervals,
             EventTotals& totals);
 
-// Adds all kernels of all devices, collectives included.
-void AddKernels(const Timeline& timeline, EventTotals& totals);
+std::vector<const EventTotals::value_type*> LongestFirst(const EventTotals& totals);
+
+void Count(const Work& work, proto::EventTotal& total);
+
+// Adds all that all devices did, and all calls to them.
+void AddDeviceEvents(const Timeline& timeline, proto::Summary& summary);
 
 }  // namespace stepscope

@@ -14,20 +14,47 @@ Ledger::Account Ledger::AccountOf(const Cause& cause) {
   return entry->second;
 }
 
-Ledger::Account Ledger::AccountOfDevice(Category category) {
-  const auto [entry, added] = device_accounts_.try_emplace(category, meanings_.size());
+Ledger::Account Ledger::AccountOfDevice(Category category, StackId stack,
+                                        const std::string& subject) {
+  const auto [entry, added] =
+      device_accounts_.try_emplace({category, stack, subject}, meanings_.size());
   if (added) {
-    proto::Charge charge;
-    charge.set_category(category);
-    charge.set_subject("the device");
-    charge.set_ns(1);
-    meanings_.push_back({{charge}, {{category, 1}}});
+    meanings_.push_back({{ChargeAt(category, stack, subject)}, {{category, 1}}});
+    meanings_.back().charges[0].set_ns(1);
   }
   return entry->second;
 }
 
-void Ledger::Describe(const Amounts& amounts, proto::Step& step) const {
+Ledger::Account Ledger::AccountOfExtrapolated(Category category) {
+  const auto [entry, added] = extrapolated_accounts_.try_emplace(category, meanings_.size());
+  if (added) {
+    proto::Charge charge = ChargeAt(category, kNoStack, "");
+    charge.set_extrapolated(true);
+    charge.set_ns(1);
+    meanings_.push_back({{charge}, {{category, 1}}, /*estimated=*/true});
+  }
+  return entry->second;
+}
+
+proto::Charge Ledger::ChargeAt(Category category, StackId stack, const std::string& subject) {
+  proto::Charge charge;
+  charge.set_category(category);
+  charge.set_subject(subject);
+  for (const Frame& frame : symbols_.Frames(stacks_.Read(stack).path))
+    charge.add_cause(IndexOf(frame));
+  return charge;
+}
+
+ByCategory Ledger::Categories(const Amounts& amounts) const {
   ByCategory ns{};
+  for (const auto& [account, amount] : amounts) {
+    for (const auto& [category, fraction] : meanings_[account].categories)
+      ns[category] += amount * fraction;
+  }
+  return ns;
+}
+
+void Ledger::Describe(const Amounts& amounts, proto::Step& step) const {
   double estimated = 0;
   double awaited_input = 0;
   double awaited_startup = 0;
@@ -35,7 +62,6 @@ void Ledger::Describe(const Amounts& amounts, proto::Step& step) const {
     const Meaning& meaning = meanings_[account];
     if (meaning.estimated) estimated += amount;
     for (const auto& [category, fraction] : meaning.categories) {
-      ns[category] += amount * fraction;
       if (meaning.awaited && IsInput(category)) awaited_input += amount * fraction;
       if (meaning.awaited && category == proto::PREFETCH_STARTUP) {
         awaited_startup += amount * fraction;
@@ -43,7 +69,7 @@ void Ledger::Describe(const Amounts& amounts, proto::Step& step) const {
     }
   }
   auto& rounded = *step.mutable_category_ns();
-  for (const double amount : ns) rounded.Add(std::llround(amount));
+  for (const double amount : Categories(amounts)) rounded.Add(std::llround(amount));
   *std::ranges::max_element(rounded) +=
       step.duration_ns() - std::accumulate(rounded.begin(), rounded.end(), Nanos{0});
   while (!rounded.empty() && rounded[rounded.size() - 1] == 0) rounded.RemoveLast();

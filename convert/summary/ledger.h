@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
+#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -24,7 +26,14 @@ class Ledger {
       : categorizer_(categorizer), stacks_(stacks), symbols_(symbols), builder_(builder) {}
 
   Account AccountOf(const Cause& cause);
-  Account AccountOfDevice(Category category);
+  // Of work that was launched from `stack`.
+  Account AccountOfDevice(Category category, StackId stack, const std::string& subject);
+  // Of device time that is only estimated.
+  Account AccountOfExtrapolated(Category category);
+  // Without its time.
+  proto::Charge ChargeAt(Category category, StackId stack, const std::string& subject);
+
+  ByCategory Categories(const Amounts& amounts) const;
 
   // Sets a step's categories, which sum to its duration exactly, and its other times.
   void Describe(const Amounts& amounts, proto::Step& step) const;
@@ -49,7 +58,8 @@ class Ledger {
   SummaryBuilder& builder_;
   std::vector<Meaning> meanings_;
   absl::flat_hash_map<Cause, Account> accounts_;
-  std::map<Category, Account> device_accounts_;
+  absl::flat_hash_map<std::tuple<Category, StackId, std::string>, Account> device_accounts_;
+  std::map<Category, Account> extrapolated_accounts_;
 };
 
 }  // namespace stepscope

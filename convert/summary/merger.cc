@@ -20,6 +20,8 @@ constexpr int kMaxDepth = 1 << 22;
 void ForEachCharge(proto::Summary& summary, absl::FunctionRef<void(proto::Charge&)> visit) {
   for (proto::PhaseTotals& totals : *summary.mutable_phases()) {
     std::ranges::for_each(*totals.mutable_charges(), visit);
+    if (!totals.has_device()) continue;
+    for (proto::Sync& sync : *totals.mutable_device()->mutable_syncs()) visit(*sync.mutable_site());
   }
   for (proto::SlowStep& slow : *summary.mutable_slow_steps()) {
     std::ranges::for_each(*slow.mutable_charges(), visit);
@@ -36,6 +38,7 @@ bool IsSound(proto::Summary& summary) {
   const auto has_categories = [](const auto& row) {
     return row.category_ns_size() <= kCategoryCount;
   };
+  const auto has_hidden = [](const auto& row) { return row.hidden_ns_size() <= kCategoryCount; };
   bool sound = proto::StepRule_IsValid(summary.segment().carry().rule());
   ForEachCharge(summary, [&](const proto::Charge& charge) {
     sound &= proto::Category_IsValid(charge.category()) && std::isfinite(charge.ns()) &&
@@ -44,20 +47,22 @@ bool IsSound(proto::Summary& summary) {
              (!charge.has_producer() || is_producer(charge.producer()));
   });
   for (const proto::Step& step : summary.steps()) {
-    sound &= has_categories(step) &&
+    sound &= has_categories(step) && has_hidden(step) &&
              std::ranges::all_of(step.batches(), is_producer, &proto::Batch::producer);
   }
   for (const proto::Producer& producer : summary.producers()) {
     sound &= producer.workers() >= 0 && producer.workers() <= kMaxWorkers &&
              producer.depth() >= 0 && producer.depth() <= kMaxDepth;
   }
-  return sound && std::ranges::all_of(summary.buckets(), has_categories) &&
+  return sound && std::ranges::all_of(summary.phases(), has_hidden) &&
+         std::ranges::all_of(summary.buckets(), has_categories) &&
          std::ranges::all_of(summary.slow_steps(), has_categories, &proto::SlowStep::step) &&
          std::ranges::all_of(summary.phases(), proto::Phase_IsValid, &proto::PhaseTotals::phase);
 }
 
 bool IsNoteworthy(const proto::Process& process) {
-  return process.steps() || process.lost_records() > 0 || process.python_without_hook();
+  return process.steps() || process.lost_records() > 0 || process.python_without_hook() ||
+         process.dropped_device_records() > 0;
 }
 
 }  // namespace
@@ -78,6 +83,8 @@ absl::Status SummaryMerger::Add(proto::Summary next) {
   }
   proto::Summary& summary = builder_.summary();
   AddEventTotals(next.kernels(), *summary.mutable_kernels());
+  AddEventTotals(next.copies(), *summary.mutable_copies());
+  AddEventTotals(next.device_calls(), *summary.mutable_device_calls());
   summary.set_unlisted_processes(summary.unlisted_processes() + next.unlisted_processes());
   MergeSteps(next);
   MergeSegment(std::move(*next.mutable_segment()));
@@ -111,6 +118,8 @@ void SummaryMerger::MergeSegment(proto::Segment next) {
     if (const auto listed = processes_.find(process.serial()); listed != processes_.end()) {
       proto::Process& known = *segment.mutable_processes(listed->second);
       process.set_steps(process.steps() || known.steps());
+      process.set_peak_resident_bytes(
+          std::max(process.peak_resident_bytes(), known.peak_resident_bytes()));
       known = std::move(process);
     } else if (segment.processes_size() < kMaxListedProcesses || IsNoteworthy(process)) {
       processes_[process.serial()] = segment.processes_size();
@@ -126,6 +135,8 @@ void SummaryMerger::MergeSegment(proto::Segment next) {
   }
   if (!is_first) next.mutable_window()->set_begin_ns(segment.window().begin_ns());
   next.mutable_processes()->Swap(segment.mutable_processes());
+  next.set_uses_device(next.uses_device() || segment.uses_device());
+  if (next.devices().empty()) next.mutable_devices()->Swap(segment.mutable_devices());
   next.mutable_warnings()->Swap(segment.mutable_warnings());
   segment = std::move(next);
 }

@@ -4,8 +4,10 @@
 #include <cmath>
 #include <map>
 
-#include "convert/attribution/device_time.h"
 #include "convert/attribution/explainer.h"
+#include "convert/summary/charger.h"
+#include "convert/summary/counter_totals.h"
+#include "convert/summary/device_totals.h"
 #include "convert/summary/event_totals.h"
 #include "convert/summary/ledger.h"
 
@@ -51,6 +53,18 @@ Nanos CpuTimeIn(const Timeline& timeline, Interval interval) {
   return total;
 }
 
+void Round(const ByCategory& amounts, google::protobuf::RepeatedField<int64_t>& rounded) {
+  for (const double amount : amounts) rounded.Add(std::llround(amount));
+  while (!rounded.empty() && rounded[rounded.size() - 1] == 0) rounded.RemoveLast();
+}
+
+// A window opens just after a step's end is marked, so it may miss the next step's first moments.
+bool Holds(const std::vector<Interval>& windows, Interval step) {
+  const auto found = Overlapping(windows, step);
+  const Nanos slack = std::min(100 * kMicrosecond, step.length() / 20);
+  return !found.empty() && found.front().Contains({step.begin + slack, step.end});
+}
+
 class Summarizer {
  public:
   Summarizer(const Timeline& timeline, const Schedule& schedule, ThreadIndex loop,
@@ -62,24 +76,32 @@ class Summarizer {
         threads_(timeline),
         producers_(threads_, loop),
         explainer_(threads_, producers_, loop),
-        device_busy_(FindDeviceBusy(timeline)),
+        device_(timeline, loop),
         detail_(timeline.DetailWindows()),
-        calibration_(*builder.summary().mutable_segment()->mutable_carry()->mutable_splits(),
-                     *timeline.symbols),
-        categorizer_(calibration_, !device_busy_.empty()),
+        calibration_(*carry().mutable_splits(), *timeline.symbols),
+        cover_(carry(), threads_, loop),
+        categorizer_(calibration_),
         ledger_(categorizer_, threads_.stacks(), *timeline.symbols, builder),
+        charger_(threads_, loop, explainer_, device_, cover_, ledger_),
         slow_step_threshold_(SlowStepThreshold(schedule)) {}
 
   void Run() {
     for (const proto::Producer& producer : producers_.all()) {
       *builder_.summary().add_producers() = producer;
     }
-    calibration_.Learn(threads_.view(loop_), threads_.stacks());
+    if (!timeline_.segment.traced_stacks())
+      calibration_.Learn(threads_.view(loop_), threads_.stacks());
+    cover_.Learn(schedule_, device_);
     for (const Period& period : schedule_.periods) AddPeriod(period);
     for (const auto& [phase, progress] : phases_) {
       proto::PhaseTotals& totals = builder_.Totals(phase);
       AddOps(timeline_, timeline_.threads[loop_].process, progress.in_detail,
              *totals.mutable_ops());
+      if (!progress.on_device.empty()) {
+        AddDeviceTotals(timeline_, device_, progress.on_device, ledger_, *totals.mutable_device());
+      }
+      AddDeviceCounters(timeline_, progress.runs, totals);
+      if (timeline_.has_device()) Round(progress.hidden, *totals.mutable_hidden_ns());
       for (const Interval run : progress.runs) {
         totals.set_cpu_ns(totals.cpu_ns() + CpuTimeIn(timeline_, run));
         totals.set_queued_ns(totals.queued_ns() + std::llround(threads_.view(loop_).QueuedIn(run)));
@@ -94,55 +116,63 @@ class Summarizer {
   struct PhaseProgress {
     Ledger::Amounts amounts;
     std::vector<Interval> runs;       // Its parts, joined where they touch.
-    std::vector<Interval> in_detail;  // Of the steps that have all their ops.
+    std::vector<Interval> in_detail;  // Of the steps that have all their ops,
+    std::vector<Interval> on_device;  // and all their launches too.
+    ByCategory hidden{};
   };
+
+  proto::Carry& carry() { return *builder_.summary().mutable_segment()->mutable_carry(); }
 
   void AddPeriod(const Period& period) {
     PhaseProgress& progress = phases_[period.phase];
-    Ledger::Amounts amounts;
+    const Bill bill = charger_.Charge(period);
     for (const Interval part : period.parts) {
-      ChargeInterval(part, amounts);
       if (progress.runs.empty() || progress.runs.back().end != part.begin) {
         progress.runs.push_back(part);
       }
       progress.runs.back().end = part.end;
     }
-    for (const auto& [account, amount] : amounts) progress.amounts[account] += amount;
+    for (const auto& [account, amount] : bill.held) progress.amounts[account] += amount;
+    std::ranges::transform(progress.hidden, bill.hidden, progress.hidden.begin(), std::plus());
     proto::PhaseTotals& totals = builder_.Totals(period.phase);
     totals.set_duration_ns(totals.duration_ns() + period.length());
-    if (!period.is_step()) return;
+    if (period.is_step()) {
+      totals.set_steps(totals.steps() + 1);
+      totals.set_estimated_ns(totals.estimated_ns() + AddStep(period, bill).estimated_ns());
+    }
+    // An imported trace with no steps is reported as one.
+    if (period.is_step() ||
+        (schedule_.periods.size() == 1 && !timeline_.segment.imported_from().empty())) {
+      NoteDetail(period, progress, totals);
+    }
+  }
 
-    totals.set_steps(totals.steps() + 1);
-    totals.set_estimated_ns(totals.estimated_ns() + AddStep(period, amounts).estimated_ns());
-    if (HasAllOps(period.extent())) {
+  void NoteDetail(const Period& period, PhaseProgress& progress, proto::PhaseTotals& totals) const {
+    const bool has_ops = Holds(detail_, period.host_extent());
+    if (has_ops) {
       totals.set_detail_steps(totals.detail_steps() + 1);
-      progress.in_detail.insert(progress.in_detail.end(), period.parts.begin(), period.parts.end());
+      std::ranges::copy(period.on_host, std::back_inserter(progress.in_detail));
+    }
+    if ((has_ops || detail_.empty()) && !device_.work().empty() &&
+        Holds(device_.complete(), period.host_extent())) {
+      totals.mutable_device()->set_steps(totals.device().steps() + 1);
+      std::ranges::copy(period.on_host, std::back_inserter(progress.on_device));
     }
   }
 
-  // While the device works, it holds the step up. Only its gaps are the host's to explain.
-  void ChargeInterval(Interval interval, Ledger::Amounts& amounts) {
-    pieces_.clear();
-    for (const DeviceBusy& busy : Overlapping(device_busy_, interval, &DeviceBusy::interval)) {
-      const Interval part = busy.interval.Intersect(interval);
-      explainer_.Explain({interval.begin, part.begin}, pieces_);
-      amounts[ledger_.AccountOfDevice(busy.category)] += static_cast<double>(part.length());
-      interval.begin = part.end;
-    }
-    explainer_.Explain(interval, pieces_);
-    for (const Piece& piece : pieces_) amounts[ledger_.AccountOf(piece.cause)] += piece.ns;
-  }
-
-  const proto::Step& AddStep(const Period& period, const Ledger::Amounts& amounts) {
+  const proto::Step& AddStep(const Period& period, const Bill& bill) {
     proto::Summary& summary = builder_.summary();
     proto::Step& step = *summary.add_steps();
     step.set_number(schedule_.first_step_number + summary.steps_size() - 1);
     step.set_begin_ns(period.extent().begin);
     step.set_duration_ns(period.length());
     step.set_warm_up(period.phase == proto::WARM_UP);
-    ledger_.Describe(amounts, step);
-    for (const Interval part : period.parts) producers_.AddLoaderBatches(part, step);
-    producers_.AddThreadBatch(period.parts.back(), step);
+    ledger_.Describe(bill.held, step);
+    Round(bill.hidden, *step.mutable_hidden_ns());
+    step.set_device_wait_ns(std::llround(bill.device_wait_ns));
+    SetMemory(timeline_, loop_, period.host_extent(), step);
+    for (const Interval part : period.on_host) producers_.AddLoaderBatches(part, step);
+    producers_.AddThreadBatch(period.on_host.back(), step);
 
     const bool among_slowest =
         period.length() > slow_step_threshold_ ||
@@ -151,18 +181,11 @@ class Summarizer {
       proto::SlowStep& slow = *summary.add_slow_steps();
       *slow.mutable_step() = step;
       slow.mutable_step()->clear_batches();
-      for (proto::Charge& charge : LargestCharges(ledger_.Charges(amounts))) {
+      for (proto::Charge& charge : LargestCharges(ledger_.Charges(bill.held))) {
         slow.mutable_charges()->Add(std::move(charge));
       }
     }
     return step;
-  }
-
-  // A window opens just after a step's end is marked, so it may miss the next step's first moments.
-  bool HasAllOps(Interval step) const {
-    const auto windows = Overlapping(detail_, step);
-    const Nanos slack = std::min(100 * kMicrosecond, step.length() / 20);
-    return !windows.empty() && windows.front().Contains({step.begin + slack, step.end});
   }
 
   const Timeline& timeline_;
@@ -172,14 +195,15 @@ class Summarizer {
   Threads threads_;
   Producers producers_;
   Explainer explainer_;
-  const std::vector<DeviceBusy> device_busy_;
+  const DeviceView device_;
   const std::vector<Interval> detail_;
   Calibration calibration_;
+  DeviceCover cover_;
   Categorizer categorizer_;
   Ledger ledger_;
+  Charger charger_;
   const Nanos slow_step_threshold_;
   std::map<proto::Phase, PhaseProgress> phases_;
-  Pieces pieces_;
 };
 
 void AddUnobserved(const Period& period, SummaryBuilder& builder) {
@@ -198,18 +222,21 @@ proto::Summary Summarize(const Timeline& timeline, const Schedule& schedule) {
   proto::Segment& segment = *builder.summary().mutable_segment();
   segment = timeline.segment;
   segment.clear_detail();
+  segment.clear_device_detail();
+  segment.set_uses_device(timeline.has_device());
   *segment.mutable_carry() = schedule.carry;
   segment.mutable_warnings()->Add(schedule.warnings.begin(), schedule.warnings.end());
   for (proto::Process& process : *segment.mutable_processes()) {
     process.set_steps(schedule.carry.steps() > 0 &&
                       process.serial() == schedule.carry.stepping_process());
+    SetPeakResident(timeline, process);
   }
   if (schedule.thread) {
     Summarizer(timeline, schedule, *schedule.thread, builder).Run();
   } else {
     for (const Period& period : schedule.periods) AddUnobserved(period, builder);
   }
-  AddKernels(timeline, *builder.summary().mutable_kernels());
+  AddDeviceEvents(timeline, builder.summary());
   return std::move(builder.summary());
 }
 

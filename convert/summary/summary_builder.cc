@@ -1,5 +1,7 @@
 #include "convert/summary/summary_builder.h"
 
+#include <algorithm>
+
 namespace stepscope {
 namespace {
 
@@ -9,6 +11,18 @@ uint32_t Intern(const Message& message, absl::flat_hash_map<std::string, uint32_
   const auto [entry, added] = indices.try_emplace(message.SerializeAsString(), table.size());
   if (added) *table.Add() = message;
   return entry->second;
+}
+
+void AddDevice(const proto::DeviceTotals& from, proto::DeviceTotals& to) {
+  to.set_steps(to.steps() + from.steps());
+  to.set_allocations(to.allocations() + from.allocations());
+  for (const auto& [bin, count] : from.kernel_lengths())
+    (*to.mutable_kernel_lengths())[bin] += count;
+  AddEventTotals(from.ops(), *to.mutable_ops());
+  AddEventTotals(from.modules(), *to.mutable_modules());
+  AddEventTotals(from.copies(), *to.mutable_copies());
+  AddEventTotals(from.patterns(), *to.mutable_patterns());
+  for (const proto::Sync& sync : from.syncs()) AddSync(sync, to);
 }
 
 }  // namespace
@@ -61,15 +75,50 @@ void AddTotals(const proto::PhaseTotals& from, proto::PhaseTotals& to) {
   to.set_cpu_ns(to.cpu_ns() + from.cpu_ns());
   to.set_detail_steps(to.detail_steps() + from.detail_steps());
   AddEventTotals(from.ops(), *to.mutable_ops());
+  auto& hidden = *to.mutable_hidden_ns();
+  if (hidden.size() < from.hidden_ns_size()) hidden.Resize(from.hidden_ns_size(), 0);
+  for (int i = 0; i < from.hidden_ns_size(); ++i) hidden[i] += from.hidden_ns(i);
+  if (from.has_device()) AddDevice(from.device(), *to.mutable_device());
+  for (const proto::CounterTotal& counter : from.counters()) AddCounter(counter, to);
+}
+
+void AddSync(const proto::Sync& sync, proto::DeviceTotals& to) {
+  const auto same = std::ranges::find_if(*to.mutable_syncs(), [&](const proto::Sync& known) {
+    return known.site().subject() == sync.site().subject() &&
+           std::ranges::equal(known.site().cause(), sync.site().cause());
+  });
+  if (same == to.mutable_syncs()->end()) {
+    *to.add_syncs() = sync;
+    return;
+  }
+  same->mutable_site()->set_ns(same->site().ns() + sync.site().ns());
+  same->set_calls(same->calls() + sync.calls());
+  same->set_stall_ns(same->stall_ns() + sync.stall_ns());
+}
+
+void AddCounter(const proto::CounterTotal& counter, proto::PhaseTotals& to) {
+  const auto same = std::ranges::find_if(*to.mutable_counters(), [&](const auto& known) {
+    return known.device() == counter.device() && known.metric() == counter.metric();
+  });
+  if (same == to.mutable_counters()->end()) {
+    *to.add_counters() = counter;
+    return;
+  }
+  same->set_count(same->count() + counter.count());
+  same->set_sum(same->sum() + counter.sum());
+  same->set_most(std::max(same->most(), counter.most()));
+}
+
+void AddEventTotal(const proto::EventTotal& from, proto::EventTotal& to) {
+  to.set_calls(to.calls() + from.calls());
+  to.set_self_ns(to.self_ns() + from.self_ns());
+  to.set_total_ns(to.total_ns() + from.total_ns());
+  to.set_bytes(to.bytes() + from.bytes());
 }
 
 void AddEventTotals(const google::protobuf::Map<std::string, proto::EventTotal>& from,
                     google::protobuf::Map<std::string, proto::EventTotal>& to) {
-  for (const auto& [name, added] : from) {
-    proto::EventTotal& total = to[name];
-    total.set_calls(total.calls() + added.calls());
-    total.set_self_ns(total.self_ns() + added.self_ns());
-  }
+  for (const auto& [name, added] : from) AddEventTotal(added, to[name]);
 }
 
 }  // namespace stepscope

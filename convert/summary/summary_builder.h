@@ -36,6 +36,10 @@ class SummaryBuilder {
 // Adds the counts and times, but not the charges.
 void AddTotals(const proto::PhaseTotals& from, proto::PhaseTotals& to);
 
+// Adds to the sync at the same site, if there is one.
+void AddSync(const proto::Sync& sync, proto::DeviceTotals& to);
+void AddCounter(const proto::CounterTotal& counter, proto::PhaseTotals& to);
+void AddEventTotal(const proto::EventTotal& from, proto::EventTotal& to);
 void AddEventTotals(const google::protobuf::Map<std::string, proto::EventTotal>& from,
                     google::protobuf::Map<std::string, proto::EventTotal>& to);
 

@@ -34,7 +34,7 @@ class Generator {
       time += Length();
       const auto kind =
           static_cast<SpanKind>(static_cast<size_t>(SpanKind::kDeviceKernel) + Below(5));
-      trace_.OnDevice(static_cast<int>(Below(2)), kind, time, time + Length());
+      trace_.OnDevice(static_cast<int>(Below(2)), kind, time, time + Length(), Attributes());
     }
     return trace_.Build(Length() * 50);
   }
@@ -47,7 +47,8 @@ class Generator {
     Words words{
         {Attribute::kWaker, static_cast<uint64_t>(threads_[Below(threads_.size())]->tid())}};
     for (size_t key = 0; key < kAttributeNames.size(); ++key) {
-      if (Below(3) == 0) words.emplace_back(static_cast<Attribute>(key), Below(3));
+      if (Below(3) == 0 && static_cast<Attribute>(key) != Attribute::kStack)
+        words.emplace_back(static_cast<Attribute>(key), Below(3));
     }
     return words;
   }
@@ -58,7 +59,9 @@ class Generator {
                    static_cast<ThreadState>(Below(kThreadStateNames.size())));
       return;
     }
-    const size_t kind = Below(static_cast<size_t>(SpanKind::kDeviceKernel));
+    size_t kind = Below(kSpanKindNames.size());
+    if (IsDeviceWork(static_cast<SpanKind>(kind)))
+      kind = static_cast<size_t>(SpanKind::kOptimizerStep);
     thread.Span(static_cast<SpanKind>(kind), kSpanKindNames[kind], Attributes(), [&] {
       thread.Python(Duration(1), "");
       for (size_t left = Below(4); left > 0; --left) AddSomething(thread, depth + 1);

@@ -105,13 +105,14 @@ ThreadBuilder& TraceBuilder::NewWorker() {
   return threads_.emplace_back(*timeline_.symbols, AddProcess(kFirstPid), 1000 + threads_.size());
 }
 
-void TraceBuilder::OnDevice(int stream, SpanKind kind, Duration begin, Duration end) {
-  timeline_.devices.resize(1);
+void TraceBuilder::OnDevice(int stream, SpanKind kind, Duration begin, Duration end,
+                            const Words& attributes) {
+  timeline_.devices.resize(1, {.process = Loop().track().process});
   std::vector<Track>& streams = timeline_.devices[0].streams;
   while (std::ssize(streams) <= stream) streams.push_back({.id = std::ssize(streams)});
   streams[stream].spans.Add(kind,
                             timeline_.symbols->Intern(kSpanKindNames[static_cast<size_t>(kind)]),
-                            {kOrigin + begin.count(), kOrigin + end.count()});
+                            {kOrigin + begin.count(), kOrigin + end.count()}, attributes);
 }
 
 void TraceBuilder::TrainWithWorkers(int steps, int workers, Duration produce,
@@ -152,6 +153,8 @@ Timeline TraceBuilder::Build(Duration detail_until) const {
   proto::Window& detail = *timeline.segment.add_detail();
   detail.set_begin_ns(kOrigin);
   detail.set_end_ns(kOrigin + std::min(length, detail_until).count());
+  if (timeline.has_device()) *timeline.segment.add_device_detail() = detail;
+  timeline.Sort();
   return timeline;
 }
 

@@ -69,14 +69,15 @@ class TraceBuilder {
   ThreadBuilder& Loop() { return threads_.front(); }
   ThreadBuilder& NewThread();  // In the loop's process.
   ThreadBuilder& NewWorker();
-  void OnDevice(int stream, SpanKind kind, Duration begin, Duration end);
+  void OnDevice(int stream, SpanKind kind, Duration begin, Duration end,
+                const Words& attributes = {});
 
   // Runs a loop over a DataLoader with workers. Each batch takes `produce` under `stack`.
   void TrainWithWorkers(int steps, int workers, Duration produce, const std::string& stack,
                         absl::FunctionRef<void()> rest_of_step);
 
   proto::Segment& segment() { return timeline_.segment; }
-  // All ops count as recorded from the start until `detail_until`.
+  // All ops and device work count as recorded from the start until `detail_until`.
   Timeline Build(Duration detail_until = Duration::max()) const;
 
  private:

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <ranges>
+#include <vector>
 
 namespace stepscope {
 
@@ -40,6 +41,41 @@ auto Overlapping(const Items& items, Interval query, IntervalOf interval_of = {}
       first, std::ranges::end(items),
       [&](Interval item) { return !query.empty() && item.begin < query.end; }, interval_of);
   return std::ranges::subrange(first, last);
+}
+
+// How much of `query` such items cover.
+template <std::ranges::random_access_range Items, typename IntervalOf = std::identity>
+Nanos Covered(const Items& items, Interval query, IntervalOf interval_of = {}) {
+  Nanos total = 0;
+  for (const auto& item : Overlapping(items, query, interval_of)) {
+    total += query.Intersect(std::invoke(interval_of, item)).length();
+  }
+  return total;
+}
+
+// Divides `whole` in order between sorted `items` that do not overlap, and the gaps around them.
+template <typename Items, typename IntervalOf, typename OnItem, typename OnGap>
+void Divide(Interval whole, const Items& items, IntervalOf interval_of, OnItem on_item,
+            OnGap on_gap) {
+  for (const auto& item : Overlapping(items, whole, interval_of)) {
+    const Interval part = whole.Intersect(std::invoke(interval_of, item));
+    if (whole.begin < part.begin) on_gap(Interval{whole.begin, part.begin});
+    on_item(item, part);
+    whole.begin = part.end;
+  }
+  if (!whole.empty()) on_gap(whole);
+}
+
+// The same moments, sorted, with those that touch joined.
+inline std::vector<Interval> Union(std::vector<Interval> intervals) {
+  std::ranges::sort(intervals, {}, &Interval::begin);
+  std::vector<Interval> joined;
+  for (const Interval interval : intervals) {
+    if (interval.empty()) continue;
+    if (joined.empty() || joined.back().end < interval.begin) joined.push_back(interval);
+    joined.back().end = std::max(joined.back().end, interval.end);
+  }
+  return joined;
 }
 
 }  // namespace stepscope

@@ -42,6 +42,10 @@ void Spans::Sort() {
   *this = std::move(sorted);
 }
 
+void Spans::Shift(Nanos by) {
+  for (Interval& interval : intervals_) interval = {interval.begin + by, interval.end + by};
+}
+
 std::ranges::iota_view<SpanIndex, SpanIndex> Spans::BeginningIn(Interval interval) const {
   const auto first_from = [&](Nanos time) {
     const auto found = std::ranges::lower_bound(intervals_, time, {}, &Interval::begin);

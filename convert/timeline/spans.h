@@ -21,10 +21,12 @@ class Spans {
   using Attributes = std::span<const AttributeWord>;
 
   SpanIndex Add(SpanKind kind, TextId name, Interval interval, Attributes attributes = {});
+  void SetKind(SpanIndex span, SpanKind kind) { kinds_[span] = kind; }
   void SetEnd(SpanIndex span, Nanos end) { intervals_[span].end = end; }
   void AddAttributes(SpanIndex span, Attributes attributes);
   // Restores the order, for sources that do not promise it.
   void Sort();
+  void Shift(Nanos by);
 
   SpanIndex size() const { return static_cast<SpanIndex>(kinds_.size()); }
   auto indices() const { return std::views::iota(SpanIndex{0}, size()); }

@@ -3,23 +3,51 @@
 #include <algorithm>
 
 namespace stepscope {
+namespace {
+
+std::vector<Interval> Inside(Interval whole,
+                             const google::protobuf::RepeatedPtrField<proto::Window>& windows) {
+  std::vector<Interval> inside;
+  for (const proto::Window& stored : windows) {
+    inside.push_back(whole.Intersect({stored.begin_ns(), stored.end_ns()}));
+  }
+  return Union(std::move(inside));
+}
+
+}  // namespace
+
+void AddWindow(Interval interval, google::protobuf::RepeatedPtrField<proto::Window>& windows) {
+  if (interval.empty()) return;
+  proto::Window& stored = *windows.Add();
+  stored.set_begin_ns(interval.begin);
+  stored.set_end_ns(interval.end);
+}
 
 void Timeline::SetWindow(Interval window) {
   segment.mutable_window()->set_begin_ns(window.begin);
   segment.mutable_window()->set_end_ns(window.end);
 }
 
-std::vector<Interval> Timeline::DetailWindows() const {
-  std::vector<Interval> windows;
-  Nanos covered = window().begin;
-  for (const proto::Window& stored : segment.detail()) {
-    const Interval detail =
-        Interval{stored.begin_ns(), stored.end_ns()}.Intersect({covered, window().end});
-    if (detail.empty()) continue;
-    windows.push_back(detail);
-    covered = detail.end;
+std::vector<Interval> Timeline::DetailWindows() const { return Inside(window(), segment.detail()); }
+
+std::vector<Interval> Timeline::DeviceWindows() const {
+  return Inside(window(), segment.device_detail());
+}
+
+void Timeline::Sort() {
+  auto& processes = *segment.mutable_processes();
+  std::sort(processes.pointer_begin(), processes.pointer_end(),
+            [](const auto* a, const auto* b) { return a->serial() < b->serial(); });
+  std::ranges::sort(threads, {},
+                    [](const Track& thread) { return std::pair(thread.process, thread.id); });
+  for (Track& thread : threads) {
+    thread.spans.Sort();
+    std::ranges::stable_sort(thread.samples, {}, &Sample::time);
   }
-  return windows;
+  for (Device& device : devices) {
+    for (Track& stream : device.streams) stream.spans.Sort();
+  }
+  for (auto& [key, readings] : counters) std::ranges::stable_sort(readings, {}, &Reading::time);
 }
 
 const proto::Process* Timeline::FindProcess(uint32_t serial) const {

@@ -1,9 +1,12 @@
 // One segment of one rank, in the form that every reader produces and all analysis consumes.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "convert/timeline/interval.h"
@@ -32,8 +35,32 @@ struct Track {
 
 struct Device {
   int ordinal = 0;
+  uint32_t process = 0;  // Each process has its own view of a device.
   std::vector<Track> streams;
 };
+
+// Names are stored on disk and shown in reports.
+enum class Metric : uint8_t {
+  kResident,  // Of a process. The others are a device's.
+  kUtilisation,
+  kMemoryUsed,
+  kPower,
+  kClock,
+  kMaxClock,
+  kThrottled,
+};
+inline constexpr auto kMetricNames =
+    std::to_array<const char*>({"resident_bytes", "utilisation", "memory_used_bytes", "power_watts",
+                                "clock_mhz", "max_clock_mhz", "throttled"});
+
+struct Reading {
+  Nanos time = 0;
+  double value = 0;
+  bool operator==(const Reading&) const = default;
+};
+
+// By metric, and by a process's serial or a device's ordinal. Each is in time order.
+using Counters = std::map<std::pair<Metric, int64_t>, std::vector<Reading>>;
 
 using ThreadIndex = uint32_t;
 
@@ -48,13 +75,21 @@ struct Timeline {
   Interval window() const { return {segment.window().begin_ns(), segment.window().end_ns()}; }
   void SetWindow(Interval window);
   std::vector<Interval> DetailWindows() const;
+  std::vector<Interval> DeviceWindows() const;
+  bool has_device() const { return segment.uses_device() || !devices.empty(); }
   const proto::Process* FindProcess(uint32_t serial) const;
+  const Spans& spans(ThreadIndex thread) const { return threads[thread].spans; }
+  // Restores every order that the members promise.
+  void Sort();
 
   proto::Segment segment;  // Its processes are ordered by serial.
   // Shared by the segments that are cut from one run.
   std::shared_ptr<Symbols> symbols = std::make_shared<Symbols>();
   std::vector<Track> threads;
   std::vector<Device> devices;
+  Counters counters;
 };
+
+void AddWindow(Interval interval, google::protobuf::RepeatedPtrField<proto::Window>& windows);
 
 }  // namespace stepscope

@@ -15,6 +15,8 @@ inline constexpr absl::string_view kProcessIdStat = "process_id";
 inline constexpr absl::string_view kRootStat = "_r";
 inline constexpr absl::string_view kStepNumberStat = "step_num";
 inline constexpr absl::string_view kStepEvent = "train";
+inline constexpr absl::string_view kCountersPlane = "/device:CUSTOM:counters";
+inline constexpr absl::string_view kCountersLine = "_counters_";
 
 // Ours. XProf does not draw planes with such names.
 inline constexpr absl::string_view kSegmentPlane = "/stepscope:segment";
@@ -22,6 +24,9 @@ inline constexpr absl::string_view kSamplesPlane = "/stepscope:samples";
 inline constexpr absl::string_view kSegmentStat = "stepscope_segment";
 inline constexpr absl::string_view kSerialStat = "stepscope_process";
 inline constexpr absl::string_view kKindStat = "stepscope_kind";
+// On the metadata of a counter.
+inline constexpr absl::string_view kMetricStat = "stepscope_metric";
+inline constexpr absl::string_view kSubjectStat = "stepscope_subject";
 // On the metadata of a sample, which is its innermost frame.
 inline constexpr absl::string_view kCallerStat = "caller";
 inline constexpr absl::string_view kFileStat = "file";

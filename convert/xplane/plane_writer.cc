@@ -69,6 +69,10 @@ void PlaneWriter::UnsignedStat(absl::string_view name, uint64_t value) {
   Stat(name, [&] { out_.Integer(XStat::kUint64ValueFieldNumber, value); });
 }
 
+void PlaneWriter::DoubleStat(absl::string_view name, double value) {
+  Stat(name, [&] { out_.Double(XStat::kDoubleValueFieldNumber, value); });
+}
+
 void PlaneWriter::TextStat(absl::string_view name, absl::string_view value) {
   Stat(name, [&] { out_.Integer(XStat::kRefValueFieldNumber, StatId(value)); });
 }

@@ -27,6 +27,7 @@ class PlaneWriter {
   // These add to the innermost event or metadata being written, else to the plane.
   void SignedStat(absl::string_view name, int64_t value);
   void UnsignedStat(absl::string_view name, uint64_t value);
+  void DoubleStat(absl::string_view name, double value);
   void TextStat(absl::string_view name, absl::string_view value);
   void BytesStat(absl::string_view name, absl::string_view value);
 

@@ -91,6 +91,10 @@ class Writer {
     Varint(value);
   }
 
+  void Double(int number, double value) {
+    Tag(number, Type::kFixed64);
+    output_.append(reinterpret_cast<const char*>(&value), sizeof value);
+  }
   void Bytes(int number, absl::string_view bytes) {
     Tag(number, Type::kBytes);
     Varint(bytes.size());

@@ -1,6 +1,8 @@
 #include "convert/xplane/xplane_reader.h"
 
 #include <algorithm>
+#include <bit>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -23,6 +25,7 @@ using xplane::PlaneView;
 
 // Far beyond any real time, and small enough to be added to another.
 constexpr Nanos kLatest = kForever / 4;
+constexpr size_t kMaxSpaceBytes = INT32_MAX;
 
 template <typename Enum, size_t kCount>
 std::optional<Enum> FromName(const std::array<const char*, kCount>& names, absl::string_view name) {
@@ -33,6 +36,10 @@ std::optional<Enum> FromName(const std::array<const char*, kCount>& names, absl:
 
 Nanos Bounded(int64_t ns) { return std::clamp<Nanos>(ns, 0, kLatest); }
 
+uint32_t SerialOf(const PlaneView& plane) {
+  return static_cast<uint32_t>(FindStat(plane.stats(), xplane::kSerialStat).integer);
+}
+
 class TimelineBuilder {
  public:
   explicit TimelineBuilder(Timeline& timeline) : timeline_(timeline), symbols_(*timeline.symbols) {}
@@ -41,16 +48,24 @@ class TimelineBuilder {
     if (absl::StartsWith(plane.name(), xplane::kHostPlane)) {
       ReadSpans(plane, [&](const xplane::Line& line) -> Track& { return Thread(plane, line); });
     } else if (absl::StartsWith(plane.name(), xplane::kGpuPlanePrefix)) {
-      Device& device = timeline_.devices.emplace_back(Device{static_cast<int>(plane.id())});
+      Device& device =
+          timeline_.devices.emplace_back(Device{static_cast<int>(plane.id()), SerialOf(plane)});
       ReadSpans(plane, [&](const xplane::Line& line) -> Track& {
         return device.streams.emplace_back(Track{.id = line.id, .name = ValidUtf8(line.name)});
       });
-    } else if (absl::StartsWith(plane.name(), xplane::kSamplesPlane)) {
-      ReadSamples(plane);
+    } else if (plane.name() == xplane::kCountersPlane) {
+      ReadCounters(plane);
     }
   }
 
+  // Before all others, as spans refer to its stacks.
+  void AddSamples(const PlaneView& plane) {
+    if (absl::StartsWith(plane.name(), xplane::kSamplesPlane)) ReadSamples(plane);
+  }
+
  private:
+  using Stacks = absl::flat_hash_map<int64_t, StackId>;  // An unknown id gives kNoStack.
+
   Interval TimeOf(const xplane::Line& line, const xplane::Event& event) const {
     const Nanos begin = timeline_.window().begin + Bounded(line.timestamp_ns) +
                         Bounded(event.offset_ps / xplane::kPicosPerNano);
@@ -58,7 +73,7 @@ class TimelineBuilder {
   }
 
   Track& Thread(const PlaneView& plane, const xplane::Line& line) {
-    const auto serial = static_cast<uint32_t>(FindStat(plane.stats(), xplane::kSerialStat).integer);
+    const uint32_t serial = SerialOf(plane);
     const auto [entry, added] = threads_.try_emplace({serial, line.id}, timeline_.threads.size());
     if (added) {
       timeline_.threads.push_back({.id = line.id, .process = serial, .name = ValidUtf8(line.name)});
@@ -75,6 +90,7 @@ class TimelineBuilder {
         names[id] = {*kind, symbols_.Intern(metadata.name)};
       }
     }
+    Stacks& stacks = stacks_[SerialOf(plane)];
     std::vector<AttributeWord> attributes;
     for (const xplane::Line& line : plane.lines()) {
       Spans& spans = track_of(line).spans;
@@ -84,7 +100,9 @@ class TimelineBuilder {
         attributes.clear();
         for (const xplane::Stat& stat : event.stats) {
           if (const auto key = FromName<Attribute>(kAttributeNames, stat.name)) {
-            attributes.emplace_back(*key, stat.integer);
+            attributes.emplace_back(*key, key == Attribute::kStack
+                                              ? stacks[static_cast<int64_t>(stat.integer)]
+                                              : stat.integer);
           }
         }
         spans.Add(name->second.first, name->second.second, TimeOf(line, event), attributes);
@@ -93,7 +111,7 @@ class TimelineBuilder {
   }
 
   void ReadSamples(const PlaneView& plane) {
-    absl::flat_hash_map<int64_t, StackId> stacks;  // An unknown id gives kNoStack.
+    Stacks& stacks = stacks_[SerialOf(plane)];
     for (const auto& [id, metadata] : plane.event_metadata()) {
       const auto stat = [&stats = metadata.stats](auto name) { return FindStat(stats, name); };
       const StackId caller = stacks[static_cast<int64_t>(stat(xplane::kCallerStat).integer)];
@@ -115,55 +133,61 @@ class TimelineBuilder {
     }
   }
 
+  void ReadCounters(const PlaneView& plane) {
+    for (const xplane::Line& line : plane.lines()) {
+      plane.ForEachEvent(line, [&](const xplane::Event& event) {
+        const auto metadata = plane.event_metadata().find(event.metadata_id);
+        if (metadata == plane.event_metadata().end()) return;
+        const absl::string_view name = FindStat(metadata->second.stats, xplane::kMetricStat).text;
+        const auto metric = FromName<Metric>(kMetricNames, name);
+        const auto value = std::bit_cast<double>(FindStat(event.stats, name).integer);
+        if (!metric || !(value >= 0 && value < kLatest)) return;
+        const auto subject =
+            static_cast<int64_t>(FindStat(metadata->second.stats, xplane::kSubjectStat).integer);
+        timeline_.counters[{*metric, subject}].push_back({TimeOf(line, event).begin, value});
+      });
+    }
+  }
+
   Timeline& timeline_;
   Symbols& symbols_;
+  std::map<uint32_t, Stacks> stacks_;  // By process.
   absl::flat_hash_map<std::pair<uint32_t, int64_t>, size_t> threads_;
 };
 
-void ForEachPlane(const Mapping& file, bool* damaged,
+// A serialized XSpace, and the mapping that it lies in if there is one.
+struct Space {
+  absl::string_view bytes;
+  const Mapping* mapping = nullptr;
+};
+
+void ForEachPlane(Space file, bool* damaged,
                   absl::FunctionRef<bool(const PlaneView&)> visit_and_go_on) {
-  for (wire::Reader reader(file.bytes(), damaged); reader.Next();) {
+  for (wire::Reader reader(file.bytes, damaged); reader.Next();) {
     const wire::Field& field = reader.field();
     if (field.number != XSpace::kPlanesFieldNumber) continue;
     const bool go_on = visit_and_go_on(PlaneView(field.bytes, damaged));
-    if (!field.bytes.empty()) file.Evict(field.bytes);
+    if (file.mapping != nullptr && !field.bytes.empty()) file.mapping->Evict(field.bytes);
     if (!go_on) return;
   }
 }
 
 // It is written last, so a file that is cut off between two planes lacks it.
-bool HasHostName(const Mapping& file) {
+bool HasHostName(Space file) {
   bool damaged = false;
-  for (wire::Reader reader(file.bytes(), &damaged); reader.Next();) {
+  for (wire::Reader reader(file.bytes, &damaged); reader.Next();) {
     if (reader.field().number == XSpace::kHostnamesFieldNumber) return true;
   }
   return false;
 }
 
-void PutInOrder(Timeline& timeline) {
-  auto& processes = *timeline.segment.mutable_processes();
-  std::sort(processes.pointer_begin(), processes.pointer_end(),
-            [](const auto* a, const auto* b) { return a->serial() < b->serial(); });
-  std::ranges::sort(timeline.threads, {},
-                    [](const Track& thread) { return std::pair(thread.process, thread.id); });
-  for (Track& thread : timeline.threads) {
-    thread.spans.Sort();
-    std::ranges::stable_sort(thread.samples, {}, &Sample::time);
-  }
-  for (Device& device : timeline.devices) {
-    for (Track& stream : device.streams) stream.spans.Sort();
-  }
-}
-
-}  // namespace
-
-absl::StatusOr<Timeline> ReadXPlane(const Path& path) {
-  ASSIGN_OR_RETURN(file, MapFile(path));
+absl::StatusOr<Timeline> ReadSpace(Space file, const Path& path) {
   const auto refuse = [&](absl::string_view cause) {
     return absl::InvalidArgumentError(absl::StrCat(path.string(), " ", cause));
   };
-  constexpr absl::string_view kDamaged = "is not an XPlane file, or is cut off or damaged";
-  if (file.bytes().empty()) return refuse("is empty");
+  constexpr absl::string_view kDamaged =
+      "is not an XPlane file or a JSON trace, or is cut off or damaged";
+  if (file.bytes.empty()) return refuse("is empty");
 
   Timeline timeline;
   bool damaged = false;
@@ -179,19 +203,51 @@ absl::StatusOr<Timeline> ReadXPlane(const Path& path) {
   if (damaged || window != Interval{Bounded(window.begin), Bounded(window.end)}) {
     return refuse(kDamaged);
   }
-  if (!ours) return refuse("was not recorded by stepscope, which reads only its own files");
+  if (!ours) return refuse("was not recorded by stepscope, which reads only its own XPlane files");
   if (timeline.segment.format_version() > kRecordingVersion) {
     return refuse("was recorded by a later stepscope; upgrade to read it");
   }
 
   TimelineBuilder builder(timeline);
   ForEachPlane(file, &damaged, [&](const PlaneView& plane) {
+    builder.AddSamples(plane);
+    return true;
+  });
+  ForEachPlane(file, &damaged, [&](const PlaneView& plane) {
     builder.Add(plane);
     return true;
   });
   if (damaged || !HasHostName(file)) return refuse(kDamaged);
-  PutInOrder(timeline);
+  timeline.Sort();
   return timeline;
+}
+
+}  // namespace
+
+absl::StatusOr<Timeline> ReadXPlane(const Path& path) {
+  ASSIGN_OR_RETURN(file, MapFile(path));
+  return ReadSpace({file.bytes(), &file}, path);
+}
+
+absl::StatusOr<Timeline> ReadXPlane(Input& input) {
+  std::error_code ignored;
+  if (!input.compressed() && std::filesystem::is_regular_file(input.path(), ignored))
+    return ReadXPlane(input.path());
+  constexpr size_t kPartBytes = 1 << 20;
+  std::string bytes;
+  // Anything else is refused by its first part, however much follows.
+  const bool plausible = absl::StartsWith(input.Ahead(1), "\n");
+  do {
+    const absl::string_view part = input.Ahead(kPartBytes);
+    if (bytes.size() + part.size() > kMaxSpaceBytes) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          input.path().string(), " unpacks to over 2 GiB, the most that XPlane allows"));
+    }
+    absl::StrAppend(&bytes, part);
+    input.Skip(part.size());
+  } while (plausible && !input.Ahead(1).empty());
+  RETURN_IF_ERROR(input.status());
+  return ReadSpace({bytes}, input.path());
 }
 
 }  // namespace stepscope

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "convert/xplane/device_stats.h"
 #include "convert/xplane/names.h"
 #include "convert/xplane/plane_writer.h"
 #include "protos/xplane.pb.h"
@@ -36,7 +37,10 @@ class Numbering {
 class SpaceWriter {
  public:
   SpaceWriter(const Timeline& timeline, const StepLabels& labels)
-      : timeline_(timeline), labels_(labels), symbols_(*timeline.symbols) {}
+      : timeline_(timeline),
+        labels_(labels),
+        symbols_(*timeline.symbols),
+        device_stats_(timeline) {}
 
   std::string Write() && {
     std::map<uint32_t, Tracks> by_process;
@@ -48,10 +52,13 @@ class SpaceWriter {
     for (const auto& [serial, threads] : by_process) {
       const bool is_main =
           stepping_ != nullptr ? serial == stepping_->process : !std::exchange(main_taken, true);
+      stack_ids_ = {{kNoStack, 0}};
+      stacks_.clear();
       WriteProcess(serial, threads, is_main);
       WriteSamples(serial, threads);
     }
     for (const Device& device : timeline_.devices) WriteDevice(device);
+    if (!timeline_.counters.empty()) WriteCounters();
     for (const std::string& warning : timeline_.segment.warnings()) {
       out_.Bytes(XSpace::kWarningsFieldNumber, warning);
     }
@@ -93,7 +100,54 @@ class SpaceWriter {
     Tracks streams;
     for (const Track& stream : device.streams) streams.push_back(&stream);
     Plane(device.ordinal, absl::StrCat(xplane::kGpuPlanePrefix, device.ordinal),
-          [&](PlaneWriter& plane) { WriteTracks(plane, streams); });
+          [&](PlaneWriter& plane) {
+            plane.UnsignedStat(xplane::kSerialStat, device.process);
+            device_stats_.WriteProperties(plane, device);
+            WriteTracks(plane, streams);
+          });
+  }
+
+  // Apart from the devices' planes, since XProf finds no steps if one of those has no kernels.
+  void WriteCounters() {
+    Plane(0, xplane::kCountersPlane, [&](PlaneWriter& plane) {
+      int64_t id = 0;
+      for (const auto& [key, all] : timeline_.counters) {
+        const std::vector<Reading>& readings = all;
+        const char* metric = kMetricNames[static_cast<size_t>(key.first)];
+        const int64_t subject = key.second;
+        const char* owner = key.first == Metric::kResident ? "Process " : "GPU ";
+        plane.EventMetadata(++id, absl::StrCat(owner, subject, " ", metric), [&] {
+          plane.TextStat(xplane::kMetricStat, metric);
+          plane.SignedStat(xplane::kSubjectStat, subject);
+        });
+        plane.Line(id, xplane::kCountersLine, [&] {
+          for (const Reading& reading : readings) {
+            plane.Event(id, {reading.time, reading.time},
+                        [&] { plane.DoubleStat(metric, reading.value); });
+          }
+        });
+      }
+    });
+  }
+
+  // Callers are numbered first, so that a reader can build each stack from an earlier one.
+  int64_t IdOf(StackId leaf) {
+    const size_t first = stacks_.size();
+    for (StackId s = leaf; !stack_ids_.contains(s); s = symbols_.caller(s)) stacks_.push_back(s);
+    std::ranges::reverse(std::span(stacks_).subspan(first));
+    for (size_t i = first; i < stacks_.size(); ++i)
+      stack_ids_[stacks_[i]] = static_cast<int64_t>(i) + 1;
+    return stack_ids_[leaf];
+  }
+
+  // XProf finds a step's kernels through its launches, and those on other threads through a link.
+  void LinkToStep(PlaneWriter& plane, const Track& track, SpanIndex span) const {
+    if (&track == stepping_ || !IsDeviceCall(track.spans.kind(span))) return;
+    const Nanos begin = track.spans.interval(span).begin;
+    const auto step = Overlapping(labels_.steps, {begin, begin + 1});
+    if (step.empty()) return;
+    plane.SignedStat("_ct", 0);
+    plane.SignedStat("_c", step.begin() - labels_.steps.begin());
   }
 
   void WriteTracks(PlaneWriter& plane, const Tracks& tracks) {
@@ -122,6 +176,9 @@ class SpaceWriter {
           plane.SignedStat(xplane::kRootStat, 1);
           plane.SignedStat(xplane::kStepNumberStat,
                            labels_.first_number + static_cast<int64_t>(next_step));
+          if (timeline_.devices.empty()) return;
+          plane.SignedStat("_pt", 0);
+          plane.SignedStat("_p", static_cast<int64_t>(next_step));
         });
       }
     };
@@ -129,8 +186,12 @@ class SpaceWriter {
       write_steps_until(spans.interval(span).begin);
       plane.Event(names.IdOf({spans.kind(span), spans.name(span)}), spans.interval(span), [&] {
         for (const AttributeWord word : spans.attributes(span)) {
-          plane.UnsignedStat(kAttributeNames[static_cast<size_t>(word.key())], word.value());
+          const bool is_stack = word.key() == Attribute::kStack;
+          plane.UnsignedStat(kAttributeNames[static_cast<size_t>(word.key())],
+                             is_stack ? IdOf(static_cast<StackId>(word.value())) : word.value());
         }
+        device_stats_.WriteEvent(plane, spans, span);
+        LinkToStep(plane, track, span);
       });
     }
     write_steps_until(kForever);
@@ -139,30 +200,18 @@ class SpaceWriter {
   void WriteSamples(uint32_t serial, const Tracks& threads) {
     Plane(0, absl::StrCat(xplane::kSamplesPlane, " ", serial), [&](PlaneWriter& plane) {
       plane.UnsignedStat(xplane::kSerialStat, serial);
-      Numbering<StackId> stacks;
-      // Callers are numbered first, so that a reader can build each stack from an earlier one.
-      std::vector<StackId> unnumbered;
-      absl::flat_hash_map<StackId, int64_t> ids = {{kNoStack, 0}};
-      const auto id_of = [&](StackId leaf) {
-        for (StackId s = leaf; !ids.contains(s); s = symbols_.caller(s)) unnumbered.push_back(s);
-        for (; !unnumbered.empty(); unnumbered.pop_back()) {
-          ids[unnumbered.back()] = stacks.IdOf(unnumbered.back());
-        }
-        return ids[leaf];
-      };
       for (const Track* thread : threads) {
         if (thread->samples.empty()) continue;
         plane.Line(thread->id, thread->name, [&] {
           for (const Sample& sample : thread->samples) {
-            WriteSample(plane, sample, id_of(sample.stack));
+            WriteSample(plane, sample, IdOf(sample.stack));
           }
         });
       }
-      for (int64_t id = 1; id <= stacks.count(); ++id) {
-        const StackId stack = stacks.key(id);
+      for (const StackId stack : stacks_) {
         const Frame& frame = symbols_.leaf(stack);
-        plane.EventMetadata(id, symbols_.text(frame.function), [&] {
-          plane.SignedStat(xplane::kCallerStat, ids[symbols_.caller(stack)]);
+        plane.EventMetadata(stack_ids_[stack], symbols_.text(frame.function), [&] {
+          plane.SignedStat(xplane::kCallerStat, stack_ids_[symbols_.caller(stack)]);
           plane.TextStat(xplane::kFileStat, symbols_.text(frame.file));
           plane.SignedStat(xplane::kLineStat, frame.line);
         });
@@ -181,11 +230,24 @@ class SpaceWriter {
   const Timeline& timeline_;
   const StepLabels& labels_;
   const Symbols& symbols_;
+  const xplane::DeviceStats device_stats_;
   const Track* stepping_ = nullptr;
+  // Of the process being written.
+  std::vector<StackId> stacks_;
+  absl::flat_hash_map<StackId, int64_t> stack_ids_;
   wire::Writer out_;
 };
 
 }  // namespace
+
+// As the host ran them, since XProf follows each step's launches to its kernels.
+StepLabels LabelsOf(const Schedule& schedule) {
+  StepLabels labels{schedule.thread, schedule.first_step_number};
+  for (const Period& period : schedule.periods) {
+    if (period.is_step()) labels.steps.push_back(period.host_extent());
+  }
+  return labels;
+}
 
 std::string WriteXPlane(const Timeline& timeline, const StepLabels& labels) {
   return SpaceWriter(timeline, labels).Write();

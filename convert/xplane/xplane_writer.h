@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "convert/steps/schedule.h"
 #include "convert/timeline/timeline.h"
 
 namespace stepscope {
@@ -15,6 +16,8 @@ struct StepLabels {
   int64_t first_number = 0;
   std::vector<Interval> steps;
 };
+
+StepLabels LabelsOf(const Schedule& schedule);
 
 // Serializes an XSpace that XProf opens, and from which ReadXPlane() gets the Timeline back.
 std::string WriteXPlane(const Timeline& timeline, const StepLabels& labels = {});

@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 
+#include <optional>
+
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "convert/recording/run_merger.h"
 #include "convert/xplane/xplane_writer.h"
+#include "profiler/counters/gpu_counters.h"
 #include "profiler/journal/clock.h"
 #include "profiler/journal/disk_space.h"
 
@@ -19,14 +22,6 @@ constexpr Nanos kSettlingTime = 300 * kMillisecond;
 // The sampler keeps its full rate for at least this much of the steps.
 constexpr int64_t kWellSampledSteps = 50;
 constexpr Nanos kWellSampledTime = 5 * kSecond;
-
-StepLabels LabelsOf(const Schedule& schedule) {
-  StepLabels labels{schedule.thread, schedule.first_step_number};
-  for (const Period& period : schedule.periods) {
-    if (period.is_step()) labels.steps.push_back(period.extent());
-  }
-  return labels;
-}
 
 class Collector {
  public:
@@ -87,7 +82,18 @@ class Collector {
     const journal::Anchor now = journal::ReadAnchor(control_.use_tsc != 0);
     assembler.clock().Add(now);
     assembler.Drain();
+    TakeCounters(assembler);
     return assembler.clock().ToUnix(now.ticks);
+  }
+
+  // A job with no GPU does not wake its driver.
+  void TakeCounters(Assembler& assembler) {
+    if (!assembler.any_device_used()) return;
+    if (!counters_)
+      counters_.emplace([&control = control_] { return journal::SteadyUnixNs(control); });
+    const GpuCounters::Harvest harvest = counters_->Take();
+    for (const GpuReading& reading : harvest.readings) assembler.Add(reading);
+    if (!harvest.failure.empty()) assembler.Warn(harvest.failure);
   }
 
   // An XPlane file is large, so unlike a summary it must leave the last of the disk to the job.
@@ -125,6 +131,7 @@ class Collector {
   const CollectorOptions& options_;
   Segmenter segmenter_;
   DetailSchedule detail_;
+  std::optional<GpuCounters> counters_;
   RunMerger merger_;
   absl::Status merge_status_;
   Nanos stepless_until_ = 0;

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <new>
@@ -121,6 +122,23 @@ ThreadLog* StartThreadLog() {
 journal::FileHeader* Header() { return EnsureOpen() ? &file.header() : nullptr; }
 
 journal::NameId Intern(SpanKind kind, std::string_view text) { return names.Intern(kind, text); }
+
+journal::NameId InternUnbounded(SpanKind kind, std::string_view text) {
+  return names.Intern(kind, names.half_full() ? "(too many names)" : text);
+}
+
+void Warn(const char* format, ...) {
+  char message[journal::kMaxNameBytes];
+  va_list arguments;
+  va_start(arguments, format);
+  std::vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  if (ThreadLog* log = Log()) log->Instant(Intern(SpanKind::kWarning, message));
+}
+
+const journal::Control* JobControl() { return control; }
+
+int64_t SteadyUnixNs() { return journal::SteadyUnixNs(*control); }
 
 bool DetailWanted() { return control != nullptr && journal::Load(control->detail_wanted) != 0; }
 

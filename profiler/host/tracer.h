@@ -27,6 +27,18 @@ journal::FileHeader* Header();
 
 journal::NameId Intern(SpanKind kind, std::string_view text);
 
+// The same for a name of which there may be no end, such as "step 1234".
+journal::NameId InternUnbounded(SpanKind kind, std::string_view text);
+
+// Adds a sentence to the report's warnings.
+[[gnu::format(printf, 1, 2)]] void Warn(const char* format, ...);
+
+// Null if the process is not being recorded.
+const journal::Control* JobControl();
+
+// Only in a process that is being recorded.
+int64_t SteadyUnixNs();
+
 // Whether the collector has a detail window open.
 bool DetailWanted();
 

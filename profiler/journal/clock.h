@@ -15,6 +15,11 @@ inline int64_t ReadClockNs(clockid_t clock) {
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
+// Unix time that never jumps: the launch's, plus the monotonic time since.
+inline int64_t SteadyUnixNs(const Control& control) {
+  return control.launched_unix_ns + (ReadClockNs(CLOCK_MONOTONIC) - control.launched.monotonic_ns);
+}
+
 inline Ticks ReadTicks(bool use_tsc) {
   return Ticks{use_tsc ? __rdtsc() : static_cast<uint64_t>(ReadClockNs(CLOCK_MONOTONIC))};
 }

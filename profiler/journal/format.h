@@ -5,6 +5,7 @@
 // may be killed anywhere. Fields marked "shared" change while others read: use Load() and Store().
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -64,8 +65,10 @@ struct Control {
   uint32_t detail_wanted;    // Shared. Whether the collector wants ops recorded.
   uint32_t stop_pid;         // Shared. The trainer that has done the steps that were asked for.
   uint32_t well_sampled;     // Shared. Enough steps have passed for the sampler to spare itself.
+  uint32_t record_devices;   // Whether CUPTI may be attached at all, which has a cost of its own.
+  uint32_t reserved;
 };
-static_assert(sizeof(Control) == 64);
+static_assert(offsetof(Control, detail_wanted) == 52 && sizeof(Control) == 72);
 
 // What the sampler needs in order to read a Python process from outside.
 struct Interpreter {
@@ -99,8 +102,10 @@ struct FileHeader {
   uint64_t spare_chunks[4];
   Interpreter interpreter;
   char command[256];
+  // Shared. Unix time from which device records may still be on their way, or zero if none are.
+  int64_t device_pending_since_ns;
 };
-static_assert(offsetof(FileHeader, interpreter) == 128 && sizeof(FileHeader) == 416);
+static_assert(offsetof(FileHeader, interpreter) == 128 && sizeof(FileHeader) == 424);
 
 // Chunks start and end on page boundaries. Each defines all the names that it uses, so chunks that
 // have been collected can be used again or punched out of the file.
@@ -127,6 +132,10 @@ enum class RecordType : uint8_t {
   kLoss,        // The Ticks since which this thread's records were dropped.
   kChunkEnd,
   kThreadEnd,  // Also ends the chunk.
+  kActivity,   // An ActivityBody, then AttributeWords.
+  kDevice,     // A DeviceBody. Its name is the device's.
+  kCaller,     // The SampleFrames that called the innermost open span.
+  kResident,   // A ResidentBody.
 };
 
 struct RecordHeader {
@@ -146,7 +155,7 @@ struct NameBody {
 };
 static_assert(sizeof(NameBody) == 8);
 
-inline constexpr size_t kMaxNameBytes = 1024;
+inline constexpr size_t kMaxNameBytes = 2000;  // A kernel's mangled name is long.
 
 struct SampleBody {
   uint32_t serial;  // Of the sampled process's journal.
@@ -175,5 +184,38 @@ struct ProcessEndBody {
   int32_t wait_status;
 };
 static_assert(sizeof(ProcessEndBody) == 8);
+
+inline constexpr uint32_t kHost = UINT32_MAX;
+// The thread of host activity that belongs to none.
+inline constexpr uint32_t kNoThread = 0;
+
+// A span that is written after its end, in no order, and maybe by another thread than its own.
+struct ActivityBody {
+  int64_t begin_ns;  // Unix time, as Control::launched_unix_ns and the monotonic clock give it.
+  int64_t end_ns;
+  uint32_t device;  // An ordinal, or kHost.
+  uint32_t track;   // A stream, or a thread.
+};
+static_assert(sizeof(ActivityBody) == 24);
+
+using Uuid = std::array<uint8_t, 16>;
+
+struct DeviceBody {
+  uint32_t ordinal;
+  uint32_t cores;
+  uint32_t clock_khz;
+  uint16_t compute_major;
+  uint16_t compute_minor;
+  uint64_t memory_bytes;
+  uint64_t bytes_per_second;
+  Uuid uuid;
+};
+static_assert(sizeof(DeviceBody) == 48);
+
+struct ResidentBody {
+  uint32_t serial;
+  uint32_t pages;
+};
+static_assert(sizeof(ResidentBody) == 8);
 
 }  // namespace stepscope::journal

@@ -19,6 +19,11 @@ class NameTable {
   // Text beyond kMaxNameBytes is cut off.
   NameId Intern(SpanKind kind, std::string_view text);
 
+  // Names that a program may make without end must leave the other half to those that matter.
+  bool half_full() const {
+    return Load(last_id_) > kCapacity / 2 || Load(text_used_) > kTextBytes / 2;
+  }
+
   SpanKind kind(NameId id) const { return entries_[id].kind; }
   std::string_view text(NameId id) const;
 

@@ -9,7 +9,6 @@ namespace stepscope::journal {
 namespace {
 
 constexpr size_t kWordBytes = sizeof(uint64_t);
-constexpr size_t kSampleWords = sizeof(SampleBody) / kWordBytes;
 constexpr size_t kTicksRecordWords = 2;
 constexpr int64_t kRetryIntervalNs = 100'000'000;
 
@@ -19,26 +18,28 @@ size_t NameBodyWords(std::string_view text) {
 
 }  // namespace
 
-void ThreadLog::AddSample(Ticks taken, const SampleBody& sample,
-                          std::span<const SampleFrame> frames) {
+void ThreadLog::AddBody(RecordType type, NameId name, Bytes body, Attributes attributes) {
+  const Ticks now = Now();
+  const size_t body_words = body.size() / kWordBytes + attributes.size();
+  if (!Prepare(now, body_words, {&name, 1})) return;
+  std::ranges::copy(std::as_bytes(attributes),
+                    std::ranges::copy(body, reinterpret_cast<std::byte*>(next_ + 1)).out);
+  Commit(type, body_words, name, Offset(now));
+}
+
+void ThreadLog::AddWithFrames(RecordType type, Ticks time, Bytes body,
+                              std::span<const SampleFrame> frames) {
   NameId names[2 * kMaxSampleFrames];
   size_t count = 0;
   for (const SampleFrame& frame : frames) {
     names[count++] = frame.function;
     names[count++] = frame.file;
   }
-  const size_t body_words = kSampleWords + frames.size();
-  if (!Prepare(taken, body_words, {names, count})) return;
-  std::memcpy(next_ + 1, &sample, sizeof sample);
-  if (!frames.empty()) std::memcpy(next_ + 1 + kSampleWords, frames.data(), frames.size_bytes());
-  Commit(RecordType::kSample, body_words, 0, Offset(taken));
-}
-
-void ThreadLog::AddProcessEnd(const ProcessEndBody& end) {
-  const Ticks now = Now();
-  if (!Prepare(now, 1, {})) return;
-  next_[1] = std::bit_cast<uint64_t>(end);
-  Commit(RecordType::kProcessEnd, 1, 0, Offset(now));
+  const size_t body_words = body.size() / kWordBytes + frames.size();
+  if (!Prepare(time, body_words, {names, count})) return;
+  std::ranges::copy(std::as_bytes(frames),
+                    std::ranges::copy(body, reinterpret_cast<std::byte*>(next_ + 1)).out);
+  Commit(type, body_words, 0, Offset(time));
 }
 
 void ThreadLog::Finish() { LeaveChunk(RecordType::kThreadEnd); }

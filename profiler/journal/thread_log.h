@@ -30,11 +30,29 @@ class ThreadLog {
 
   void Begin(NameId name, Attributes attributes = {}) { Add(RecordType::kBegin, name, attributes); }
   void End(NameId name, Attributes attributes = {}) { Add(RecordType::kEnd, name, attributes); }
-  void Instant(NameId name) { Add(RecordType::kInstant, name, {}); }
+  void Instant(NameId name, Attributes attributes = {}) {
+    Add(RecordType::kInstant, name, attributes);
+  }
 
   // `frames` has at most kMaxSampleFrames entries.
-  void AddSample(Ticks taken, const SampleBody& sample, std::span<const SampleFrame> frames);
-  void AddProcessEnd(const ProcessEndBody& end);
+  void AddSample(Ticks taken, const SampleBody& sample, std::span<const SampleFrame> frames) {
+    AddWithFrames(RecordType::kSample, taken, BytesOf(sample), frames);
+  }
+  void AddCaller(std::span<const SampleFrame> frames) {
+    AddWithFrames(RecordType::kCaller, Now(), {}, frames);
+  }
+  void AddProcessEnd(const ProcessEndBody& end) {
+    AddBody(RecordType::kProcessEnd, 0, BytesOf(end));
+  }
+  void AddResident(const ResidentBody& resident) {
+    AddBody(RecordType::kResident, 0, BytesOf(resident));
+  }
+  void AddDevice(NameId name, const DeviceBody& device) {
+    AddBody(RecordType::kDevice, name, BytesOf(device));
+  }
+  void AddActivity(NameId name, const ActivityBody& activity, Attributes attributes = {}) {
+    AddBody(RecordType::kActivity, name, BytesOf(activity), attributes);
+  }
 
   // Marks the end of the thread and unmaps its chunk.
   void Finish();
@@ -44,6 +62,15 @@ class ThreadLog {
   Ticks Now() const { return ReadTicks(use_tsc_); }
 
  private:
+  using Bytes = std::span<const std::byte>;
+
+  template <typename Body>
+  static Bytes BytesOf(const Body& body) {
+    return std::as_bytes(std::span(&body, 1));
+  }
+  void AddBody(RecordType type, NameId name, Bytes body, Attributes attributes = {});
+  void AddWithFrames(RecordType type, Ticks time, Bytes body, std::span<const SampleFrame> frames);
+
   void Add(RecordType type, NameId name, Attributes attributes) {
     const Ticks now = Now();
     if (!Fits(now, attributes.size()) || !defined_[name]) [[unlikely]] {

@@ -2,6 +2,7 @@
 // the XPlane files all use these words. Numbers and names are stored on disk: only ever append.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -37,6 +38,19 @@ enum class SpanKind : uint8_t {
   kCopyToDevice,
   kCopyToHost,
   kCopyOnDevice,
+  kDeviceMemset,
+  // Calls of a device's runtime or driver, on the host.
+  kLaunch,
+  kCopyCall,
+  kDeviceWait,
+  kAllocate,
+  kDeviceCall,  // Any other.
+  kCollective,  // One that a host thread carries out.
+  // These tell of the recording rather than of work.
+  kDeviceUnseen,  // An instant: the process uses a GPU that cannot be recorded.
+  kDeviceWindow,  // All device work that was launched in this time has been recorded.
+  kDeviceMemory,  // An instant with the state of the framework's allocator.
+  kDeviceLost,    // Device records of this time were dropped.
 };
 
 inline constexpr auto kSpanKindNames = std::to_array<const char*>({
@@ -54,44 +68,90 @@ inline constexpr auto kSpanKindNames = std::to_array<const char*>({
     "warning",        "lost",
     "device_kernel",  "device_collective",
     "copy_to_device", "copy_to_host",
-    "copy_on_device",
+    "copy_on_device", "device_memset",
+    "launch",         "copy_call",
+    "device_wait",    "allocate",
+    "device_call",    "collective",
+    "device_unseen",  "device_window",
+    "device_memory",  "device_lost",
 });
-static_assert(kSpanKindNames.size() == static_cast<size_t>(SpanKind::kCopyOnDevice) + 1);
+static_assert(kSpanKindNames.size() == static_cast<size_t>(SpanKind::kDeviceLost) + 1);
+
+constexpr bool IsDeviceWork(SpanKind kind) {
+  return kind >= SpanKind::kDeviceKernel && kind <= SpanKind::kDeviceMemset;
+}
+constexpr bool IsCopy(SpanKind kind) {
+  return kind >= SpanKind::kCopyToDevice && kind <= SpanKind::kCopyOnDevice;
+}
+constexpr bool IsDeviceCall(SpanKind kind) {
+  return kind >= SpanKind::kLaunch && kind <= SpanKind::kDeviceCall;
+}
 
 enum class Attribute : uint8_t {
   kObject,    // Tells one optimizer, module or loader of a process from another.
   kProduces,  // Links this span to the later one that consumes the same value.
   kConsumes,
-  kWaker,       // The thread that held what this one waited for.
-  kCpuNs,       // Processor time that the thread used inside the span.
-  kSamples,     // Samples in the batch.
-  kWorkers,     // Worker processes of the loader.
-  kDepth,       // Batches that the loader may have in flight.
-  kPersistent,  // The loader keeps its workers between epochs.
-  kGradOff,     // Gradients were off.
-  kRaised,      // The call ended in an exception; for kLoaderNext, usually the epoch's end.
-  kGeneration,  // Of a garbage collection.
-  kClipped,     // The span reaches beyond its segment, or never ended.
-  kSyncsRanks,  // A backward pass that, when it sleeps, waits for other ranks.
+  kWaker,        // The thread that held what this one waited for.
+  kCpuNs,        // Processor time that the thread used inside the span.
+  kSamples,      // Samples in the batch.
+  kWorkers,      // Worker processes of the loader.
+  kDepth,        // Batches that the loader may have in flight.
+  kPersistent,   // The loader keeps its workers between epochs.
+  kGradOff,      // Gradients were off.
+  kRaised,       // The call ended in an exception; for kLoaderNext, usually the epoch's end.
+  kGeneration,   // Of a garbage collection.
+  kClipped,      // The span reaches beyond its segment, or never ended.
+  kSyncsRanks,   // A backward pass that, when it sleeps, waits for other ranks.
+  kCorrelation,  // Shared by a call and the device work that it queued.
+  kBytes,
+  kSourceMemory,  // A Memory.
+  kTargetMemory,
+  kGrid,  // Dimensions.
+  kBlock,
+  kRegisters,
+  kSharedBytes,
+  kStack,       // The Python stack that called an op. In a Timeline, a StackId.
+  kSequence,    // Autograd's number for the next node, as a forward op began.
+  kBackwardOf,  // The number of the node that a backward op runs.
+  kUnseen,      // The loader has workers, but they left no records.
+  kStepNumber,
+  kAllocatedBytes,
+  kPeakBytes,
+  kContinued,  // The span began in an earlier segment.
+  kCount,
 };
 
 inline constexpr auto kAttributeNames = std::to_array<const char*>({
-    "object",
-    "produces",
-    "consumes",
-    "waker",
-    "cpu_ns",
-    "samples",
-    "workers",
-    "depth",
-    "persistent",
-    "grad_off",
-    "raised",
-    "generation",
-    "clipped",
-    "syncs_ranks",
+    "object",    "produces",      "consumes",        "waker",       "cpu_ns",
+    "samples",   "workers",       "depth",           "persistent",  "grad_off",
+    "raised",    "generation",    "clipped",         "syncs_ranks", "correlation_id",
+    "bytes",     "source_memory", "target_memory",   "grid",        "block",
+    "registers", "shared_bytes",  "stack",           "sequence",    "backward_of",
+    "unseen",    "step_number",   "allocated_bytes", "peak_bytes",  "continued",
+    "count",
 });
-static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kSyncsRanks) + 1);
+static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kCount) + 1);
+
+// The numbers are CUPTI's and the names are XProf's.
+enum class Memory : uint8_t { kUnknown, kPageable, kPinned, kDevice };
+inline constexpr auto kMemoryNames =
+    std::to_array<const char*>({"unknown", "pageable", "pinned", "device", "array", "managed",
+                                "device_static", "managed_static"});
+
+// Of a kernel's grid or block, as one attribute's value. Too large a size is capped.
+struct Dimensions {
+  uint64_t x = 0;
+  uint64_t y = 0;
+  uint64_t z = 0;
+
+  constexpr uint64_t Pack() const {
+    return std::min<uint64_t>(x, 0xff'ffff) << 32 | std::min<uint64_t>(y, 0xffff) << 16 |
+           std::min<uint64_t>(z, 0xffff);
+  }
+  static constexpr Dimensions Unpack(uint64_t value) {
+    return {value >> 32, value >> 16 & 0xffff, value & 0xffff};
+  }
+};
 
 // An attribute and the low 56 bits of its value, in one word.
 class AttributeWord {

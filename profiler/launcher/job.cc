@@ -78,6 +78,9 @@ void Installation::Inject(const Path& journals) const {
   const std::string recorder = folder_ / kRecorder;
   setenv("LD_PRELOAD", absl::StrCat(others, others.empty() ? "" : ":", recorder).c_str(), 1);
   setenv(journal::kFolderVariable, journals.c_str(), 1);
+  // Each holds one path, and another tool's comes first.
+  setenv("CUDA_INJECTION64_PATH", recorder.c_str(), 0);
+  setenv("NVTX_INJECTION64_PATH", recorder.c_str(), 0);
 }
 
 absl::StatusOr<pid_t> StartJob(const std::vector<std::string>& command,

@@ -142,6 +142,7 @@ absl::StatusOr<Outcome> RunJob(const Launch& launch) {
     return FileError("write to", launch.journals, control->failure_errno);
   }
   control->detail_wanted = launch.detail_from_start;
+  control->record_devices = launch.detail_from_start;
   ASSIGN_OR_RETURN(journals, JournalFolder::Open(launch.journals));
   ASSIGN_OR_RETURN(end_notice, MakePipe());
 

@@ -31,7 +31,8 @@ void Warn(PyObject* function, PyObject* error) {
                            error != nullptr ? error : Py_None);
   Py_ssize_t size = 0;
   const char* text = message != nullptr ? PyUnicode_AsUTF8AndSize(message, &size) : nullptr;
-  if (text != nullptr) StepscopeInstant(StepscopeIntern(SpanKind::kWarning, text, size));
+  if (text != nullptr)
+    StepscopeInstant(StepscopeIntern(SpanKind::kWarning, text, size), nullptr, 0);
   Py_XDECREF(message);
   PyErr_Clear();
 }

@@ -96,6 +96,18 @@ PyObject* SyncDetail(PyObject* /*module*/, PyObject* /*unused*/) {
   return None();
 }
 
+PyObject* NoteDeviceUse(PyObject* /*module*/, PyObject* arguments) {
+  const char* unless_started = nullptr;
+  if (PyArg_ParseTuple(arguments, "s", &unless_started) == 0) return nullptr;
+  StepscopeNoteDeviceUse(unless_started);
+  return None();
+}
+
+PyObject* GiveWay(PyObject* /*module*/, PyObject* /*unused*/) {
+  StepscopeGiveWayToTorchProfiler();
+  return None();
+}
+
 template <typename Function>
 PyCFunction AsMethod(Function* function) {
   return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
@@ -106,12 +118,14 @@ PyMethodDef methods[] = {
     {"intern", Intern, METH_VARARGS},
     {"begin", AsMethod(RecordEdge<StepscopeBegin>), METH_FASTCALL | METH_KEYWORDS},
     {"end", AsMethod(RecordEdge<StepscopeEnd>), METH_FASTCALL | METH_KEYWORDS},
-    {"instant", CallWithNumber<NameId, StepscopeInstant>, METH_O},
+    {"instant", AsMethod(RecordEdge<StepscopeInstant>), METH_FASTCALL | METH_KEYWORDS},
     {"set_rank", CallWithNumber<int32_t, StepscopeSetRank>, METH_O},
     {"set_owner", CallWithNumber<uint32_t, StepscopeSetOwner>, METH_O},
     {"on_gc", AsMethod(OnGc), METH_FASTCALL},
     {"attach_torch", AttachTorch, METH_NOARGS},
     {"sync_detail", SyncDetail, METH_NOARGS},
+    {"note_device_use", NoteDeviceUse, METH_VARARGS},
+    {"give_way_to_torch_profiler", GiveWay, METH_NOARGS},
     {},
 };
 

@@ -71,12 +71,6 @@ constinit NextFunction<int(sem_t*, clockid_t, const timespec*)> next_sem_clockwa
   next_sem_clockwait.Resolve();
 }
 
-// Null on a thread that Python does not know.
-const void* OwnThreadState() {
-  const ThreadStateGetter get = get_thread_state.load(std::memory_order_acquire);
-  return get != nullptr ? get() : nullptr;
-}
-
 void EndWait(journal::ThreadLog& log, journal::NameId name, uint32_t waker) {
   const AttributeWord attribute(Attribute::kWaker, waker);
   log.End(name, {&attribute, waker != 0 ? 1U : 0U});
@@ -115,6 +109,11 @@ int WaitForSemaphore(Next& next, sem_t* semaphore, Deadline... deadline) {
 }
 
 }  // namespace
+
+const void* OwnThreadState() {
+  const ThreadStateGetter get = get_thread_state.load(std::memory_order_acquire);
+  return get != nullptr ? get() : nullptr;
+}
 
 void RecordWaits(const Gil* gil) {
   if (get_thread_state.load() == nullptr) {

@@ -22,8 +22,6 @@ class LineTable {
     int64_t line;
   };
 
-  void Extend(int64_t instructions, int64_t line_change);
-
   std::vector<Run> runs_{{0, 0}};
 };
 

@@ -44,6 +44,15 @@ std::optional<SchedulerTimes> ThreadFiles::Times() const {
   return times.slices != 0 ? std::optional(times) : std::nullopt;
 }
 
+MemoryFile::MemoryFile(pid_t pid) : statm_(ProcPath(pid, "statm"), O_RDONLY) {}
+
+uint32_t MemoryFile::ResidentPages() const {
+  char text[64] = {};  // "size resident ..."
+  const char* space =
+      pread(statm_.get(), text, sizeof text - 1, 0) > 0 ? std::strchr(text, ' ') : nullptr;
+  return space != nullptr ? std::strtoul(space, nullptr, 10) : 0;
+}
+
 std::vector<pid_t> ProcessTree(pid_t pid) {
   std::vector<pid_t> found{pid};
   for (size_t i = 0; i < found.size(); ++i) {

@@ -35,6 +35,16 @@ class ThreadFiles {
   Descriptor schedstat_;
 };
 
+class MemoryFile {
+ public:
+  explicit MemoryFile(pid_t pid);
+  // Zero once the process has ended.
+  uint32_t ResidentPages() const;
+
+ private:
+  Descriptor statm_;
+};
+
 // `pid` and all below it.
 std::vector<pid_t> ProcessTree(pid_t pid);
 

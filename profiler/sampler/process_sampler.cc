@@ -29,6 +29,7 @@ bool ProcessSampler::Tick(Nanos now) {
   }
   if (now >= next_refresh_) {
     if (!IsAlive()) return false;
+    NoteResident();
     if (reader_ != nullptr) RefreshThreads(now);
     next_refresh_ = now + kRefreshInterval;
   }
@@ -56,6 +57,12 @@ bool ProcessSampler::IsAlive() {
   if (errno == ESRCH || errno == EFAULT) return false;
   const auto pid = static_cast<pid_t>(header_->pid);
   return ThreadFiles(pid, pid).State().has_value();
+}
+
+void ProcessSampler::NoteResident() {
+  const uint32_t pages = memory_file_.ResidentPages();
+  if (pages != 0 && pages != std::exchange(resident_pages_, pages))
+    out_.log.AddResident({header_->serial, pages});
 }
 
 void ProcessSampler::StartReading() {

@@ -29,7 +29,10 @@ struct SampleLog {
 class ProcessSampler {
  public:
   ProcessSampler(JournalHeader header, SampleLog out)
-      : header_(std::move(header)), memory_(static_cast<pid_t>(header_->pid)), out_(out) {}
+      : header_(std::move(header)),
+        memory_(static_cast<pid_t>(header_->pid)),
+        memory_file_(static_cast<pid_t>(header_->pid)),
+        out_(out) {}
   ProcessSampler(const ProcessSampler&) = delete;
   ProcessSampler& operator=(const ProcessSampler&) = delete;
 
@@ -52,6 +55,7 @@ class ProcessSampler {
     std::optional<journal::Ticks> unchanged_at;
   };
 
+  void NoteResident();
   void StartReading();
   void RefreshThreads(Nanos now);
   bool SampleThread(Thread& thread, Nanos now);
@@ -59,6 +63,8 @@ class ProcessSampler {
 
   JournalHeader header_;
   RemoteMemory memory_;
+  MemoryFile memory_file_;
+  uint32_t resident_pages_ = 0;
   SampleLog out_;
   std::unique_ptr<PythonReader> reader_;
   bool given_up_ = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "profiler/python/encodings.h"
 #include "profiler/python/gil.h"
 
 namespace stepscope {
@@ -11,22 +12,12 @@ constexpr size_t kMaxThreads = 4096;
 constexpr size_t kMaxDepth = 4096;
 constexpr size_t kMaxCachedCode = 50'000;
 constexpr uint64_t kMaxLineTableBytes = 4 << 20;
-constexpr int kInstructionBytes = 2;
-// From 3.14 a reference on the stack has flags in its lowest bits.
-constexpr Address kReferenceFlags = 7;
 
 template <typename T>
 T FieldOf(std::span<const std::byte> object, size_t offset) {
   T value;
   std::memcpy(&value, object.data() + offset, sizeof value);
   return value;
-}
-
-void AppendUtf8(char32_t code, std::string& text) {
-  const int continuations = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr uint8_t kLeads[] = {0x00, 0xc0, 0xe0, 0xf0};
-  text += static_cast<char>(kLeads[continuations] | code >> (6 * continuations));
-  for (int i = continuations; i-- > 0;) text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3f));
 }
 
 }  // namespace
@@ -66,11 +57,7 @@ std::optional<std::vector<journal::SampleFrame>> PythonReader::Stack(const Pytho
     const Code* code =
         Resolve(address, std::span(objects).subspan(i * PythonLayout::kCodeBytesNeeded));
     if (code == nullptr) return std::nullopt;
-    const int64_t index =
-        layout_.code_instructions
-            ? static_cast<int64_t>(instruction - address - *layout_.code_instructions) /
-                  kInstructionBytes
-            : static_cast<int32_t>(instruction);
+    const int64_t index = layout_.InstructionIndex(address, instruction);
     frames.push_back({code->function, code->file, code->lines.LineOf(index)});
   }
   return frames;
@@ -94,7 +81,7 @@ std::optional<std::vector<PythonReader::RawFrame>> PythonReader::WalkFrames(Addr
     const auto owner = layout_.frame_owner ? pages_.Read<uint8_t>(frame + *layout_.frame_owner) : 0;
     if (!code || !instruction || !previous || !owner || depth == kMaxDepth) return std::nullopt;
     if (*owner < PythonLayout::kFirstShimOwner)
-      frames.push_back({*code & ~kReferenceFlags, *instruction});
+      frames.push_back({*code & ~PythonLayout::kReferenceFlags, *instruction});
     frame = *previous;
   }
   constexpr ptrdiff_t kHalf = journal::kMaxSampleFrames / 2;
@@ -128,27 +115,19 @@ const PythonReader::Code* PythonReader::Resolve(Address address,
 std::optional<std::string> PythonReader::ReadString(Address address) const {
   std::array<std::byte, PythonLayout::kStringState + 1> object;
   if (!memory_.Read(address, object)) return std::nullopt;
-  // The state's bits are: two for interning, three for the width, then compact, then ASCII.
-  const auto state = FieldOf<uint8_t>(object, PythonLayout::kStringState);
-  const size_t width = state >> 2 & 7;
-  const bool compact = (state & 32) != 0;
-  const bool ascii = (state & 64) != 0;
-  if (width != 1 && width != 2 && width != 4) return std::nullopt;
-  if (!compact) return "?";  // An instance of a subclass.
+  const auto state = FieldOf<python::StringState>(object, PythonLayout::kStringState);
+  if (!state.valid()) return std::nullopt;
+  if (!state.compact()) return "?";
 
   const size_t length =
       std::min(FieldOf<size_t>(object, PythonLayout::kObjectSize), journal::kMaxNameBytes);
-  std::vector<std::byte> characters(length * width);
-  if (!memory_.Read(address + (ascii ? layout_.ascii_text : layout_.other_text), characters)) {
+  std::vector<std::byte> characters(length * state.width());
+  if (!memory_.Read(address + (state.ascii() ? layout_.ascii_text : layout_.other_text),
+                    characters)) {
     return std::nullopt;
   }
-  std::string text;
-  for (size_t i = 0; i < length; ++i) {
-    char32_t code = 0;
-    std::memcpy(&code, &characters[i * width], width);
-    AppendUtf8(code, text);
-  }
-  return text;
+  std::array<char, journal::kMaxNameBytes> text;
+  return std::string(text.data(), python::ToUtf8(characters, state.width(), text));
 }
 
 std::optional<std::vector<uint8_t>> PythonReader::ReadBytes(Address address) const {

@@ -9,8 +9,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "profiler/journal/format.h"
 #include "profiler/journal/name_table.h"
+#include "profiler/python/layout.h"
 #include "profiler/sampler/line_table.h"
-#include "profiler/sampler/python_layout.h"
 #include "profiler/sampler/remote_memory.h"
 
 namespace stepscope {

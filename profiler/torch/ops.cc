@@ -3,10 +3,16 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <string_view>
 
+#include "base/symbol.h"
+#include "profiler/cupti/source.h"
 #include "profiler/host/tracer.h"
+#include "profiler/python/own_stack.h"
+#include "profiler/torch/sequence.h"
 
 namespace stepscope::torch_ops {
 namespace {
@@ -38,6 +44,7 @@ struct Torch {
   void (*reenable_callback)(uint64_t);
   const char* (*name)(const RecordFunction*);
   bool (*is_async)(const RecordFunction*);
+  uint64_t (*next_sequence_number)();
 };
 
 Torch torch;
@@ -48,6 +55,13 @@ constinit std::atomic<bool> follows_collector = false;
 constinit std::atomic<bool> enabled = false;
 journal::NameId detail_on_name;
 journal::NameId detail_off_name;
+constinit SequenceField sequence_field;
+
+struct Nesting {
+  int depth;
+  bool in_backward;
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local Nesting nesting{};
 
 void Announce(bool in_detail) {
   journal::ThreadLog* log = tracer::Log();
@@ -66,36 +80,55 @@ bool WindowWanted() {
   return follows_collector.load(std::memory_order_relaxed) && tracer::DetailWanted();
 }
 
+// Kernels run long after their op, where no sample would find it, so the outermost op says who
+// called it. A backward op has no caller of its own, and says which forward op it belongs to.
+void BeginForDevice(journal::ThreadLog& log, const RecordFunction* op, std::string_view text) {
+  const journal::NameId name = tracer::Intern(SpanKind::kOp, text);
+  if (nesting.depth == 1) nesting.in_backward = text.starts_with("autograd::engine::");
+  if (nesting.depth == 1 && !nesting.in_backward) {
+    const AttributeWord sequence(Attribute::kSequence, torch.next_sequence_number());
+    sequence_field.Observe(op, sequence.value());
+    log.Begin(name, {&sequence, 1});
+    python::RecordCaller(log);
+    return;
+  }
+  const auto node =
+      nesting.depth == 2 && nesting.in_backward ? sequence_field.Read(op) : std::nullopt;
+  const AttributeWord backward_of(Attribute::kBackwardOf, node.value_or(0));
+  log.Begin(name, {&backward_of, node ? 1U : 0U});
+}
+
 // An asynchronous range may end on another thread, and has no place among this one's spans.
 ObserverContextPointer OnStart(const RecordFunction* op) {
+  if (torch.is_async(op)) return {};
+  ++nesting.depth;
   if (!WindowWanted()) {
     CloseWindow();
-  } else if (auto* log = tracer::Log(); log != nullptr && !torch.is_async(op)) {
+  } else if (auto* log = tracer::Log(); log != nullptr && cupti::Recording()) {
+    BeginForDevice(*log, op, torch.name(op));
+  } else if (log != nullptr) {
     log->Begin(tracer::Intern(SpanKind::kOp, torch.name(op)));
   }
   return {};
 }
 
 void OnEnd(const RecordFunction* op, void* /*context*/) {
-  if (!follows_collector.load(std::memory_order_relaxed) || torch.is_async(op)) return;
+  if (torch.is_async(op)) return;
+  nesting.depth = std::max(0, nesting.depth - 1);
+  if (!follows_collector.load(std::memory_order_relaxed)) return;
   if (auto* log = tracer::Log()) log->End(tracer::Intern(SpanKind::kOp, torch.name(op)));
-}
-
-template <typename Function>
-bool Find(void* library, const char* symbol, Function& function) {
-  function = reinterpret_cast<Function>(dlsym(library, symbol));
-  return function != nullptr;
 }
 
 bool FindEntryPoints() {
   void* library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
   return library != nullptr &&
-         Find(library, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE",
-              torch.add_global_callback) &&
-         Find(library, "_ZN2at15disableCallbackEm", torch.disable_callback) &&
-         Find(library, "_ZN2at16reenableCallbackEm", torch.reenable_callback) &&
-         Find(library, "_ZNK2at14RecordFunction4nameEv", torch.name) &&
-         Find(library, "_ZNK2at14RecordFunction7isAsyncEv", torch.is_async);
+         FindSymbol(library, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE",
+                    torch.add_global_callback) &&
+         FindSymbol(library, "_ZN2at15disableCallbackEm", torch.disable_callback) &&
+         FindSymbol(library, "_ZN2at16reenableCallbackEm", torch.reenable_callback) &&
+         FindSymbol(library, "_ZNK2at14RecordFunction4nameEv", torch.name) &&
+         FindSymbol(library, "_ZNK2at14RecordFunction7isAsyncEv", torch.is_async) &&
+         FindSymbol(library, "_ZN2at15sequence_number4peekEv", torch.next_sequence_number);
 }
 
 }  // namespace

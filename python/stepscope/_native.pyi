@@ -30,7 +30,7 @@ def begin(name: int, /, **attributes: int | None) -> None:
     """Opens a span on this thread. Attributes that are None or False are left out."""
 
 def end(name: int, /, **attributes: int | None) -> None: ...
-def instant(name: int, /) -> None: ...
+def instant(name: int, /, **attributes: int | None) -> None: ...
 def set_rank(rank: int, /) -> None: ...
 def set_owner(pid: int, /) -> None:
     """Marks this process as a loader worker of another."""
@@ -41,3 +41,9 @@ def attach_torch() -> bool:
 
 def sync_detail() -> None:
     """Starts or stops recording ops, as the collector wishes."""
+
+def note_device_use(unless_started: str, /) -> None:
+    """Says that a GPU is in use. The text is the reason if the driver never started our source."""
+
+def give_way_to_torch_profiler() -> None:
+    """Leaves CUPTI to it, for the rest of the process."""

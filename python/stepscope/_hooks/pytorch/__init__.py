@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from stepscope import _native
-from stepscope._hooks.pytorch import compiler, loaders, modules, optimizers, workers
+from stepscope._hooks.pytorch import compiler, devices, loaders, modules, optimizers, workers
 from stepscope._hooks.spans import attempt, opener, patch, warn
 
 # The releases whose RecordFunction interface matches profiler/torch/ops.cc.
@@ -27,7 +27,7 @@ def install(torch: ModuleType) -> None:
     attempt("DataLoader workers", workers.install, torch)
     attempt("autograd", _hook_backward, torch)
     attempt("torch.save", _hook_save, torch)
-    attempt("CUDA's start", _hook_cuda_start, torch)
+    attempt("CUDA", devices.install, torch)
     attempt("torch.distributed", _hook_rank)
     compiler.install()
 
@@ -62,17 +62,6 @@ def _hook_save(torch: ModuleType) -> None:
     for part in ("_open_zipfile_writer", "_save", "_legacy_save"):
         patch(module, part, saving)
     patch(module._open_zipfile_writer_file, "__exit__", saving)
-
-
-def _hook_cuda_start(torch: ModuleType) -> None:
-    def before(_arguments: object) -> None:
-        warn(
-            "The job uses a GPU, whose activity is not recorded. Time on it is unknown, not idle: "
-            "it shows as kernel.cpu in whichever call waited for it."
-        )
-
-    if hasattr(torch._C, "_cuda_init"):
-        patch(torch._C, "_cuda_init", before)
 
 
 def _hook_rank() -> None:

@@ -11,6 +11,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from stepscope import _native
+from stepscope._hooks.pytorch import devices
 
 
 class _ThreadState(threading.local):
@@ -38,6 +39,7 @@ class _OutermostCall:
 
     def _end(self, name: int, _result: object) -> None:
         self._thread.inside = False
+        devices.note_memory()
         _native.end(name)
 
 

@@ -5,7 +5,7 @@ import threading
 from types import FrameType, ModuleType
 
 from stepscope import _native
-from stepscope._hooks.pytorch import modules, workers
+from stepscope._hooks.pytorch import devices, modules, workers
 from stepscope._hooks.spans import patch
 
 
@@ -57,6 +57,7 @@ def _begin(kind: type, identity: int) -> None:
 def _end() -> None:
     thread = _thread
     if thread.depth == 1:
+        devices.note_memory()
         _native.end(thread.name)
         workers.sync_detail()
     thread.depth = max(0, thread.depth - 1)

@@ -1,4 +1,5 @@
-// Where each CPython release keeps what the sampler reads. All differences between them are here.
+// Where each CPython release keeps what a stack is read from. All differences between them are
+// here.
 #pragma once
 
 #include <cstdint>
@@ -41,6 +42,14 @@ struct PythonLayout {
   static constexpr uint32_t kCodeBytesNeeded = 144;
   // Frames with this owner or a higher one only mark an entry from C.
   static constexpr uint8_t kFirstShimOwner = 3;
+  // From 3.14 a reference on the stack has flags in its lowest bits.
+  static constexpr uint64_t kReferenceFlags = 7;
+
+  // In two-byte units, from a frame's `frame_instruction` and the address of its code object.
+  constexpr int64_t InstructionIndex(uint64_t code, uint64_t instruction) const {
+    if (!code_instructions) return static_cast<int32_t>(instruction);
+    return static_cast<int64_t>(instruction - code - *code_instructions) / 2;
+  }
 };
 
 // clang-format off

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "base/files.h"
+
+namespace stepscope {
+
+// The content of a file or pipe, read once from start to end. gzip and zstd are undone on the way.
+class Input {
+ public:
+  static absl::StatusOr<Input> Open(const Path& path);
+  Input(Input&&) noexcept;
+  ~Input();
+
+  // All that has been read and not skipped: at least `size` bytes, unless the content ends first.
+  // Valid until the next call of Ahead().
+  absl::string_view Ahead(size_t size) {
+    if (buffer_.size() - next_ < size && !ended_) Fill(size);
+    return absl::string_view(buffer_).substr(next_);
+  }
+  void Skip(size_t size) { next_ += size; }
+
+  const Path& path() const { return path_; }
+  bool compressed() const { return decoder_ != nullptr; }
+  // Why the content ended early, if it did. Compressed data that merely stops is kOutOfRange.
+  const absl::Status& status() const { return status_; }
+
+  class Decoder;
+
+ private:
+  Input(Path path, Descriptor file);
+  void Fill(size_t size);
+  // Appends to `bytes`. False at the end of the file.
+  bool ReadSome(std::string& bytes);
+  bool DecodeSome();
+
+  Path path_;
+  Descriptor file_;
+  std::unique_ptr<Decoder> decoder_;
+  std::string packed_;
+  size_t next_packed_ = 0;
+  std::string buffer_;
+  size_t next_ = 0;
+  bool ended_ = false;
+  absl::Status status_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,25 @@
+#include "cli/export_command.h"
+
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "cli/terminal.h"
+#include "convert/recording/export.h"
+
+namespace stepscope {
+
+int ExportCommand(const ExportOptions& options) {
+  const auto exported = ExportXPlanes(std::vector<Path>(options.paths.begin(), options.paths.end()),
+                                      options.run, options.output);
+  if (!exported.ok()) {
+    Say(exported.status().message());
+    return EXIT_FAILURE;
+  }
+  for (const std::string& warning : exported->warnings) Say(absl::StrCat("warning: ", warning));
+  Say(absl::StrCat("wrote ", CountOf(static_cast<double>(exported->files.size()), "XPlane file"),
+                   " to ", options.output));
+  return EXIT_SUCCESS;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,209 @@
+#include "convert/attribution/device_view.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace stepscope {
+namespace {
+
+// Each hides those after it. In the last two the device is idle: a copy's call is staging its data,
+// or work has been queued and has not begun.
+enum Layer : uint8_t {
+  kCompute,
+  kCollective,
+  kToDevice,
+  kToHost,
+  kOnDevice,
+  kStaging,
+  kLatency,
+  kLayers
+};
+
+// A launch takes a few microseconds unless it has to wait for room in the queue.
+constexpr Nanos kLongestLaunch = 50 * kMicrosecond;
+
+std::pair<Layer, Category> Classify(SpanKind kind) {
+  switch (kind) {
+    case SpanKind::kDeviceCollective:
+      return {kCollective, proto::COMMUNICATION};
+    case SpanKind::kCopyToDevice:
+      return {kToDevice, proto::TRANSFER_TO_DEVICE};
+    case SpanKind::kCopyToHost:
+      return {kToHost, proto::TRANSFER_TO_HOST};
+    case SpanKind::kCopyOnDevice:
+      return {kOnDevice, proto::TRANSFER_ON_DEVICE};
+    default:
+      return {kCompute, proto::KERNEL_GPU};
+  }
+}
+
+struct Edge {
+  Nanos time;
+  uint32_t work;
+  Layer layer;
+  bool opens;
+};
+
+std::vector<Edge> EdgesOf(const Timeline& timeline, const std::vector<Work>& all,
+                          const std::vector<Interval>& known) {
+  std::vector<Edge> edges;
+  for (uint32_t index = 0; index < all.size(); ++index) {
+    const Work& work = all[index];
+    const auto add = [&](Layer layer, Interval interval) {
+      if (interval.empty()) return;
+      edges.push_back({interval.begin, index, layer, true});
+      edges.push_back({interval.end, index, layer, false});
+    };
+    add(Classify(work.kind()).first, work.interval);
+    // Before its known window, the work may have waited behind other work that left no record.
+    const auto window = Overlapping(known, {work.interval.begin, work.interval.begin + 1});
+    if (window.empty()) continue;
+    add(kLatency, window.front().Intersect({work.queued, work.interval.begin}));
+    if (work.call &&
+        timeline.spans(work.call->thread).kind(work.call->span) == SpanKind::kCopyCall) {
+      add(kStaging, window.front().Intersect({work.launched, work.queued}));
+    }
+  }
+  std::ranges::sort(edges, {}, &Edge::time);
+  return edges;
+}
+
+std::vector<DeviceBusy> Sweep(const std::vector<Work>& all, const std::vector<Edge>& edges) {
+  std::vector<DeviceBusy> busy;
+  std::array<std::set<uint32_t>, kLayers> active;
+  const auto first_in = [&](int layer) { return &all[*active[layer].begin()]; };
+  for (size_t i = 0; i + 1 < edges.size(); ++i) {
+    const Edge& edge = edges[i];
+    if (edge.opens) {
+      active[edge.layer].insert(edge.work);
+    } else {
+      active[edge.layer].erase(edge.work);
+    }
+    int top = 0;
+    while (top < kLayers && active[top].empty()) ++top;
+    if (top == kLayers || edges[i + 1].time == edge.time) continue;
+    DeviceBusy part{{edge.time, edges[i + 1].time}, proto::LAUNCH_LATENCY, first_in(top)};
+    if (top != kLatency) part.category = Classify(part.work->kind()).second;
+    for (int layer = top + 1; layer < kStaging; ++layer) {
+      if (!active[layer].empty()) part.hides.push_back(Classify(first_in(layer)->kind()).second);
+    }
+    DeviceBusy* last = busy.empty() ? nullptr : &busy.back();
+    if (last != nullptr && last->interval.end == edge.time && last->work == part.work &&
+        last->category == part.category && last->hides == part.hides) {
+      last->interval.end = part.interval.end;
+    } else {
+      busy.push_back(std::move(part));
+    }
+  }
+  return busy;
+}
+
+Memory HostMemory(const Work& copy) {
+  const bool to_device = copy.kind() == SpanKind::kCopyToDevice;
+  return static_cast<Memory>(copy.stream->Number(
+      copy.span, to_device ? Attribute::kSourceMemory : Attribute::kTargetMemory));
+}
+
+// With pageable memory even an asynchronous call may wait for its copy.
+bool Blocks(const Timeline& timeline, const Work& copy) {
+  const std::string& call =
+      timeline.symbols->text(timeline.spans(copy.call->thread).name(copy.call->span));
+  return copy.interval.begin < copy.queued &&
+         (HostMemory(copy) == Memory::kPageable || !absl::StrContains(call, "Async"));
+}
+
+Nanos ComputeTime(const std::vector<Work>& all) {
+  Nanos total = 0;
+  Nanos counted_until = 0;
+  for (const Work& work : all) {
+    if (Classify(work.kind()).first != kCompute) continue;
+    total += work.interval.Intersect({counted_until, kForever}).length();
+    counted_until = std::max(counted_until, work.interval.end);
+  }
+  return total;
+}
+
+}  // namespace
+
+std::vector<ThreadIndex> FindFeeders(const Timeline& timeline, ThreadIndex loop) {
+  std::vector<ThreadIndex> feeders;
+  for (ThreadIndex thread = 0; thread < timeline.threads.size(); ++thread) {
+    const Spans& spans = timeline.spans(thread);
+    const auto feeds = [&](SpanIndex span) {
+      return spans.kind(span) == SpanKind::kLaunch || spans.kind(span) == SpanKind::kCollective;
+    };
+    if (thread != loop && timeline.threads[thread].process == timeline.threads[loop].process &&
+        std::ranges::any_of(spans.indices(), feeds)) {
+      feeders.push_back(thread);
+    }
+  }
+  return feeders;
+}
+
+std::string DescribeCopy(const Work& copy) {
+  if (copy.kind() == SpanKind::kCopyOnDevice) return "copying between device buffers";
+  const bool to_device = copy.kind() == SpanKind::kCopyToDevice;
+  const Memory memory = HostMemory(copy);
+  const char* host = memory == Memory::kPageable ? "pageable memory"
+                     : memory == Memory::kPinned ? "pinned memory"
+                                                 : "the host";
+  return to_device ? absl::StrCat("copying from ", host, " to the device")
+                   : absl::StrCat("copying from the device to ", host);
+}
+
+DeviceView::DeviceView(const Timeline& timeline, ThreadIndex loop)
+    : sites_(timeline), recorded_(timeline.DeviceWindows()) {
+  if (!timeline.has_device()) return;
+  Launches launches = FindLaunches(timeline);
+  known_ = FindKnownWindows(timeline, launches);
+  for (const Interval window : recorded_) {
+    const auto known = Overlapping(known_, window);
+    if (!known.empty()) complete_.push_back(window.Intersect({0, known.back().end}));
+  }
+  if (!launches.empty()) work_ = std::move(*std::ranges::max_element(launches, {}, ComputeTime));
+  busy_ = Sweep(work_, EdgesOf(timeline, work_, known_));
+  FindWaits(timeline, loop);
+}
+
+const CallSite& DeviceView::SiteOf(const Work& work) const {
+  static constexpr CallSite kUnknown;
+  return work.call ? sites_.of(*work.call) : kUnknown;
+}
+
+void DeviceView::FindWaits(const Timeline& timeline, ThreadIndex loop) {
+  absl::flat_hash_set<std::pair<ThreadIndex, SpanIndex>> blocking;
+  for (const Work& work : work_) {
+    if (IsCopy(work.kind()) && work.call && Blocks(timeline, work)) {
+      blocking.insert({work.call->thread, work.call->span});
+    }
+  }
+  std::vector<ThreadIndex> threads = FindFeeders(timeline, loop);
+  threads.push_back(loop);
+  std::vector<DeviceWait> all;
+  for (const ThreadIndex thread : threads) {
+    const Spans& spans = timeline.spans(thread);
+    for (const SpanIndex span : spans.indices()) {
+      const SpanKind kind = spans.kind(span);
+      const bool is_sync = kind == SpanKind::kDeviceWait ||
+                           (kind == SpanKind::kCopyCall && blocking.contains({thread, span}));
+      if (is_sync ||
+          (kind == SpanKind::kLaunch && spans.interval(span).length() > kLongestLaunch)) {
+        all.push_back({spans.interval(span), {thread, span}, is_sync});
+      }
+    }
+  }
+  std::ranges::stable_sort(all, {}, [](const DeviceWait& wait) { return wait.interval.begin; });
+  for (DeviceWait wait : all) {
+    if (!waits_.empty())
+      wait.interval.begin = std::max(wait.interval.begin, waits_.back().interval.end);
+    if (!wait.interval.empty()) waits_.push_back(wait);
+  }
+}
+
+}  // namespace stepscope

@@ -1,0 +1,67 @@
+// A rank's device as attribution sees it. Of several, that is the one with the most compute.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "convert/attribution/category.h"
+#include "convert/timeline/call_sites.h"
+#include "convert/timeline/launches.h"
+
+namespace stepscope {
+
+// Time for which the device holds the loop up, whatever the host does.
+struct DeviceBusy {
+  Interval interval;
+  Category category;
+  const Work* work;
+  absl::InlinedVector<Category, 4> hides;  // What else ran, on other streams.
+};
+
+// A call that returned only when the device had got further.
+struct DeviceWait {
+  Interval interval;
+  SpanRef call;
+  bool is_sync;  // The program asked for it. Otherwise the launch queue was full.
+};
+
+// The threads of the loop's process, besides the loop's own, that launch work or run collectives.
+std::vector<ThreadIndex> FindFeeders(const Timeline& timeline, ThreadIndex loop);
+
+// "copying from pageable memory to the device"
+std::string DescribeCopy(const Work& copy);
+
+class DeviceView {
+ public:
+  DeviceView(const Timeline& timeline, ThreadIndex loop);
+  DeviceView(const DeviceView&) = delete;
+  DeviceView& operator=(const DeviceView&) = delete;
+
+  const std::vector<Work>& work() const { return work_; }
+  // An empty one if the call was not recorded.
+  const CallSite& SiteOf(const Work& work) const;
+  const CallSites& sites() const { return sites_; }
+
+  // All of these are sorted and without overlaps.
+  const std::vector<DeviceBusy>& busy() const { return busy_; }
+  const std::vector<DeviceWait>& waits() const { return waits_; }  // The loop's and its feeders'.
+  const std::vector<Interval>& known() const { return known_; }
+  const std::vector<Interval>& recorded() const { return recorded_; }
+  // The part of that in which each launch left a record of its work.
+  const std::vector<Interval>& complete() const { return complete_; }
+
+ private:
+  void FindWaits(const Timeline& timeline, ThreadIndex loop);
+
+  CallSites sites_;
+  std::vector<Work> work_;
+  std::vector<DeviceBusy> busy_;
+  std::vector<DeviceWait> waits_;
+  std::vector<Interval> known_;
+  std::vector<Interval> recorded_;
+  std::vector<Interval> complete_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,15 @@
+// Findings about the device's own work. How much faster that could be cannot be replayed, so each
+// gain rests on an assumption that its advice states.
+#pragma once
+
+#include <vector>
+
+#include "convert/findings/steady_state.h"
+#include "protos/report.pb.h"
+
+namespace stepscope {
+
+// Those that hold at least `min_ns` of a step.
+std::vector<Report::Finding> FindSlowKernels(const SteadyState& steady, double min_ns);
+
+}  // namespace stepscope

@@ -1,0 +1,40 @@
+// What the categories and names in torch.profiler's traces mean, from 2021 on.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/strings/string_view.h"
+#include "profiler/journal/vocabulary.h"
+
+namespace stepscope::kineto {
+
+enum class Source : uint8_t {
+  kUnknown,
+  kIgnored,  // It repeats other events, or is about the profiler.
+  kOp,
+  kOpOrAnnotation,
+  kAnnotation,
+  kPython,
+  kDeviceCall,
+  kKernel,
+  kCollective,
+  kCopy,
+  kMemset,
+};
+
+Source SourceOf(absl::string_view category);
+
+// Of an op or an annotation. kRange for the user's own annotations.
+SpanKind KindOfHostEvent(Source source, absl::string_view name);
+
+bool HasWorkers(absl::string_view loader_event);
+
+struct Copy {
+  SpanKind kind;
+  Memory source;
+  Memory target;
+};
+// "Memcpy HtoD (Pageable -> Device)"
+Copy ParseCopy(absl::string_view name);
+
+}  // namespace stepscope::kineto

@@ -1,0 +1,206 @@
+#include "convert/kineto/kineto_reader.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "convert/json/records.h"
+#include "convert/kineto/python_calls.h"
+#include "convert/kineto/trace_events.h"
+#include "convert/timeline/launches.h"
+
+namespace stepscope {
+namespace {
+
+using kineto::TraceEvents;
+
+struct Header {
+  Nanos base = 0;
+  std::map<int64_t, proto::DeviceProperties> devices;
+};
+
+int32_t Small(std::optional<int64_t> number) {
+  return static_cast<int32_t>(std::clamp<int64_t>(number.value_or(0), 0, INT32_MAX));
+}
+
+void ReadHeader(const json::Record& record, Header& header, proto::Segment& segment) {
+  const json::Fields& fields = record.fields;
+  if (record.section == "distributedInfo") {
+    segment.set_rank(Small(fields.Integer("rank")));
+  } else if (record.section == "deviceProperties") {
+    proto::DeviceProperties& device = header.devices[Small(fields.Integer("id"))];
+    device.set_ordinal(Small(fields.Integer("id")));
+    device.set_name(ValidUtf8(fields["name"]));
+    device.set_memory_bytes(fields.Integer("totalGlobalMem").value_or(0));
+    device.set_cores(Small(fields.Integer("numSms")));
+    device.set_compute_major(Small(fields.Integer("computeMajor")));
+    device.set_compute_minor(Small(fields.Integer("computeMinor")));
+  } else if (record.section.empty()) {
+    header.base =
+        std::clamp<Nanos>(fields.Integer("baseTimeNanoseconds").value_or(0), 0, kineto::kLatest);
+    if (!fields["host_name"].empty()) segment.set_host(ValidUtf8(fields["host_name"]));
+  }
+}
+
+int64_t CountSpans(const Spans& spans, Interval interval, SpanKind kind) {
+  return std::ranges::count(spans.BeginningIn(interval), kind,
+                            [&](SpanIndex span) { return spans.kind(span); });
+}
+
+// The profiler marks a step that has only just begun when it is stopped.
+void DropStubMarker(Spans& spans) {
+  std::vector<SpanIndex> markers;
+  std::ranges::copy_if(spans.indices(), std::back_inserter(markers),
+                       [&](SpanIndex span) { return spans.kind(span) == SpanKind::kStepMarker; });
+  if (markers.size() < 2) return;
+  const auto work = [&](SpanIndex marker) {
+    return CountSpans(spans, spans.interval(marker), SpanKind::kOp) +
+           CountSpans(spans, spans.interval(marker), SpanKind::kLaunch);
+  };
+  constexpr int64_t kStubFactor = 20;
+  if (work(markers.back()) * kStubFactor < work(markers.end()[-2]))
+    spans.SetKind(markers.back(), SpanKind::kRange);
+}
+
+void MoveThreads(TraceEvents& events, Nanos base, Timeline& timeline) {
+  std::optional<int64_t> pid;
+  for (auto& [key, thread] : events.threads()) {
+    if (std::exchange(pid, key.first) != key.first) {
+      proto::Process& process = *timeline.segment.add_processes();
+      process.set_serial(timeline.segment.processes_size());
+      process.set_pid(Small(pid));
+      process.set_begin_ns(timeline.window().begin);
+      process.set_end_ns(timeline.window().end);
+    }
+    Track& track = timeline.threads.emplace_back(std::move(thread.track));
+    track.id = key.second;
+    track.process = timeline.segment.processes_size();
+    track.name = events.NameOfThread(key);
+    track.spans.Shift(base);
+    thread.python_calls.Shift(base);
+    kineto::AddStacks(std::move(thread.python_calls), *timeline.symbols, track);
+    DropStubMarker(track.spans);
+  }
+}
+
+// Zero if none launches.
+uint32_t LaunchingProcess(const Timeline& timeline) {
+  std::pair<int64_t, uint32_t> most;
+  for (const Track& thread : timeline.threads) {
+    const int64_t launches = CountSpans(thread.spans, {0, kForever}, SpanKind::kLaunch);
+    if (launches > most.first) most = {launches, thread.process};
+  }
+  return most.second;
+}
+
+void MoveDevices(TraceEvents& events, const Header& header, Timeline& timeline) {
+  const uint32_t process = std::max(1U, LaunchingProcess(timeline));
+  for (auto& [key, stream] : events.streams()) {
+    const int ordinal = Small(key.first);
+    if (timeline.devices.empty() || timeline.devices.back().ordinal != ordinal) {
+      timeline.devices.push_back({ordinal, process});
+      if (header.devices.contains(ordinal))
+        *timeline.segment.add_devices() = header.devices.at(ordinal);
+    }
+    stream.id = key.second;
+    stream.name = absl::StrCat("Stream #", key.second);
+    stream.spans.Shift(header.base);
+    timeline.devices.back().streams.push_back(std::move(stream));
+  }
+}
+
+// Ops come first in a file, so one that is cut off has them for longer than it has the device.
+void SetDeviceWindow(bool cut_off, const Header& header, Timeline& timeline) {
+  timeline.segment.set_uses_device(!timeline.devices.empty() || LaunchingProcess(timeline) != 0 ||
+                                   (cut_off && !header.devices.empty()));
+  if (!timeline.has_device()) return;
+  Interval recorded = timeline.window();
+  if (cut_off) {
+    recorded.end = recorded.begin;
+    for (const std::vector<Work>& device : FindLaunches(timeline))
+      recorded.end = std::max(recorded.end, device.back().interval.end);
+  }
+  AddWindow(recorded, *timeline.segment.mutable_device_detail());
+}
+
+void WarnOfDeviceFlaws(Timeline& timeline) {
+  const Launches launches = FindLaunches(timeline);
+  int64_t early = 0;
+  Nanos skew = 0;
+  for (const std::vector<Work>& device : launches) {
+    for (const Work& work : device) {
+      if (!work.call || work.interval.begin >= work.launched) continue;
+      ++early;
+      skew = std::max(skew, work.launched - work.interval.begin);
+    }
+  }
+  if (early > 0) {
+    timeline.segment.add_warnings(absl::StrCat(
+        "The host's and the device's clocks are skewed: ",
+        CountOf(static_cast<double>(early), "kernel or copy", "kernels or copies"), " began up to ",
+        FormatDuration(ToMs(static_cast<double>(skew))), " before being launched."));
+  }
+  const std::vector<Interval> known = FindKnownWindows(timeline, launches);
+  const Interval unknown{known.empty() ? 0 : known.back().end, kForever};
+  int64_t orphans = 0;
+  for (const Track& thread : timeline.threads)
+    orphans += CountSpans(thread.spans, unknown, SpanKind::kLaunch);
+  if (orphans > 0) {
+    timeline.segment.add_warnings(
+        absl::StrCat("The trace has no kernel for its last ",
+                     CountOf(static_cast<double>(orphans), "launch", "launches"),
+                     ", as when the profiler's buffers fill. The device's time from there on is "
+                     "estimated or unknown, not idle."));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Timeline> ReadKineto(Input& input) {
+  Timeline timeline;
+  proto::Segment& segment = timeline.segment;
+  segment.set_format_version(kRecordingVersion);
+  segment.set_imported_from("torch.profiler");
+  segment.set_run("imported");
+  segment.set_host("host");
+  segment.set_last(true);
+  segment.set_traced_stacks(true);
+
+  Header header;
+  TraceEvents events(*timeline.symbols);
+  ASSIGN_OR_RETURN(flaws, json::ReadRecords(input, [&](const json::Record& record) {
+                     if (record.section == json::kEvents) {
+                       events.Add(record);
+                     } else {
+                       ReadHeader(record, header, segment);
+                     }
+                   }));
+  const std::string name = input.path().string();
+  for (const std::string& warning : events.Finish()) flaws.warnings.push_back(warning);
+  if (events.extent().empty()) {
+    if (flaws.cut_off)
+      return absl::InvalidArgumentError(absl::StrCat(name, " is cut off before its first event"));
+    return absl::NotFoundError(
+        absl::StrCat(name, " is JSON, but holds no events of torch.profiler"));
+  }
+  if (header.base + events.extent().end > kineto::kLatest) {
+    return absl::InvalidArgumentError(absl::StrCat(name, " has events dated after the year 2042"));
+  }
+  for (const std::string& warning : flaws.warnings) segment.add_warnings(ValidUtf8(warning));
+
+  timeline.SetWindow({header.base + events.extent().begin, header.base + events.extent().end});
+  AddWindow(timeline.window(), *segment.mutable_detail());
+  MoveThreads(events, header.base, timeline);
+  MoveDevices(events, header, timeline);
+  // Work on a device needs a thread to be charged through, even one with no events.
+  if (timeline.threads.empty()) timeline.threads.push_back({.process = 1});
+  timeline.Sort();
+  SetDeviceWindow(flaws.cut_off, header, timeline);
+  WarnOfDeviceFlaws(timeline);
+  return timeline;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,61 @@
+// Gathers the events of a torch.profiler trace, which come in no order, onto their tracks.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "convert/json/records.h"
+#include "convert/kineto/event_names.h"
+#include "convert/timeline/timeline.h"
+
+namespace stepscope::kineto {
+
+// Far beyond any real time, and small enough for sums of a few.
+inline constexpr Nanos kLatest = kForever / 4;
+
+class TraceEvents {
+ public:
+  struct Thread {
+    Track track;
+    Spans python_calls;
+  };
+
+  explicit TraceEvents(Symbols& symbols) : symbols_(symbols) {}
+
+  void Add(const json::Record& event);
+  // Places the events that were held back, and returns sentences on all that was left out.
+  std::vector<std::string> Finish();
+
+  Interval extent() const { return extent_; }
+  // By pid and thread id, and by device and stream.
+  std::map<std::pair<int64_t, int64_t>, Thread>& threads() { return threads_; }
+  std::map<std::pair<int64_t, int64_t>, Track>& streams() { return streams_; }
+  const std::string& NameOfThread(std::pair<int64_t, int64_t> key) { return thread_names_[key]; }
+
+ private:
+  void Place(const json::Record& event, Source source, Interval interval);
+  void AddToHost(const json::Record& event, Source source, Interval interval);
+  void AddOp(const json::Record& event, Source source, Interval interval, Spans& spans);
+  void AddToDevice(const json::Record& event, Source source, Interval interval);
+  void Note(Attribute key, std::optional<int64_t> value);
+  int64_t IdOf(absl::string_view text);
+  std::pair<int64_t, int64_t> ThreadOf(const json::Record& event);
+
+  Symbols& symbols_;
+  std::map<std::pair<int64_t, int64_t>, Thread> threads_;
+  std::map<std::pair<int64_t, int64_t>, Track> streams_;
+  std::map<std::pair<int64_t, int64_t>, std::string> thread_names_;
+  absl::flat_hash_map<std::string, int64_t> named_ids_;
+  Interval extent_{kForever, 0};
+  std::vector<AttributeWord> attributes_;  // Of the event being added.
+
+  // A time of zero is also what the profiler writes for one that it does not know.
+  std::vector<std::pair<json::Record, Nanos>> at_zero_;
+  int64_t timeless_ = 0;
+  std::map<std::string, int64_t> unknown_categories_;
+};
+
+}  // namespace stepscope::kineto

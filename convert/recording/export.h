@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/files.h"
+
+namespace stepscope {
+
+struct Exported {
+  std::vector<Path> files;
+  std::vector<std::string> warnings;
+};
+
+// Writes what Load() would read as XPlane files, into a folder that XProf opens. An `output` that
+// ends in .xplane.pb is the one file itself. Nothing is overwritten, and a failure leaves no file.
+absl::StatusOr<Exported> ExportXPlanes(std::span<const Path> paths, const std::string& run,
+                                       const Path& output);
+
+}  // namespace stepscope

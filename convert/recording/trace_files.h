@@ -1,0 +1,17 @@
+// Single files of any supported kind, which is told by their content.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "base/files.h"
+#include "convert/timeline/timeline.h"
+
+namespace stepscope {
+
+using TimelineReceiver = absl::FunctionRef<absl::Status(Timeline&, const Path&)>;
+
+// Reads the file `path`, or each trace in the folder `path` and those below it, one at a time.
+// Other files there are passed over.
+absl::Status ReadTraces(const Path& path, TimelineReceiver receive);
+
+}  // namespace stepscope

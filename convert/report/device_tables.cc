@@ -1,0 +1,115 @@
+#include "convert/report/device_tables.h"
+
+#include <algorithm>
+#include <map>
+
+#include "convert/findings/culprits.h"
+#include "convert/findings/wording.h"
+#include "convert/report/units.h"
+#include "convert/summary/event_totals.h"
+#include "convert/summary/summary_builder.h"
+
+namespace stepscope {
+namespace {
+
+void AddModules(const SteadyState& steady, Report& report) {
+  for (const auto* module : LongestFirst(steady.device().modules())) {
+    Report::Module& row = *report.add_modules();
+    row.set_name(module->first);
+    row.set_kernels_per_step(steady.PerDeviceStep(static_cast<double>(module->second.calls())));
+    row.set_self_ms_per_step(steady.PerDeviceStep(NsToMs(module->second.self_ns())));
+    row.set_total_ms_per_step(steady.PerDeviceStep(NsToMs(module->second.total_ns())));
+  }
+}
+
+void AddSyncs(const SteadyState& steady, Report& report) {
+  const CulpritFinder finder(steady.summary(), steady.totals());
+  for (const proto::Sync& sync : steady.device().syncs()) {
+    const Culprit culprit = finder.Of(sync);
+    Report::Sync& row = *report.add_syncs();
+    row.set_name(CulpritName(steady.summary(), culprit));
+    if (!culprit.path.empty()) {
+      const proto::Frame& frame = steady.summary().frames(static_cast<int>(culprit.path.back()));
+      row.set_file(frame.file());
+      row.set_line(frame.line());
+    }
+    row.set_calls_per_step(steady.PerDeviceStep(static_cast<double>(sync.calls())));
+    row.set_wait_ms_per_step(steady.PerDeviceStep(ToMs(sync.site().ns())));
+    row.set_stall_ms_per_step(steady.PerDeviceStep(ToMs(sync.stall_ns())));
+  }
+  std::stable_sort(
+      report.mutable_syncs()->pointer_begin(), report.mutable_syncs()->pointer_end(),
+      [](const auto* a, const auto* b) { return a->wait_ms_per_step() > b->wait_ms_per_step(); });
+}
+
+template <typename Row>
+Row& AddRow(const EventTotals::value_type& event, google::protobuf::RepeatedPtrField<Row>& rows) {
+  Row& row = *rows.Add();
+  row.set_name(event.first);
+  row.set_calls(static_cast<double>(event.second.calls()));
+  row.set_total_ms(NsToMs(event.second.self_ns()));
+  return row;
+}
+
+}  // namespace
+
+void DescribeDeviceUse(const SteadyState& steady, Report& report) {
+  const ByCategory& held = steady.category_ns();
+  if (held[proto::KERNEL_GPU] <= 0) return;
+  Report::Overview& overview = *report.mutable_overview();
+  const auto& hidden = steady.totals().hidden_ns();
+  SetCategoryMs(hidden, *overview.mutable_hidden_ms(), steady.PerStep(1));
+  double busy_ns = 0;
+  for (int category = 0; category < kCategoryCount; ++category) {
+    if (IsOnDevice(category) && category != proto::LAUNCH_LATENCY) busy_ns += held[category];
+  }
+  const double unknown_ns = held[proto::KERNEL_UNOBSERVED];
+  overview.set_device_idle_share(
+      std::clamp(1 - steady.PerStep(busy_ns + unknown_ns) / steady.step_ns(), 0.0, 1.0));
+  const double overlapped_ns =
+      proto::COMMUNICATION < hidden.size() ? static_cast<double>(hidden[proto::COMMUNICATION]) : 0;
+  if (const double all_ns = overlapped_ns + held[proto::COMMUNICATION]; all_ns > 0) {
+    overview.set_communication_overlap(overlapped_ns / all_ns);
+  }
+  overview.set_kernels_per_step(steady.KernelsPerStep());
+  overview.set_median_kernel_ms(ToMs(steady.MedianKernelNs()));
+  AddModules(steady, report);
+  AddSyncs(steady, report);
+}
+
+void AddDevices(const SteadyState& steady, Report& report) {
+  std::map<int, Report::Device> devices;
+  for (const proto::DeviceProperties& properties : steady.summary().segment().devices()) {
+    devices[properties.ordinal()].set_name(properties.name());
+    devices[properties.ordinal()].set_memory_bytes(static_cast<double>(properties.memory_bytes()));
+  }
+  for (const proto::CounterTotal& total : steady.totals().counters()) {
+    Report::Device::Counter& counter =
+        (*devices[total.device()].mutable_counters())[total.metric()];
+    counter.set_mean(total.sum() / static_cast<double>(std::max<int64_t>(1, total.count())));
+    counter.set_max(total.most());
+  }
+  for (auto& [ordinal, device] : devices) {
+    device.set_rank(steady.summary().segment().rank());
+    device.set_ordinal(ordinal);
+    *report.add_devices() = std::move(device);
+  }
+}
+
+void AddDeviceEventRows(std::span<const proto::Summary> ranks, Report& report) {
+  EventTotals kernels;
+  EventTotals copies;
+  EventTotals calls;
+  for (const proto::Summary& summary : ranks) {
+    AddEventTotals(summary.kernels(), kernels);
+    AddEventTotals(summary.copies(), copies);
+    AddEventTotals(summary.device_calls(), calls);
+  }
+  for (const auto* kernel : LongestFirst(kernels)) AddRow(*kernel, *report.mutable_kernels());
+  for (const auto* call : LongestFirst(calls)) AddRow(*call, *report.mutable_device_calls());
+  for (const auto* copy : LongestFirst(copies)) {
+    AddRow(*copy, *report.mutable_copies()).set_bytes(static_cast<double>(copy->second.bytes()));
+  }
+}
+
+}  // namespace stepscope

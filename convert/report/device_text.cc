@@ -1,0 +1,106 @@
+#include "convert/report/device_text.h"
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "base/text.h"
+#include "convert/attribution/category.h"
+#include "convert/report/text_parts.h"
+
+namespace stepscope {
+namespace {
+
+constexpr size_t kMaxNameBytes = 38;
+
+// "void at::native::reduce_kernel<512, 1>(Op)" becomes "reduce_kernel".
+std::string PlainKernelName(const std::string& signature) {
+  const std::string named = absl::StrReplaceAll(signature, {{"(anonymous namespace)::", ""}});
+  absl::string_view name = absl::StripPrefix(named, "void ");
+  name = name.substr(0, name.find_first_of("<("));
+  if (const size_t scope = name.rfind("::"); scope != absl::string_view::npos)
+    name.remove_prefix(scope + 2);
+  return Shorten(name.empty() ? signature : name, kMaxNameBytes);
+}
+
+void WriteLargest(absl::string_view label, const std::map<std::string, double>& amounts,
+                  double least, absl::FunctionRef<std::string(double)> format, Page& page) {
+  Amounts largest = LargestFirst(amounts);
+  std::erase_if(largest, [&](const auto& entry) { return !(entry.second > least); });
+  if (largest.empty()) return;
+  const auto describe = [&](const auto& entry) {
+    return absl::StrCat(Shorten(entry.first, kMaxNameBytes), " ", format(entry.second));
+  };
+  page.List(Label(label), ListFirst(largest, kMaxListed + 1, describe), ",", Ink::kPlain);
+}
+
+void WriteCounters(const Report& report, Page& page) {
+  for (const Report::Device& device : report.devices()) {
+    if (device.rank() != report.overview().rank()) continue;
+    std::vector<std::string> facts;
+    if (!device.name().empty()) facts.push_back(device.name());
+    const auto add = [&](const char* metric, auto describe) {
+      const auto found = device.counters().find(metric);
+      if (found != device.counters().end()) facts.push_back(describe(found->second));
+    };
+    using Counter = Report::Device::Counter;
+    add("utilisation", [](const Counter& c) { return FormatShare(c.mean()) + " utilised"; });
+    add("memory_used_bytes",
+        [](const Counter& c) { return "up to " + FormatBytes(c.max()) + " in use"; });
+    add("power_watts", [](const Counter& c) { return FormatCount(c.mean()) + " W"; });
+    add("clock_mhz", [](const Counter& c) { return FormatCount(c.mean()) + " MHz"; });
+    if (!facts.empty())
+      page.List(Label(absl::StrCat("GPU ", device.ordinal())), facts, ",", Ink::kPlain);
+  }
+}
+
+void WriteKernels(const Report& report, Page& page) {
+  std::map<std::string, double> shares;
+  double total_ms = 0;
+  for (const Report::Kernel& kernel : report.kernels()) total_ms += kernel.total_ms();
+  for (const Report::Kernel& kernel : report.kernels())
+    shares[PlainKernelName(kernel.name())] += kernel.total_ms() / total_ms;
+  WriteLargest("Top kernels", shares, 0, FormatShare, page);
+}
+
+void WriteSyncs(const Report& report, Page& page) {
+  std::vector<std::string> syncs;
+  for (const Report::Sync& sync : report.syncs()) {
+    const bool waits = sync.wait_ms_per_step() >= kSmallestBar * report.overview().mean_ms();
+    if (std::ssize(syncs) == kMaxListed || (!waits && sync.calls_per_step() < 1)) continue;
+    std::string& text = syncs.emplace_back(absl::StripPrefix(sync.name(), "the sync of "));
+    if (sync.calls_per_step() >= 2)
+      absl::StrAppend(&text, " ", FormatCount(sync.calls_per_step()), " times");
+    if (waits) absl::StrAppend(&text, " waits ", FormatDuration(sync.wait_ms_per_step()));
+  }
+  if (!syncs.empty()) page.List(Label("Syncs"), syncs, ",", Ink::kPlain);
+}
+
+void WriteHidden(const Report::Overview& overview, Page& page) {
+  std::map<std::string, double> hidden;
+  for (const auto& [category, ms] : overview.hidden_ms())
+    hidden[std::string(TopLevel(category))] += ms;
+  WriteLargest("Hidden", hidden, kSmallestBar * overview.mean_ms(), FormatDuration, page);
+  if (!overview.has_communication_overlap()) return;
+  page.Paragraph(Label("Overlap"),
+                 {{absl::StrCat("Kernels hide ", FormatShare(overview.communication_overlap()),
+                                " of the collectives' time.")}});
+}
+
+}  // namespace
+
+void WriteDevice(const Report& report, Page& page) {
+  WriteCounters(report, page);
+  WriteKernels(report, page);
+  std::map<std::string, double> ops;
+  for (const Report::Op& op : report.ops()) ops[op.name()] = op.device_ms_per_step();
+  WriteLargest("Ops on GPU", ops, 0, FormatDuration, page);
+  std::map<std::string, double> modules;
+  for (const Report::Module& module : report.modules())
+    modules[module.name()] = module.self_ms_per_step();
+  WriteLargest("Modules", modules, 0, FormatDuration, page);
+  WriteSyncs(report, page);
+  WriteHidden(report.overview(), page);
+}
+
+}  // namespace stepscope

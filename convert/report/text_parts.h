@@ -1,0 +1,39 @@
+// What the sections of the text report share.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "convert/report/page.h"
+
+namespace stepscope {
+
+inline constexpr int kMaxListed = 3;
+// The share of a step below which something is left to the JSON.
+inline constexpr double kSmallestBar = 0.005;
+
+using Amounts = std::vector<std::pair<std::string, double>>;
+
+inline Amounts LargestFirst(const std::map<std::string, double>& amounts) {
+  Amounts sorted(amounts.begin(), amounts.end());
+  std::ranges::stable_sort(sorted, std::greater(), &Amounts::value_type::second);
+  return sorted;
+}
+
+template <typename Items, typename Describe>
+std::vector<std::string> ListFirst(const Items& items, int most, Describe describe) {
+  std::vector<std::string> parts;
+  for (int i = 0; i < std::min<int>(most, items.size()); ++i) parts.push_back(describe(items[i]));
+  return parts;
+}
+
+inline Phrase Label(absl::string_view label) {
+  return {absl::StrFormat("%-12s", label), Ink::kStrong};
+}
+
+}  // namespace stepscope

@@ -1,0 +1,65 @@
+// Charges each instant of a period once: to the device while it is busy, else to what the loop
+// does.
+#pragma once
+
+#include <vector>
+
+#include "convert/attribution/device_cover.h"
+#include "convert/attribution/explainer.h"
+#include "convert/summary/ledger.h"
+
+namespace stepscope {
+
+struct Bill {
+  Ledger::Amounts held;
+  ByCategory hidden{};  // See proto::Step.
+  double device_wait_ns = 0;
+};
+
+class Charger {
+ public:
+  Charger(Threads& threads, ThreadIndex loop, Explainer& explainer, const DeviceView& device,
+          DeviceCover& cover, Ledger& ledger)
+      : threads_(threads),
+        loop_(loop),
+        explainer_(explainer),
+        device_(device),
+        cover_(cover),
+        ledger_(ledger) {}
+
+  // Steps must come in order.
+  Bill Charge(const Period& period);
+
+ private:
+  // Time for which the device was not seen.
+  struct Unseen {
+    Interval interval;
+    const DeviceCover::Estimate* estimate;
+  };
+
+  void ChargeBusy(const DeviceBusy& busy, Interval part);
+  void ChargeGap(Interval gap);
+  void NoteUnseen(Interval interval);
+  void ChargeUnseen(const Period& period);
+  void UpdateBacklog(const Period& step, double device_ns);
+  // Adds what the host did, each nanosecond counting `held` to the step and `hidden` beside it.
+  void ChargeHost(Interval interval, Sight sight, double held, double hidden);
+
+  Threads& threads_;
+  ThreadIndex loop_;
+  Explainer& explainer_;
+  const DeviceView& device_;
+  DeviceCover& cover_;
+  Ledger& ledger_;
+  // Device time that short steps have launched and that no step has been charged for yet.
+  double backlog_ns_ = 0;
+
+  // Of the period being charged.
+  Bill bill_;
+  Ledger::Amounts hidden_;
+  double busy_ns_ = 0;
+  std::vector<Unseen> unseen_;
+  Pieces pieces_;
+};
+
+}  // namespace stepscope

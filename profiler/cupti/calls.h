@@ -1,0 +1,26 @@
+#pragma once
+
+#include "profiler/cupti/abi.h"
+#include "profiler/journal/format.h"
+
+namespace stepscope::cupti {
+
+// The calls of the runtime and the driver that are worth recording. Tracing all of them would cost
+// clearly more. They are chosen by name, since their numbers grow with each release.
+class Calls {
+ public:
+  void Choose(const Functions& cupti);
+  void Switch(const Functions& cupti, bool on) const;
+
+  // Zero for one that was not chosen.
+  journal::NameId NameOf(Domain domain, uint32_t callback) const {
+    return callback < kMaxCallbacks ? names_[domain == Domain::kRuntime][callback] : 0;
+  }
+
+ private:
+  static constexpr uint32_t kMaxCallbacks = 2048;
+
+  journal::NameId names_[2][kMaxCallbacks] = {};
+};
+
+}  // namespace stepscope::cupti

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "profiler/cupti/abi.h"
+
+namespace stepscope::cupti {
+
+// Loads the libcupti that goes with the job's CUDA. Returns null, or why it could not.
+const char* LoadLibrary(Functions& functions);
+
+}  // namespace stepscope::cupti

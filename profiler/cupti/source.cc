@@ -1,0 +1,128 @@
+#include "profiler/cupti/source.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <ctime>
+
+#include "profiler/cupti/session.h"
+#include "profiler/host/tracer.h"
+
+namespace stepscope::cupti {
+namespace {
+
+enum class State : uint8_t { kUnstarted, kRunning, kStopping, kOver };
+
+constexpr timespec kPoll{.tv_nsec = 10'000'000};
+constexpr timespec kShortPoll{.tv_nsec = 500'000};
+// A driver that hangs, or is gone already, must not hold the job up.
+constexpr int64_t kLongestStopNs = 2'000'000'000;
+
+constinit std::atomic<State> state = State::kUnstarted;
+constinit std::atomic<const char*> rival = nullptr;
+
+void NoteUnseen() {
+  if (auto* log = tracer::Log()) log->Instant(tracer::Intern(SpanKind::kDeviceUnseen, ""));
+}
+
+void WarnUnrecorded(const char* cause) {
+  tracer::Warn("GPU activity was not recorded, so the device's time is unknown, not idle: %s.",
+               cause);
+}
+
+// After the start, all calls of CUPTI are this thread's, so that the job can give up on them.
+void* FollowCollector(void* /*unused*/) {
+  pthread_setname_np(pthread_self(), "stepscope-cupti");
+  while (state == State::kRunning) {
+    session::Update(tracer::DetailWanted());
+    nanosleep(&kPoll, nullptr);
+  }
+  session::Stop();
+  state = State::kOver;
+  return nullptr;
+}
+
+// Returns whether it was running.
+bool StopAndWait() {
+  if (State running = State::kRunning; !state.compare_exchange_strong(running, State::kStopping))
+    return false;
+  const int64_t deadline = tracer::SteadyUnixNs() + kLongestStopNs;
+  while (state != State::kOver && tracer::SteadyUnixNs() < deadline)
+    nanosleep(&kShortPoll, nullptr);
+  return true;
+}
+
+// The thread must take none of the job's signals.
+bool StartThread() {
+  sigset_t all;
+  sigset_t original;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &original);
+  pthread_t thread;
+  const bool started = pthread_create(&thread, nullptr, FollowCollector, nullptr) == 0;
+  pthread_sigmask(SIG_SETMASK, &original, nullptr);
+  if (started) pthread_detach(thread);
+  return started;
+}
+
+// Returns null, or why not.
+const char* Start() {
+  if (tracer::JobControl()->record_devices == 0) return "--detail is off";
+  if (rival != nullptr) return "another profiler was started first";
+  if (const char* failure = session::Start(tracer::DetailWanted())) return failure;
+  state = State::kRunning;
+  if (!StartThread()) {
+    session::Stop();
+    return "no thread could be started";
+  }
+  pthread_atfork(nullptr, nullptr, [] { state = State::kOver; });
+  std::atexit([] { StopAndWait(); });
+  return nullptr;
+}
+
+// PyTorch starts the driver just to count devices, and its hook tells when it really uses one.
+bool HasPyTorchHook() {
+  const bool loaded = dlopen("libtorch_python.so", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  dlerror();
+  return loaded && journal::Load(tracer::Header()->interpreter.version) != 0;
+}
+
+constinit std::atomic<const char*> start_failure = nullptr;
+
+}  // namespace
+
+bool Recording() {
+  return state.load(std::memory_order_relaxed) == State::kRunning && session::InWindow();
+}
+
+void NoteDeviceUse(const char* unless_started) {
+  if (state == State::kRunning) return;
+  NoteUnseen();
+  if (const char* cause = state == State::kUnstarted ? unless_started : start_failure.load())
+    WarnUnrecorded(cause);
+}
+
+void GiveWay(const char* profiler) {
+  rival = profiler;
+  if (!StopAndWait()) return;
+  tracer::Warn(
+      "GPU recording gave way to %s. The device's time from then on is estimated from earlier "
+      "steps, or unknown.",
+      profiler);
+}
+
+// Anything but 1 would make the job's CUDA fail.
+extern "C" int InitializeInjection() {
+  static constinit std::atomic_flag called;
+  if (tracer::Header() == nullptr || called.test_and_set()) return 1;
+  start_failure = Start();
+  if (start_failure == nullptr) return 1;
+  state = State::kOver;
+  if (!HasPyTorchHook()) NoteDeviceUse(nullptr);
+  return 1;
+}
+
+}  // namespace stepscope::cupti

@@ -1,0 +1,17 @@
+// Records what a process's GPUs do. The CUDA driver starts it, by calling InitializeInjection() in
+// the library that CUDA_INJECTION64_PATH names, so a process that never uses CUDA never meets it.
+#pragma once
+
+namespace stepscope::cupti {
+
+// Whether device activity is being recorded now.
+bool Recording();
+
+// The framework has made its first CUDA context. If we cannot record, the report is told so, with
+// `unless_started` as the reason if the driver never called us.
+void NoteDeviceUse(const char* unless_started);
+
+// Leaves CUPTI to `profiler` for the rest of the process. Returns within a few seconds.
+void GiveWay(const char* profiler);
+
+}  // namespace stepscope::cupti

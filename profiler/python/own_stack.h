@@ -1,0 +1,11 @@
+#pragma once
+
+#include "profiler/journal/thread_log.h"
+
+namespace stepscope::python {
+
+// Records the calling thread's Python stack, if it has one, as the caller of its innermost open
+// span. It needs no GIL: a thread's frames stand still while it runs native code.
+void RecordCaller(journal::ThreadLog& log);
+
+}  // namespace stepscope::python

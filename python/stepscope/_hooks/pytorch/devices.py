@@ -1,0 +1,70 @@
+"""What only PyTorch knows of its GPUs: that it uses one, its allocator, and its own profiler."""
+
+import os
+import sys
+from collections.abc import Callable
+from time import monotonic_ns
+from types import ModuleType
+from typing import Any
+
+from stepscope import _native
+from stepscope._hooks.spans import patch, warn
+
+_MEMORY = _native.intern("device_memory", "Device memory")
+# Asking the allocator builds a large dictionary, which very short steps would notice.
+_LEAST_INTERVAL_NS = 20_000_000
+
+_read_allocator: Callable[[], dict[str, Any]] | None = None
+_next_reading_ns = 0
+
+
+def install(torch: ModuleType) -> None:
+    patch(
+        sys.modules["torch.autograd.profiler"],
+        "_prepare_profiler",
+        lambda _: _native.give_way_to_torch_profiler(),
+    )
+    if hasattr(torch._C, "_cuda_init"):
+        patch(torch._C, "_cuda_init", lambda _: torch, _after_cuda_start)
+    os.register_at_fork(after_in_child=_forget_allocator)
+
+
+def note_memory() -> None:
+    """Call as a step ends. The peak is only read: resetting it would change what the user reads."""
+    global _next_reading_ns
+    if _read_allocator is None or (now_ns := monotonic_ns()) < _next_reading_ns:
+        return
+    _next_reading_ns = now_ns + _LEAST_INTERVAL_NS
+    try:
+        allocated = _read_allocator()["allocated_bytes"]["all"]
+    except Exception as error:
+        _forget_allocator()
+        warn(f"The GPU allocator's use is not recorded: {error!r}")
+        return
+    _native.instant(_MEMORY, allocated_bytes=allocated["current"], peak_bytes=allocated["peak"])
+
+
+def _after_cuda_start(torch: ModuleType, result: object) -> None:
+    global _read_allocator
+    if result is _native.RAISED:
+        warn(
+            "The job could not start CUDA: there is no driver, no GPU, or no permission to use it."
+        )
+        return
+    _native.note_device_use(_why_not_started(torch))
+    _read_allocator = lambda: torch._C._cuda_memoryStats(torch._C._cuda_getDevice())  # noqa: E731
+
+
+def _why_not_started(torch: ModuleType) -> str:
+    if torch.version.hip:
+        return (
+            "AMD's GPUs cannot be recorded live. `stepscope report` reads torch.profiler's traces"
+        )
+    if "libstepscope" not in os.environ.get("CUDA_INJECTION64_PATH", ""):
+        return "CUDA_INJECTION64_PATH was unset, or names another tool, such as Nsight"
+    return "the driver did not load the library that CUDA_INJECTION64_PATH names"
+
+
+def _forget_allocator() -> None:
+    global _read_allocator
+    _read_allocator = None

@@ -1,0 +1,94 @@
+// Compiles only if profiler/cupti/abi.h agrees with the NVIDIA headers on the include path. The
+// compiler is given the names of their newest records, such as
+// -DNewestKernel=CUpti_ActivityKernel9.
+
+#include <cupti.h>
+
+#include <type_traits>
+
+#include "profiler/cupti/abi.h"
+
+using namespace stepscope::cupti;
+
+#define SAME(ours, field, theirs, their_field)                            \
+  static_assert(offsetof(ours, field) == offsetof(theirs, their_field) && \
+                sizeof(std::remove_extent_t<decltype(ours::field)>) <=    \
+                    sizeof(theirs::their_field))
+#define EQUAL(ours, theirs) static_assert(static_cast<int>(ours) == (theirs))
+
+SAME(KernelRecord, registers, NewestKernel, registersPerThread);
+SAME(KernelRecord, start, NewestKernel, start);
+SAME(KernelRecord, end, NewestKernel, end);
+SAME(KernelRecord, device, NewestKernel, deviceId);
+SAME(KernelRecord, stream, NewestKernel, streamId);
+SAME(KernelRecord, grid, NewestKernel, gridX);
+SAME(KernelRecord, block, NewestKernel, blockX);
+SAME(KernelRecord, static_shared_bytes, NewestKernel, staticSharedMemory);
+SAME(KernelRecord, dynamic_shared_bytes, NewestKernel, dynamicSharedMemory);
+SAME(KernelRecord, correlation, NewestKernel, correlationId);
+SAME(KernelRecord, name, NewestKernel, name);
+
+#define SAME_WORK(theirs)                       \
+  SAME(MemoryRecord, bytes, theirs, bytes);     \
+  SAME(MemoryRecord, start, theirs, start);     \
+  SAME(MemoryRecord, end, theirs, end);         \
+  SAME(MemoryRecord, device, theirs, deviceId); \
+  SAME(MemoryRecord, stream, theirs, streamId)
+SAME_WORK(NewestMemcpy);
+SAME_WORK(NewestMemcpyPtoP);
+SAME_WORK(NewestMemset);
+SAME(MemoryRecord, direction, NewestMemcpy, copyKind);
+SAME(MemoryRecord, source, NewestMemcpy, srcKind);
+SAME(MemoryRecord, target, NewestMemcpy, dstKind);
+SAME(MemoryRecord, correlation, NewestMemcpy, correlationId);
+SAME(MemoryRecord, correlation, NewestMemset, correlationId);
+SAME(MemoryRecord, peer_copy_correlation, NewestMemcpyPtoP, correlationId);
+
+SAME(CallRecord, callback, CUpti_ActivityAPI, cbid);
+SAME(CallRecord, start, CUpti_ActivityAPI, start);
+SAME(CallRecord, end, CUpti_ActivityAPI, end);
+SAME(CallRecord, tid, CUpti_ActivityAPI, threadId);
+SAME(CallRecord, correlation, CUpti_ActivityAPI, correlationId);
+
+SAME(SyncRecord, type, NewestSynchronization, type);
+SAME(SyncRecord, start, NewestSynchronization, start);
+SAME(SyncRecord, end, NewestSynchronization, end);
+
+SAME(OverheadRecord, type, NewestOverhead, overheadKind);
+SAME(OverheadRecord, object_kind, NewestOverhead, objectKind);
+SAME(OverheadRecord, pid, NewestOverhead, objectId);
+SAME(OverheadRecord, start, NewestOverhead, start);
+SAME(OverheadRecord, end, NewestOverhead, end);
+
+SAME(DeviceRecord, kilobytes_per_second, NewestDevice, globalMemoryBandwidth);
+SAME(DeviceRecord, memory_bytes, NewestDevice, globalMemorySize);
+SAME(DeviceRecord, clock_khz, NewestDevice, coreClockRate);
+SAME(DeviceRecord, cores, NewestDevice, numMultiprocessors);
+SAME(DeviceRecord, compute_major, NewestDevice, computeCapabilityMajor);
+SAME(DeviceRecord, compute_minor, NewestDevice, computeCapabilityMinor);
+SAME(DeviceRecord, ordinal, NewestDevice, id);
+SAME(DeviceRecord, uuid, NewestDevice, uuid);
+SAME(DeviceRecord, name, NewestDevice, name);
+
+EQUAL(Kind::kCopy, CUPTI_ACTIVITY_KIND_MEMCPY);
+EQUAL(Kind::kMemset, CUPTI_ACTIVITY_KIND_MEMSET);
+EQUAL(Kind::kDriverCall, CUPTI_ACTIVITY_KIND_DRIVER);
+EQUAL(Kind::kRuntimeCall, CUPTI_ACTIVITY_KIND_RUNTIME);
+EQUAL(Kind::kDevice, CUPTI_ACTIVITY_KIND_DEVICE);
+EQUAL(Kind::kKernel, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+EQUAL(Kind::kOverhead, CUPTI_ACTIVITY_KIND_OVERHEAD);
+EQUAL(Kind::kPeerCopy, CUPTI_ACTIVITY_KIND_MEMCPY2);
+EQUAL(Kind::kSync, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
+EQUAL(Direction::kHostToDevice, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD);
+EQUAL(Direction::kDeviceToHost, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH);
+EQUAL(Direction::kHostToArray, CUPTI_ACTIVITY_MEMCPY_KIND_HTOA);
+EQUAL(Direction::kArrayToHost, CUPTI_ACTIVITY_MEMCPY_KIND_ATOH);
+EQUAL(Domain::kDriver, CUPTI_CB_DOMAIN_DRIVER_API);
+EQUAL(Domain::kRuntime, CUPTI_CB_DOMAIN_RUNTIME_API);
+EQUAL(Result::kNoPrivileges, CUPTI_ERROR_INSUFFICIENT_PRIVILEGES);
+EQUAL(Result::kOtherSubscriber, CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
+EQUAL(Result::kNoPrivilegesInVm, CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES);
+EQUAL(kSystemThreadIds, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+EQUAL(kForcedFlush, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+EQUAL(kThreadObject, CUPTI_ACTIVITY_OBJECT_THREAD);
+static_assert(kCuda12Version <= CUPTI_API_VERSION);

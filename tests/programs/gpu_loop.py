@@ -1,0 +1,103 @@
+"""A PyTorch loop whose ops launch kernels on the simulated GPU of tests/cuda/fake_cuda.cc."""
+
+import ctypes
+import sys
+import time
+
+import torch
+from stepscope._hooks.pytorch import devices
+from torch import nn
+from torch.utils.data import DataLoader
+
+MS = 1_000_000
+cuda = ctypes.CDLL(None)
+cuda.FakeSubscribed.restype = cuda.FakeTracing.restype = ctypes.c_bool
+
+
+@torch.library.custom_op("sim::work", mutates_args=())
+def work(x: torch.Tensor, name: str, ms: int) -> torch.Tensor:
+    cuda.FakeLaunch(name.encode(), ms * MS)
+    return x.clone()
+
+
+def keep_arguments(ctx, inputs, output):
+    ctx.name, ctx.ms = inputs[1:]
+
+
+def backward(ctx, gradient):
+    return work(gradient, f"{ctx.name}_backward", 2 * ctx.ms), None, None
+
+
+work.register_autograd(backward, setup_context=keep_arguments)
+
+
+class Encoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scale = nn.Parameter(torch.ones(1))
+
+    def forward(self, x):
+        return work(x * self.scale, "encode", 8)
+
+
+class Head(nn.Module):
+    def forward(self, x):
+        return work(x, "classify", 2).sum()
+
+
+class Samples:
+    def __init__(self, steps, delay_s):
+        self.steps, self.delay_s = steps, delay_s
+
+    def __len__(self):
+        return self.steps
+
+    def __getitem__(self, index):
+        time.sleep(self.delay_s)
+        return torch.ones(1)
+
+
+def start_cuda():
+    """With no driver PyTorch cannot, so these stand in for its own functions."""
+    torch._C._cuda_init = lambda: cuda.FakeInit()
+    torch._C._cuda_getDevice = lambda: 0
+    torch._C._cuda_memoryStats = lambda _: {"allocated_bytes": {"all": {"current": 5, "peak": 9}}}
+    devices.install(torch)
+    torch._C._cuda_init()
+
+
+def log_metrics():
+    time.sleep(0.03)
+
+
+def upload_table():
+    cuda.FakePageableCopy(64_000_000, 30 * MS)
+
+
+def read_loss():
+    cuda.FakeSync()
+
+
+def train(case, steps):
+    model = nn.Sequential(Encoder(), Head())
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    samples = Samples(steps, 0.01 if case == "runs_ahead" else 0)
+    for step, batch in enumerate(DataLoader(samples, num_workers=int(case == "workers"))):
+        if case == "host":
+            log_metrics()
+        elif case == "copy":
+            upload_table()
+        elif case == "profiled" and step == 20:
+            with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]):
+                print("subscribed", cuda.FakeSubscribed(), "tracing", cuda.FakeTracing())
+        model(batch).backward()
+        optimizer.step()
+        if case != "runs_ahead":
+            read_loss()
+    cuda.FakeSync()
+    print("windows", cuda.FakeWindows())
+
+
+if __name__ == "__main__":
+    start_cuda()
+    train(sys.argv[1], int(sys.argv[2]))

@@ -1,0 +1,245 @@
+"""The recorder's GPU source, with no GPU: on recorded buffers, and on a simulated device."""
+
+import json
+import re
+import signal
+import sys
+from collections import Counter
+
+import fake_cuda
+import pytest
+from fake_cuda import NVIDIA, PYTORCH_CUDA, SOURCES, compile_cc
+from harness import ROOT, SHARED, read_report, xprof_tool
+
+FIXTURES = ROOT / "tests" / "recordings" / "cupti"
+RECORDED = SHARED / "traces" / "cupti" if SHARED.exists() else FIXTURES
+TRUTH = json.loads((RECORDED / "truth.json").read_text())
+START_CUDA = """
+    import ctypes, os
+    assert ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection() == 1
+"""
+
+
+@pytest.fixture(scope="module")
+def libraries(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cuda")
+    fake_cuda.build(folder)
+    return folder
+
+
+@pytest.fixture
+def cuda(libraries):
+    return {"LD_PRELOAD": str(libraries / "libcupti.so.13"), "LD_LIBRARY_PATH": str(libraries)}
+
+
+@pytest.fixture
+def native(record, libraries, cuda):
+    def run(end="exit", status=7, flags=("--detail", "all"), **variables):
+        job = libraries / "native_job"
+        return record.run(job, end, status=status, flags=flags, env=cuda | variables)
+
+    return run
+
+
+def event_counts(run):
+    counts = Counter()
+    for xplane in run.recording.glob("plugins/profile/*/*.xplane.pb"):
+        events = xprof_tool(xplane, "trace_viewer@")["traceEvents"]
+        counts.update(event["name"] for event in events if event.get("ph") in ("X", "i"))
+    return counts
+
+
+def calls(rows, pattern=""):
+    return sum(row["calls"] for row in rows if re.match(pattern, row["name"]))
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        (NVIDIA / "cuda_cupti", NVIDIA / "cuda_runtime", NVIDIA / "cu13"),
+        (NVIDIA / "cu13",),
+        (PYTORCH_CUDA, NVIDIA / "cu13"),
+    ],
+    ids=["12.9", "13.0", "pytorch"],
+)
+def test_our_declarations_agree_with_nvidias_headers(folders):
+    header = (folders[0] / "include" / "cupti_activity.h").read_text()
+    records = re.findall(r"^} (CUpti_Activity([A-Za-z]+)\d+);", header, flags=re.MULTILINE)
+    newest = [f"-DNewest{kind}={name}" for kind, name in {k: n for n, k in records}.items()]
+    includes = [folder / "include" for folder in folders]
+    compile_cc("-fsyntax-only", f"-I{ROOT}", *newest, SOURCES / "abi_check.cc", includes=includes)
+
+
+@pytest.mark.parametrize("name", TRUTH)
+def test_buffers_from_an_h100_come_through_with_exactly_their_counts(record, cuda, name):
+    run = record.program(
+        "replay_cupti.py",
+        RECORDED / name,
+        flags=("--detail", "all"),
+        env=cuda | {"FAKE_REPLAYS": "1"},
+    )
+    events = event_counts(run)
+    for report in (run.report, read_report(run.recording / "plugins")):
+        found = {
+            "1": calls(report["copies"], "copying"),
+            "2": calls(report["copies"], "memsets"),
+            "4": calls(report["device_calls"], "cu[A-Z]"),
+            "5": calls(report["device_calls"], "cuda"),
+            "8": len(report["devices"]),
+            "10": calls(report["kernels"]),
+            "17": sum(
+                n for e, n in events.items() if re.search("CUPTI|loading|overhead|buffer", e)
+            ),
+            "38": sum(n for e, n in events.items() if re.search(" sync$| waits for event$", e)),
+        }
+        assert {kind: n for kind, n in found.items() if n} == TRUTH[name]["records_by_kind"]
+        kernel_ms = sum(kernel["total_ms"] for kernel in report["kernels"])
+        assert round(kernel_ms * 1e6) == TRUTH[name]["kernel_ns"]
+        assert report["devices"][0]["name"] == "NVIDIA H100 80GB HBM3"
+        assert not any(kernel["name"].startswith("_Z") for kernel in report["kernels"])
+
+
+def test_a_cuda_program_with_no_python_is_recorded_with_its_nvtx_ranges(native):
+    run = native("fork")
+    assert run.done.stdout == "subscribed 1, tracing 1, nvtx -2\n"
+    kernel = {"name": "saxpy(int, float, float*, float*)", "calls": 200, "total_ms": 200}
+    assert run.report["kernels"] == [kernel]
+    assert run.report.ms("kernel.gpu") == pytest.approx(200)
+    events = event_counts(run)
+    assert (events["iteration"], events["wait for it"]) == (200, 200)
+
+
+def test_a_killed_job_keeps_all_but_its_last_moments(native):
+    report = native("kill", status=-signal.SIGKILL).report
+    assert calls(report["kernels"], "saxpy") == 200
+    assert "ended without handing over its GPU records" in report.warnings
+
+
+def test_dropped_records_are_counted(native):
+    report = native("drop").report
+    assert "CUPTI dropped 1,234 GPU records" in report.warnings
+    assert report["processes"][0]["dropped_device_records"] == 1234
+
+
+def test_a_hung_cupti_or_nvml_does_not_hold_the_job_up(native):
+    assert "GPU records" in native(FAKE_HANG="1", FAKE_NVML_HANGS="1").report.warnings
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"FAKE_SUBSCRIBE_ERROR": "39"}, "another profiler, such as Nsight"),
+        ({"FAKE_ENABLE_ERROR": "35"}, "no permission"),
+        ({"FAKE_ENABLE_ERROR": "15"}, "CUPTI_ERROR_NOT_INITIALIZED"),
+        ({"flags": ("--detail", "off")}, "--detail is off"),
+    ],
+)
+def test_where_cupti_cannot_be_used_it_is_left_alone_and_the_report_says_why(
+    native, options, cause
+):
+    run = native(**options)
+    assert run.done.stdout.startswith("subscribed 0, tracing 0")
+    assert re.search(f"unknown, not idle: .*{cause}", run.report.warnings)
+
+
+def test_with_no_libcupti_and_no_driver_the_report_says_so(record):
+    report = record.python(START_CUDA + "    import time; time.sleep(1.5)").report
+    assert "no libcupti for CUDA 12 or 13 was found" in report.warnings
+    assert "libnvidia-ml.so.1 was not found" in report.warnings
+
+
+@pytest.mark.parametrize(
+    "runtime", ["cu13/lib/libcudart.so.13", "cuda_runtime/lib/libcudart.so.12"], ids=["13", "12"]
+)
+def test_the_libcupti_that_goes_with_the_jobs_runtime_is_loaded(record, runtime):
+    show = (
+        "    print(*{line.split()[-1] for line in open('/proc/self/maps') if '/libcupti' in line})"
+    )
+    run = record.python(START_CUDA + show, env={"LD_PRELOAD": str(NVIDIA / runtime)})
+    assert run.done.stdout.strip().endswith(f"/lib/libcupti.so.{runtime[-2:]}")
+    assert "no libcupti" not in run.report.warnings
+
+
+def test_a_job_that_finds_no_driver_is_told_so(record):
+    source = """
+        import torch
+        try:
+            torch.ones(1, device="cuda")
+        except RuntimeError:
+            print(torch.cuda.is_available())
+    """
+    run = record.python(source, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert run.done.stdout == "False\n"
+    assert "could not start CUDA" in run.report.warnings
+
+
+def test_another_tools_injection_is_kept(record, cuda):
+    run = record.program(
+        "gpu_loop.py", "healthy", 8, env=cuda | {"CUDA_INJECTION64_PATH": "/theirs.so"}
+    )
+    assert "names another tool" in run.report.warnings
+    assert run.report.ms("kernel.unobserved") > 0
+    assert run.report.ms("kernel.gpu") == 0
+
+
+def test_kernels_are_tied_to_ops_and_modules_and_syncs_to_their_line(record, cuda):
+    report = record.program(
+        "gpu_loop.py", "workers", 20, flags=("--detail", "all"), env=cuda
+    ).report
+    assert calls(report["kernels"]) == 80
+    assert report.ms("kernel.gpu") == pytest.approx(30)
+    assert sum(op["device_ms_per_step"] for op in report["ops"] if "work" in op["name"]) == 30
+    if sys.version_info >= (3, 11):  # Before that, a frame does not tell its class.
+        modules = {module["name"]: module["total_ms_per_step"] for module in report["modules"]}
+        assert modules == {"Encoder": 24, "Head": 6, "Sequential": 30}
+    assert "read_loss (gpu_loop.py:" in report["syncs"][0]["name"]
+    last = report["steps"][-1]
+    assert last["resident_bytes"] > 1e8
+    assert {(s["device_allocated_bytes"], s["device_peak_bytes"]) for s in report["steps"]} == {
+        (5, 9)
+    }
+    assert report["warnings"] == []
+
+
+def test_counters_are_those_of_the_jobs_own_gpu(record, cuda):
+    report = record.program("gpu_loop.py", "healthy", 100, env=cuda).report
+    (device,) = report["devices"]
+    means = {metric: round(counter["mean"], 6) for metric, counter in device["counters"].items()}
+    assert means == {
+        "utilisation": 0.9,
+        "memory_used_bytes": 30e9,
+        "clock_mhz": 1500,
+        "max_clock_mhz": 2000,
+        "throttled": 1,
+    }
+    assert report.finding("throttling")["held_ms"] == pytest.approx(report.ms("kernel.gpu") / 4)
+
+
+@pytest.mark.parametrize(
+    ("case", "category", "culprit"),
+    [
+        ("host", "host", "log_metrics"),
+        ("copy", "transfer", "pageable memory to the device in upload_table"),
+    ],
+)
+def test_a_few_windows_explain_all_steps(record, cuda, case, category, culprit):
+    run = record.program("gpu_loop.py", case, 80, env=cuda)
+    assert 2 <= int(run.done.stdout.split()[-1]) <= 5
+    assert calls(run.report["kernels"]) < 80 * 4 / 2
+    assert run.report.ms("kernel.gpu") == pytest.approx(30, rel=0.2)
+    assert culprit in run.report["findings"][0]["culprit"]
+    assert run.report["findings"][0]["category"].startswith(category)
+
+
+def test_a_loader_that_the_device_hides_costs_nothing(record, cuda):
+    report = record.program("gpu_loop.py", "runs_ahead", 150, env=cuda).report
+    assert report["overview"]["healthy"]
+    assert report.ms("input") < report["overview"]["hidden_ms"]["input.transform"] / 4
+
+
+def test_recording_gives_way_to_torch_profiler(record, cuda):
+    run = record.program("gpu_loop.py", "profiled", 40, flags=("--detail", "all"), env=cuda)
+    assert "subscribed False tracing False" in run.done.stdout
+    assert calls(run.report["kernels"]) == 20 * 4
+    assert "gave way to torch.profiler" in run.report.warnings
+    assert run.report["steps"][-1]["category_ms"]["kernel.gpu"] > 0

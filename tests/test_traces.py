@@ -1,0 +1,128 @@
+"""Reporting on torch.profiler's traces, and exporting them."""
+
+import gzip
+import json
+import sys
+
+import pytest
+from harness import ROOT, SHARED, STEPSCOPE, call, read_report, xprof_tool
+
+# 12 steps on an H100, each with a pageable copy of 256 MB.
+TRACE = ROOT / "tests" / "recordings" / "pageable_copy.pt.trace.json.gz"
+PUBLIC = SHARED / "traces" / "public"
+needs_public = pytest.mark.skipif(not PUBLIC.exists(), reason="the public traces are not here")
+
+
+@pytest.fixture(scope="module")
+def trace():
+    return json.loads(gzip.decompress(TRACE.read_bytes()))
+
+
+@pytest.fixture(scope="module")
+def report():
+    return read_report(TRACE)
+
+
+def export(source, output):
+    return call(STEPSCOPE, "export", source, "--format", "xplane", "-o", output)
+
+
+def test_the_copy_is_the_first_finding(report):
+    first = report["findings"][0]
+    assert (first["category"], len(report["steps"])) == ("transfer.to_device", 12)
+    assert first["gain_ms"] == pytest.approx(84.6 - 25.3, abs=1)  # As a run without it measured.
+    assert "256 MB" in first["advice"]
+    assert report["warnings"] == []
+
+
+def test_however_it_was_saved_the_result_is_the_same(tmp_path, trace, report):
+    text = "\ufeff" + json.dumps(trace, indent=1, sort_keys=True).replace("\n", "\r\n")
+    (tmp_path / "my trace.txt").write_text(text, newline="")
+    (tmp_path / "config.json").write_text('{"ph": 7}')
+    (tmp_path / "notes.md").write_text("# notes")
+    assert read_report(tmp_path) == report
+    slowly = '(sleep 0.3; cat "$1") | "$0" report /dev/stdin --json'
+    piped = call("sh", "-c", slowly, STEPSCOPE, TRACE)
+    assert json.loads(piped.stdout) == report
+
+
+def test_a_folder_holds_ranks_and_their_cycles(tmp_path, trace):
+    for rank, cycle in [(0, 0), (0, 1), (1, 0)]:
+        base = trace["baseTimeNanoseconds"] + cycle * 10**10
+        copy = trace | {"distributedInfo": {"rank": rank}, "baseTimeNanoseconds": base}
+        (tmp_path / f"{rank}.{cycle}.pt.trace.json").write_text(json.dumps(copy))
+    (tmp_path / "again.json").write_text(json.dumps(copy))
+    report = read_report(tmp_path)
+    assert [step["rank"] for step in report["steps"]] == [0] * 24 + [1] * 12
+    assert "again.json was left out: another trace covers the same time" in report.warnings
+
+
+def test_a_cut_off_trace_does_not_show_an_idle_gpu(tmp_path):
+    packed = TRACE.read_bytes()
+    for size in (len(packed) // 4, len(packed) * 3 // 4):
+        (tmp_path / "cut.gz").write_bytes(packed[:size])
+        report = read_report(tmp_path / "cut.gz")
+        assert "cut.gz is cut off" in report.warnings
+        assert report.ms("kernel") + report.ms("transfer") > 0.9 * report["overview"]["mean_ms"]
+
+
+def test_an_export_gives_the_same_report_and_overwrites_nothing(tmp_path, report):
+    for output in (tmp_path / "logs", tmp_path / "one.xplane.pb"):
+        assert export(TRACE, output).returncode == 0
+        assert read_report(output) == report
+        again = export(TRACE, output)
+        assert (again.returncode, "File exists" in again.stderr) == (1, True)
+    (tmp_path / "one.gz").write_bytes(gzip.compress(output.read_bytes()))
+    assert read_report(tmp_path / "one.gz") == report
+
+
+def test_xprof_has_kernel_stats_and_an_overview_of_an_export(tmp_path, report):
+    export(TRACE, tmp_path)
+    (xplane,) = tmp_path.glob("plugins/profile/*/*.xplane.pb")
+    table = xprof_tool(xplane, "kernel_stats")
+    columns = [column["id"] for column in table["cols"]]
+    rows = [dict(zip(columns, (c["v"] for c in row["c"]), strict=True)) for row in table["rows"]]
+    assert sum(row["occurrences"] for row in rows) == sum(k["calls"] for k in report["kernels"])
+    assert rows[0]["op_name"] == "aten.convolution_backward"
+    overview = {
+        k: v for part in xprof_tool(xplane, "overview_page") for k, v in part.get("p", {}).items()
+    }
+    assert float(overview["steptime_ms_average"]) == pytest.approx(84, abs=2)
+
+
+def test_odd_bytes_in_a_name_leave_every_output_valid(tmp_path):
+    text = gzip.decompress(TRACE.read_bytes()).replace(b"aten::relu", b"re\x01\xfflu")
+    (tmp_path / "odd.json").write_bytes(text)
+    assert "re\x01\ufffdlu" in [op["name"] for op in read_report(tmp_path / "odd.json")["ops"]]
+    assert export(tmp_path / "odd.json", tmp_path / "odd.xplane.pb").returncode == 0
+    events = xprof_tool(tmp_path / "odd.xplane.pb", "trace_viewer@")["traceEvents"]
+    assert "re\x01\ufffdlu" in {event.get("name") for event in events}
+
+
+def test_what_this_pytorch_writes_is_read(tmp_path):
+    source = f"""
+import time, torch
+def slow_logging(): time.sleep(0.05)
+model = torch.nn.Linear(4, 4)
+optimizer = torch.optim.SGD(model.parameters())
+with torch.profiler.profile(with_stack=True) as profiler:
+    for _ in range(5):
+        model(torch.ones(4)).sum().backward()
+        slow_logging()
+        optimizer.step()
+profiler.export_chrome_trace({str(tmp_path / "trace.json")!r})
+"""
+    assert call(sys.executable, "-c", source).returncode == 0
+    report = read_report(tmp_path / "trace.json")
+    assert (len(report["steps"]), report["overview"]["steps_found_by"]) == (5, "optimizer steps")
+    assert report.finding("slow_logging")["category"] == "host.blocked"
+    assert report["warnings"] == []
+
+
+@needs_public
+def test_public_traces_with_known_answers():
+    old = read_report(PUBLIC / "torch-v100-resnet50-workers0.json.gz")
+    assert old.ms("input") / old["overview"]["mean_ms"] == pytest.approx(0.35, abs=0.03)
+    assert len(read_report(PUBLIC / "torch-mi300-resnet-ddp-comm-bound.json.gz")["steps"]) == 3
+    bert = read_report(PUBLIC / "torch-h100-bert-inference.json.gz")
+    assert bert.ms("kernel") == pytest.approx(0.307, abs=0.001)
