@@ -8,6 +8,7 @@ from harness import ROOT, call
 
 SOURCES = ROOT / "tests" / "cuda"
 NVIDIA = ROOT / ".cache" / "nvidia" / "nvidia"  # tools/test installs it.
+REAL_CUPTI = NVIDIA / "cu13" / "lib" / "libcupti.so.13"
 PYTORCH_CUDA = Path(sysconfig.get_path("purelib")) / "nvidia" / "cu13"
 
 
@@ -18,17 +19,17 @@ def compile_cc(*arguments, includes=(NVIDIA / "cu13" / "include",)):
 
 
 def build(folder):
-    real = NVIDIA / "cu13" / "lib" / "libcupti.so.13"
+    name = REAL_CUPTI.name
     # PyTorch links against libcupti, so all its other functions must be there too.
-    exported = call("nm", "-D", "--defined-only", PYTORCH_CUDA / "lib" / real.name).stdout
-    names = sorted(set(re.findall(r" T (cupti\w+)", exported)))
-    stubs = [f'extern "C" [[gnu::weak]] int {name}() {{ return 27; }}' for name in names]
+    exported = call("nm", "-D", "--defined-only", PYTORCH_CUDA / "lib" / name).stdout
+    functions = sorted(set(re.findall(r" T (cupti\w+)", exported)))
+    stubs = [f'extern "C" [[gnu::weak]] int {f}() {{ return 27; }}' for f in functions]
     (folder / "unsupported.cc").write_text("\n".join(stubs))
-    (folder / "version.lds").write_text(f"{real.name} {{ global: *; }};")
+    (folder / "version.lds").write_text(f"{name} {{ global: *; }};")
     compile_cc(
-        *("-shared", "-fPIC", f'-DREAL_CUPTI="{real}"', f"-Wl,-soname,{real.name}"),
+        *("-shared", "-fPIC", f"-Wl,-soname,{name}"),
         f"-Wl,--version-script={folder / 'version.lds'}",
-        *(SOURCES / "fake_cuda.cc", folder / "unsupported.cc", "-o", folder / real.name),
+        *(SOURCES / "fake_cuda.cc", folder / "unsupported.cc", "-o", folder / name),
     )
     compile_cc("-shared", "-fPIC", SOURCES / "fake_nvml.cc", "-o", folder / "libnvidia-ml.so.1")
-    compile_cc(SOURCES / "native_job.cc", folder / real.name, "-o", folder / "native_job")
+    compile_cc(SOURCES / "native_job.cc", folder / name, "-o", folder / "native_job")

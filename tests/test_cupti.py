@@ -29,7 +29,11 @@ def libraries(tmp_path_factory):
 
 @pytest.fixture
 def cuda(libraries):
-    return {"LD_PRELOAD": str(libraries / "libcupti.so.13"), "LD_LIBRARY_PATH": str(libraries)}
+    return {
+        "LD_PRELOAD": str(libraries / "libcupti.so.13"),
+        "LD_LIBRARY_PATH": str(libraries),
+        "REAL_CUPTI": str(fake_cuda.REAL_CUPTI),
+    }
 
 
 @pytest.fixture

@@ -1,12 +1,17 @@
-"""Runs clang-tidy on all C++ that Bazel builds, skipping files that passed just as they are."""
+"""Runs clang-tidy on all C++, skipping what has passed just as it is.
+
+Most of its time goes to the libraries' headers, so the files of one folder are checked as one.
+"""
 
 import hashlib
 import json
 import os
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 CLANG_TIDY = "clang-tidy-19"
@@ -21,13 +26,13 @@ def output_of(*command: str, cwd: Path | None = None) -> bytes:
 
 @dataclass(frozen=True)
 class Unit:
-    source: str
+    sources: tuple[str, ...]
     flags: tuple[str, ...]
 
 
-def units() -> list[Unit]:
+def bazel_units() -> list[Unit]:
     query = output_of("bazel", "aquery", "--output=jsonproto", "mnemonic(CppCompile, //...)")
-    found = {}
+    groups = defaultdict(set)
     for action in json.loads(query)["actions"]:
         words = action["arguments"][1:]
         source = words[words.index("-c") + 1]
@@ -35,32 +40,49 @@ def units() -> list[Unit]:
             del words[words.index(option) : words.index(option) + 2]
         flags = [w for w in words if w not in GCC_ONLY and not w.startswith(("-MD", "-frandom"))]
         if not source.endswith(".pb.cc"):
-            found[source] = Unit(source, tuple(flags))
-    return list(found.values())
+            groups[Path(source).parent, source.endswith("_test.cc"), tuple(flags)].add(source)
+    return [Unit(tuple(sorted(sources)), flags) for (*_, flags), sources in groups.items()]
+
+
+def cuda_test_units() -> list[Unit]:
+    """The tests build these themselves, against the headers that tools/test installs."""
+    here = Path.cwd()
+    flags = ("-std=c++20", f"-I{here}", f"-isystem{here}/.cache/nvidia/nvidia/cu13/include")
+    return [Unit((str(source),), flags) for source in here.glob("tests/cuda/*.cc")]
 
 
 def check(unit: Unit, root: Path, settings: bytes) -> bool:
-    # With comments and macros kept, this is all that clang-tidy can see.
-    text = output_of("g++", *unit.flags, "-E", "-C", "-dD", unit.source, cwd=root)
-    stamp = PASSED / hashlib.sha256(settings + text).hexdigest()
-    if stamp.exists():
-        return True
-    command = [CLANG_TIDY, "--quiet", f"--config-file={CONFIG}", unit.source, "--", *unit.flags]
-    done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
-    if done.returncode == 0:
-        stamp.touch()
-    else:
+    with tempfile.NamedTemporaryFile("w", suffix=".cc") as joined:
+        joined.writelines(f'#include "{source}"  // NOLINT\n' for source in unit.sources)
+        joined.flush()
+        # With comments and macros kept, this is all that clang-tidy can see.
+        text = output_of("g++", *unit.flags, "-E", "-C", "-dD", "-P", joined.name, cwd=root)
+        stamp = PASSED / hashlib.sha256(settings + text).hexdigest()
+        if stamp.exists():
+            return True
+        command = [CLANG_TIDY, "--quiet", f"--config-file={CONFIG}", joined.name, "--", *unit.flags]
+        done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+    passed = done.returncode == 0
+    if "clang-diagnostic-error" in done.stdout and len(unit.sources) > 1:
+        # Two of them have the same name for a thing of their own.
+        print(f"Checking one by one, because of {done.stdout.splitlines()[0]}", flush=True)
+        results = [check(replace(unit, sources=(s,)), root, settings) for s in unit.sources]
+        passed = all(results)
+    elif not passed:
         print(done.stdout or done.stderr, flush=True)
-    return done.returncode == 0
+    if passed:
+        stamp.touch()
+    return passed
 
 
 def main() -> None:
     PASSED.mkdir(parents=True, exist_ok=True)
     root = Path(output_of("bazel", "info", "execution_root").decode().strip())
     settings = CONFIG.read_bytes() + output_of(CLANG_TIDY, "--version")
+    units = bazel_units() + cuda_test_units()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(lambda unit: check(unit, root, settings), units()))
-    print(f"clang-tidy: {results.count(False)} of {len(results)} files have findings")
+        results = list(pool.map(lambda unit: check(unit, root, settings), units))
+    print(f"clang-tidy: {results.count(False)} of {len(results)} groups of files have findings")
     sys.exit(not all(results))
 
 

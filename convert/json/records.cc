@@ -131,9 +131,10 @@ absl::string_view Fields::operator[](absl::string_view key) const {
   return {};
 }
 
-std::optional<int64_t> Fields::Integer(absl::string_view key) const {
+std::optional<int64_t> ParseInteger(absl::string_view text) {
   int64_t value = 0;
-  return absl::SimpleAtoi((*this)[key], &value) ? std::optional(value) : std::nullopt;
+  return absl::SimpleAtoi(absl::StripSuffix(text, ".0"), &value) ? std::optional(value)
+                                                                 : std::nullopt;
 }
 
 std::string& Fields::Add(absl::string_view key) {

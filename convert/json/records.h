@@ -15,12 +15,15 @@ namespace stepscope::json {
 inline constexpr int kMaxDepth = 200;
 inline constexpr absl::string_view kEvents = "traceEvents";
 
+// Also of "7.0", as some tools write whole numbers.
+std::optional<int64_t> ParseInteger(absl::string_view text);
+
 // The scalars of an object, as they were written. An array of them is joined with commas.
 class Fields {
  public:
   // Empty if absent.
   absl::string_view operator[](absl::string_view key) const;
-  std::optional<int64_t> Integer(absl::string_view key) const;
+  std::optional<int64_t> Integer(absl::string_view key) const { return ParseInteger((*this)[key]); }
 
   std::string& Add(absl::string_view key);
   void Clear() { used_ = 0; }

@@ -209,7 +209,7 @@ TEST_F(Kineto, MalformedNamesChangeNoTotal) {
 TEST_F(Kineto, TimesKeepTheirNanosecondsWhereverTheBaseComes) {
   const auto timeline = ReadText(
       R"({"traceEvents": [{"ph": "X", "cat": "cpu_op", "name": "a", "pid": "CPU", "tid": "main",
-      "ts": 712195495689123.457, "dur": 1e1}], "baseTimeNanoseconds": 1000000000000000001, "distributedInfo": {"rank": 3}})");
+      "ts": 712195495689123.457, "dur": 1e1}], "baseTimeNanoseconds": 1000000000000000001, "distributedInfo": {"rank": 3.0}})");
   ASSERT_TRUE(timeline.ok()) << timeline.status();
   EXPECT_EQ(timeline->window(), (Interval{1712195495689123458, 1712195495689133458}));
   EXPECT_EQ(timeline->segment.rank(), 3);

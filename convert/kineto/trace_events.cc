@@ -35,10 +35,12 @@ std::optional<Nanos> ParseMicroseconds(absl::string_view text) {
 }
 
 std::optional<int64_t> ParseDimensions(absl::string_view text) {
+  if (text.empty()) return std::nullopt;
   uint64_t sizes[3] = {};
   size_t count = 0;
   for (const absl::string_view size : absl::StrSplit(text, ',')) {
-    if (count == std::size(sizes) || !absl::SimpleAtoi(size, &sizes[count++])) return std::nullopt;
+    if (count == std::size(sizes)) return std::nullopt;
+    sizes[count++] = json::ParseInteger(size).value_or(0);
   }
   return Dimensions{sizes[0], sizes[1], sizes[2]}.Pack();
 }
@@ -182,7 +184,7 @@ void TraceEvents::Note(Attribute key, std::optional<int64_t> value) {
 
 // Names, such as "stream 7", get numbers that no real id has.
 int64_t TraceEvents::IdOf(absl::string_view text) {
-  if (int64_t id = 0; absl::SimpleAtoi(text, &id)) return id;
+  if (const std::optional<int64_t> id = json::ParseInteger(text)) return *id;
   return named_ids_.try_emplace(text, INT32_MAX - std::ssize(named_ids_)).first->second;
 }
 

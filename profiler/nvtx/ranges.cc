@@ -60,8 +60,9 @@ int PushAttributes(const Attributes* range) {
 }
 
 int Pop() {
-  if (open.depth == 0 || --open.depth >= kMaxDepth || open.begin_ns[open.depth] == 0)
-    return kNoTracking;
+  if (open.depth == 0) return kNoTracking;
+  --open.depth;
+  if (open.depth >= kMaxDepth || open.begin_ns[open.depth] == 0) return kNoTracking;
   if (journal::ThreadLog* log = tracer::Log()) {
     log->AddActivity(open.names[open.depth], {open.begin_ns[open.depth], tracer::SteadyUnixNs(),
                                               journal::kHost, tracer::ThreadId()});

@@ -113,7 +113,7 @@ PyCFunction AsMethod(Function* function) {
   return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
 }
 
-PyMethodDef methods[] = {
+PyMethodDef functions[] = {
     {"attach", Attach, METH_VARARGS},
     {"intern", Intern, METH_VARARGS},
     {"begin", AsMethod(RecordEdge<StepscopeBegin>), METH_FASTCALL | METH_KEYWORDS},
@@ -129,7 +129,7 @@ PyMethodDef methods[] = {
     {},
 };
 
-PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stepscope._native", nullptr, -1, methods};
+PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stepscope._native", nullptr, -1, functions};
 
 }  // namespace
 

@@ -16,7 +16,7 @@ using Object = const std::byte*;
 template <typename T>
 T Field(Object object, size_t offset) {
   T value;
-  std::memcpy(&value, object + offset, sizeof value);
+  std::memcpy(static_cast<void*>(&value), object + offset, sizeof value);
   return value;
 }
 

@@ -1,6 +1,4 @@
-// Compiles only if profiler/cupti/abi.h agrees with the NVIDIA headers on the include path. The
-// compiler is given the names of their newest records, such as
-// -DNewestKernel=CUpti_ActivityKernel9.
+// Compiles only if profiler/cupti/abi.h agrees with the NVIDIA headers on the include path.
 
 #include <cupti.h>
 
@@ -9,6 +7,17 @@
 #include "profiler/cupti/abi.h"
 
 using namespace stepscope::cupti;
+
+// Those of CUDA 13.0, unless the compiler is given other headers' newest records.
+#ifndef NewestKernel
+using NewestKernel = CUpti_ActivityKernel10;
+using NewestMemcpy = CUpti_ActivityMemcpy6;
+using NewestMemcpyPtoP = CUpti_ActivityMemcpyPtoP4;
+using NewestMemset = CUpti_ActivityMemset4;
+using NewestSynchronization = CUpti_ActivitySynchronization2;
+using NewestOverhead = CUpti_ActivityOverhead3;
+using NewestDevice = CUpti_ActivityDevice5;
+#endif
 
 #define SAME(ours, field, theirs, their_field)                            \
   static_assert(offsetof(ours, field) == offsetof(theirs, their_field) && \

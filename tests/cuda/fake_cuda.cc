@@ -1,5 +1,5 @@
 // Built against NVIDIA's own headers as libcupti.so.13. Walking buffers and naming calls is left to
-// the real library, at REAL_CUPTI.
+// the real library, whose path is in the variable REAL_CUPTI.
 //
 // FAKE_SUBSCRIBE_ERROR and FAKE_ENABLE_ERROR hold a result to fail with. FAKE_HANG hangs flushes.
 
@@ -50,7 +50,7 @@ State& state = *new State;
 
 template <typename Function>
 Function* Real(Function* /*ours*/, const char* name) {
-  static void* library = dlopen(REAL_CUPTI, RTLD_NOW | RTLD_DEEPBIND);
+  static void* library = dlopen(std::getenv("REAL_CUPTI"), RTLD_NOW | RTLD_DEEPBIND);
   return reinterpret_cast<Function*>(dlsym(library, name));
 }
 
