@@ -3,6 +3,7 @@
 #include "profiler/cupti/source.h"
 #include "profiler/host/tracer.h"
 #include "profiler/python/interpreter.h"
+#include "profiler/python/own_stack.h"
 #include "profiler/torch/ops.h"
 
 using stepscope::AttributeWord;
@@ -41,6 +42,8 @@ bool StepscopeAttachPython(uint32_t version, const void* thread_state, const voi
 bool StepscopeAttachTorch() { return stepscope::torch_ops::Attach(); }
 
 void StepscopeSyncDetail() { stepscope::torch_ops::SyncDetail(); }
+
+void StepscopeStopRecordingCallers() { stepscope::python::StopRecordingCallers(); }
 
 void StepscopeNoteDeviceUse(const char* unless_started) {
   stepscope::cupti::NoteDeviceUse(unless_started);

@@ -29,6 +29,8 @@ bool StepscopeAttachTorch();
 // Starts or stops recording ops, as the collector wishes. Call with the GIL, between ops.
 void StepscopeSyncDetail();
 
+void StepscopeStopRecordingCallers();
+
 // See profiler/cupti/source.h.
 void StepscopeNoteDeviceUse(const char* unless_started);
 void StepscopeGiveWayToTorchProfiler();

@@ -50,20 +50,24 @@ def test_a_folder_holds_ranks_and_their_cycles(tmp_path, trace):
     for rank, cycle in [(0, 0), (0, 1), (1, 0)]:
         base = trace["baseTimeNanoseconds"] + cycle * 10**10
         copy = trace | {"distributedInfo": {"rank": rank}, "baseTimeNanoseconds": base}
-        (tmp_path / f"{rank}.{cycle}.pt.trace.json").write_text(json.dumps(copy))
-    (tmp_path / "again.json").write_text(json.dumps(copy))
+        text = json.dumps(copy).replace("ProfilerStep#", f"ProfilerStep#{cycle}0")
+        (tmp_path / f"{rank}.{cycle}.pt.trace.json").write_text(text)
+    (tmp_path / "again.json").write_text(text)
+    (tmp_path / "broken.json").write_text('{"traceEvents": [{} {}]}')
     report = read_report(tmp_path)
     assert [step["rank"] for step in report["steps"]] == [0] * 24 + [1] * 12
-    assert "again.json was left out: another trace covers the same time" in report.warnings
+    assert "1.0.pt.trace.json was left out" in report.warnings
+    assert "broken.json is not valid JSON at line 1" in report.warnings
 
 
 def test_a_cut_off_trace_does_not_show_an_idle_gpu(tmp_path):
     packed = TRACE.read_bytes()
-    for size in (len(packed) // 4, len(packed) * 3 // 4):
+    for size in range(len(packed) // 4, len(packed) - 100, len(packed) // 8):
         (tmp_path / "cut.gz").write_bytes(packed[:size])
         report = read_report(tmp_path / "cut.gz")
         assert "cut.gz is cut off" in report.warnings
         assert report.ms("kernel") + report.ms("transfer") > 0.9 * report["overview"]["mean_ms"]
+        assert not [f for f in report["findings"] if f["category"].startswith("launch")]
 
 
 def test_an_export_gives_the_same_report_and_overwrites_nothing(tmp_path, report):

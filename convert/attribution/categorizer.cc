@@ -47,6 +47,7 @@ std::optional<Category> CategoryOfRole(Role role, Place place) {
 Categorizer::Fractions Categorizer::OfSample(const Cause& cause, const StackFacts& stack,
                                              ThreadState state) const {
   if (const auto settled = Settled(cause)) return {{*settled, 1}};
+  if (stack.is_annotation) return WithoutSample(cause);
   if (MakesBatch(cause)) return {{InputCategory(stack.role, state), 1}};
   if (const auto by_role = CategoryOfRole(stack.role, cause.place)) return {{*by_role, 1}};
   const Category host = OutsideOps(cause, stack, state);

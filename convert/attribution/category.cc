@@ -28,8 +28,12 @@ bool IsKernel(int category) { return TopLevel(CategoryName(category)) == "kernel
 bool IsTransfer(int category) { return TopLevel(CategoryName(category)) == "transfer"; }
 
 bool IsOnDevice(int category) {
-  return category == proto::KERNEL_GPU || category == proto::COMMUNICATION ||
-         category == proto::LAUNCH_LATENCY || IsTransfer(category);
+  return KeepsDeviceBusy(category) || category == proto::LAUNCH_LATENCY ||
+         category == proto::LAUNCH_STALLED;
+}
+
+bool KeepsDeviceBusy(int category) {
+  return category == proto::KERNEL_GPU || category == proto::COMMUNICATION || IsTransfer(category);
 }
 
 }  // namespace stepscope

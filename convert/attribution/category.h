@@ -26,5 +26,7 @@ bool IsKernel(int category);
 bool IsTransfer(int category);
 // Whether the device, rather than the host, decides how long it takes.
 bool IsOnDevice(int category);
+// Whether the device is also at work.
+bool KeepsDeviceBusy(int category);
 
 }  // namespace stepscope

@@ -101,6 +101,10 @@ std::vector<DeviceBusy> Sweep(const std::vector<Work>& all, const std::vector<Ed
       busy.push_back(std::move(part));
     }
   }
+  for (DeviceBusy& part : busy) {
+    if (part.category == proto::LAUNCH_LATENCY && part.interval.length() > kLongestLatency)
+      part.category = proto::LAUNCH_STALLED;
+  }
   return busy;
 }
 

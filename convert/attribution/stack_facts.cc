@@ -41,6 +41,7 @@ StackFacts StackReader::Interpret(StackId stack) {
   facts.function_fingerprint = Fingerprint(symbols_.text(leaf.function), file);
   facts.line_fingerprint = Fingerprint(absl::StrCat(leaf.line), facts.function_fingerprint);
 
+  facts.is_annotation = symbols_.text(leaf.file) == kAnnotationFile;
   KnownFrames frames = OwnFrames(stack);
   CollapseImport(frames);
   if (frames.empty()) return facts;

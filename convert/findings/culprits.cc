@@ -55,7 +55,8 @@ bool HasOneCause(Category category) {
   return category == proto::HOST_GC || category == proto::HOST_PREEMPTED ||
          category == proto::PREFETCH_STARTUP || category == proto::PREFETCH_IDLE ||
          category == proto::LAUNCH_DISPATCH || category == proto::LAUNCH_ALLOCATE ||
-         category == proto::LAUNCH_SYNC || category == proto::UNATTRIBUTED;
+         category == proto::LAUNCH_SYNC || category == proto::LAUNCH_STALLED ||
+         category == proto::UNATTRIBUTED;
 }
 
 // Charges of one family are weighed against each other: a function is the same culprit whether it

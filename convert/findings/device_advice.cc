@@ -11,10 +11,17 @@ namespace {
 
 // Of a step's kernels.
 constexpr double kManyInOptimizer = 0.2;
+constexpr double kLongestDispatchNs = 400 * kMicrosecond;  // For each kernel, on average.
 
-std::string AdviseOnLaunches(const SteadyState& steady) {
+std::string AdviseOnLaunches(const SteadyState& steady, const Culprit& culprit) {
   std::string advice;
   const double kernels = steady.KernelsPerStep();
+  if (kernels > 0 && steady.PerStep(culprit.ns) > kernels * kLongestDispatchNs) {
+    return absl::StrCat(
+        "The GPU waits ", FormatDuration(ToMs(steady.PerStep(culprit.ns) / kernels)),
+        " for each kernel, far more than a launch takes. Look at the ops on the host: one "
+        "may compute on the CPU, or be loading or tuning its kernels.");
+  }
   if (kernels > 0) {
     advice =
         absl::StrCat("A step launches ", CountOf(kernels, "kernel"), " with a median length of ",
@@ -74,7 +81,16 @@ std::optional<std::string> AdviseOnDevice(const SteadyState& steady, const Culpr
   switch (culprit.category) {
     case proto::LAUNCH_DISPATCH:
     case proto::LAUNCH_LATENCY:
-      return AdviseOnLaunches(steady);
+      return AdviseOnLaunches(steady, culprit);
+    case proto::LAUNCH_STALLED:
+      return "The host has launched this work in time. It may be waiting for an event on another "
+             "device, or for another process that shares the GPU, or the work before it may be "
+             "missing from the recording.";
+    case proto::COMMUNICATION:
+      if (!culprit.path.empty()) return std::nullopt;
+      return "No kernel runs beside these collectives. If another rank is late, fix that first. "
+             "Otherwise overlap them with compute, send less or in a narrower type, or with "
+             "accumulated gradients use no_sync().";
     case proto::LAUNCH_SYNC:
       return "The loop stops here until the GPU has run dry, and the GPU then waits for the next "
              "launches. Keep the value on the device and read it once in many steps, or copy it "

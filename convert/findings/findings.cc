@@ -44,6 +44,15 @@ double MostGainNs(const SteadyState& steady, const Culprit& culprit) {
   return may_cost_more ? steady.step_ns() : steady.PerStep(culprit.ns);
 }
 
+absl::string_view WhyMasked(const SteadyState& steady, const Culprit& culprit) {
+  if (IsInput(culprit.category)) return "";
+  if (IsOnDevice(culprit.category) && steady.summary().segment().uses_device()) {
+    return "Fix the host's side first: it needs as long to prepare and launch a step. ";
+  }
+  return "Fix the input pipeline first: without this, the loop would only wait longer for "
+         "batches. ";
+}
+
 Report::Finding Describe(const SteadyState& steady, const Culprit& culprit, double held_ns,
                          double gain_ns) {
   const proto::Summary& summary = steady.summary();
@@ -57,11 +66,7 @@ Report::Finding Describe(const SteadyState& steady, const Culprit& culprit, doub
   finding.set_gain_ms(ToMs(gain_ns));
   // Work that competes for cores also slows the ops beside it, which the replay leaves as they are.
   finding.set_gain_is_lower_bound(steady.cores_saturated() && IsInput(culprit.category));
-  const absl::string_view caveat =
-      gain_ns < kMasked * held_ns && !IsInput(culprit.category) && !IsOnDevice(culprit.category)
-          ? "Fix the input pipeline first: without this, the loop "
-            "would only wait longer for batches. "
-          : "";
+  const absl::string_view caveat = gain_ns < kMasked * held_ns ? WhyMasked(steady, culprit) : "";
   finding.set_advice(Shorten(
       absl::StripAsciiWhitespace(absl::StrCat(caveat, Advise(steady, culprit))), kMaxAdviceBytes));
   if (!culprit.path.empty()) {

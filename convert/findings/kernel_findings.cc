@@ -70,12 +70,13 @@ std::optional<SlowKernels> LargestOp(const SteadyState& steady, double kernel_ns
 }
 
 std::vector<SlowKernels> Candidates(const SteadyState& steady, double kernel_ns) {
+  const bool has_tf32 =
+      std::ranges::any_of(steady.summary().segment().devices(),
+                          [](const auto& device) { return device.compute_major() >= 8; });
   std::vector<SlowKernels> all = {
       {"multiplying matrices in fp32", steady.PatternNs(kFp32Products), kAssumedSaving,
-       absl::StrCat(
-           "These products and convolutions use no tensor cores. Use torch.autocast, or call "
-           "torch.set_float32_matmul_precision(\"high\") for TF32.",
-           kAssumption)},
+       absl::StrCat("These products and convolutions use no tensor cores. Use torch.autocast",
+                    has_tf32 ? ", or allow TF32 in torch.backends." : ".", kAssumption)},
       {"an unfused optimizer", steady.PatternNs(kUnfusedOptimizer), kAssumedSaving,
        absl::StrCat("Each of its kernels passes over all the parameters again. Give the optimizer "
                     "fused=True.",

@@ -123,9 +123,12 @@ class Replay {
     double hidden_left_ns = 0;
     double hidden_removed_ns = 0;
     for (int category = 0; category < step.hidden_ns_size(); ++category) {
-      if (is_on_device_[category] || is_input_[category]) continue;
+      // What was not observed may have been a wait.
+      if (is_on_device_[category] || is_input_[category] || category == proto::HOST_UNOBSERVED)
+        continue;
       const auto ns = static_cast<double>(step.hidden_ns(category));
-      hidden_removed_ns += ns * what_if_.removed[category];
+      // No advice takes all dispatch away, so what is hidden of it is not counted on.
+      if (category != proto::LAUNCH_DISPATCH) hidden_removed_ns += ns * what_if_.removed[category];
       hidden_left_ns += ns * (1 - what_if_.removed[category]);
     }
     const bool host_limits = static_cast<double>(step.device_wait_ns()) <

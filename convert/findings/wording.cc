@@ -41,6 +41,8 @@ std::string Mechanism(const proto::Summary& summary, const Culprit& culprit) {
     case proto::LAUNCH_DISPATCH:
     case proto::LAUNCH_LATENCY:
       return summary.segment().uses_device() ? "launching kernels" : "dispatching ops";
+    case proto::LAUNCH_STALLED:
+      return "queued work that does not start";
     case proto::LAUNCH_ALLOCATE:
       return "allocating and freeing device memory";
     case proto::LAUNCH_SYNC:
@@ -133,9 +135,7 @@ std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit
     if (!link.empty()) chain.push_back(Shorten(link, 2 * kMaxNameBytes));
   };
   if (summary.segment().uses_device() && steady.category_ns()[proto::KERNEL_GPU] > 0) {
-    add(IsOnDevice(culprit.category) && culprit.category != proto::LAUNCH_LATENCY
-            ? "no kernel runs"
-            : "the GPU is idle");
+    add(KeepsDeviceBusy(culprit.category) ? "no kernel runs" : "the GPU is idle");
   }
   add(Symptom(summary, culprit));
   if (culprit.producer && IsInput(culprit.category)) add(Workers(steady, *culprit.producer));

@@ -112,18 +112,20 @@ void MoveDevices(TraceEvents& events, const Header& header, Timeline& timeline) 
   }
 }
 
-// Ops come first in a file, so one that is cut off has them for longer than it has the device.
+// Events come in no order, so a file that is cut off may lack kernels at any time.
 void SetDeviceWindow(bool cut_off, const Header& header, Timeline& timeline) {
-  timeline.segment.set_uses_device(!timeline.devices.empty() || LaunchingProcess(timeline) != 0 ||
-                                   (cut_off && !header.devices.empty()));
-  if (!timeline.has_device()) return;
-  Interval recorded = timeline.window();
-  if (cut_off) {
-    recorded.end = recorded.begin;
-    for (const std::vector<Work>& device : FindLaunches(timeline))
-      recorded.end = std::max(recorded.end, device.back().interval.end);
+  proto::Segment& segment = timeline.segment;
+  const bool has_gpu = !header.devices.empty();
+  segment.set_uses_device(!timeline.devices.empty() || LaunchingProcess(timeline) != 0 ||
+                          (cut_off && has_gpu));
+  if (timeline.has_device() && !cut_off)
+    AddWindow(timeline.window(), *segment.mutable_device_detail());
+  if (has_gpu && !timeline.has_device()) {
+    segment.add_warnings(
+        "The machine had a GPU, but the trace has none of its activity. If the job used it, waits "
+        "for it "
+        "show as kernel.cpu and the gains are too high: trace with ProfilerActivity.CUDA too.");
   }
-  AddWindow(recorded, *timeline.segment.mutable_device_detail());
 }
 
 void WarnOfDeviceFlaws(Timeline& timeline) {
@@ -199,7 +201,7 @@ absl::StatusOr<Timeline> ReadKineto(Input& input) {
   if (timeline.threads.empty()) timeline.threads.push_back({.process = 1});
   timeline.Sort();
   SetDeviceWindow(flaws.cut_off, header, timeline);
-  WarnOfDeviceFlaws(timeline);
+  if (!flaws.cut_off) WarnOfDeviceFlaws(timeline);
   return timeline;
 }
 

@@ -253,7 +253,7 @@ TEST_F(Kineto, AnIdleDeviceIsExplainedByAutogradsThreadAndNotByAPinningOne) {
   const Report report = Read();
   EXPECT_NEAR(Ms(report, "launch.dispatch"), 10, kExact);
   EXPECT_NEAR(Ms(report, "launch.allocate"), 20, kExact);
-  EXPECT_NEAR(Ms(report, "host.unobserved"), 30, kExact);
+  EXPECT_NEAR(Ms(report, "host.unobserved"), 60, kExact);
   EXPECT_NEAR(Finding(report, "write logs").held_ms(), 30, kExact);
   EXPECT_THAT(Finding(report, "allocating").advice(), HasSubstr("1 time a step"));
 }
@@ -297,6 +297,13 @@ TEST_F(Kineto, LaunchesWithNoKernelsAreNotAnIdleDevice) {
   }
 }
 
+TEST_F(Kineto, QueuedWorkThatDoesNotStartIsNotTheHostsFault) {
+  Steps(2, 100, [&](int) { Kernel("k", 0, 60, 40); });
+  const Report report = Read();
+  EXPECT_NEAR(Ms(report, "launch.stalled"), 60, 0.01);
+  EXPECT_THAT(report.findings(0).advice(), Not(HasSubstr("graphs")));
+}
+
 TEST_F(Kineto, AHostFixGainsNothingWhileUnseenWorkersSetThePace) {
   Steps(4, 100, [&](int) {
     Event("user_annotation", "enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__", 0,
@@ -313,11 +320,11 @@ TEST_F(Kineto, OtherVendorsAreReadAndUnknownEventsAreCounted) {
   Steps(2, 10, [&](int step) {
     const std::string link = absl::StrCat(R"("correlation": )", step);
     Event("xpu_runtime", "urEnqueueKernelLaunch", 0, 1, 1, link);
-    Event("kernel", "gemm", 2, 5, 7, link);
+    Event("kernel", "gemm", 1.1, 5, 7, link);
     Event("novel_things", "x", 0, 1);
   });
   const Report report = Read();
-  EXPECT_NEAR(Ms(report, "launch.latency"), 1, kExact);
+  EXPECT_NEAR(Ms(report, "launch.latency"), 0.1, kExact);
   EXPECT_THAT(report.warnings(), ElementsAre(HasSubstr("\"novel_things\" (2)")));
   EXPECT_TRUE(absl::IsNotFound(ReadText(R"({"model": "bert"})").status()));
 }

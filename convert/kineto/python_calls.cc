@@ -81,7 +81,7 @@ class Walker {
   }
 
   void Annotate(TextId name, Interval interval) {
-    meanings_[name].frame = Frame{name, symbols_.Intern("<annotation>"), 0};
+    meanings_[name].frame = Frame{name, symbols_.Intern(kAnnotationFile), 0};
     Call(name, interval);
   }
 
@@ -133,6 +133,18 @@ class Walker {
   std::vector<Open> open_ = {{}};
 };
 
+// A module that is called once says nothing about steps.
+void DropLoneModuleCalls(Spans& spans) {
+  absl::flat_hash_map<TextId, int> calls;
+  for (const SpanIndex span : spans.indices()) {
+    if (spans.kind(span) == SpanKind::kForward) calls[spans.name(span)] += 1;
+  }
+  for (const SpanIndex span : spans.indices()) {
+    if (spans.kind(span) == SpanKind::kForward && calls[spans.name(span)] == 1)
+      spans.SetKind(span, SpanKind::kRange);
+  }
+}
+
 }  // namespace
 
 bool IsTellingCall(absl::string_view name) {
@@ -158,6 +170,7 @@ void AddStacks(Spans calls, Symbols& symbols, Track& thread) {
       walker.Annotate(thread.spans.name(span), thread.spans.interval(span));
   }
   walker.ReturnUntil(kForever);
+  DropLoneModuleCalls(thread.spans);
 }
 
 }  // namespace stepscope::kineto

@@ -22,8 +22,8 @@ class Exporter {
   }
 
   absl::Status AddPath(const Path& path, const std::string& run_name) {
-    const auto add = [&](const Timeline& timeline, const Path& /*source*/) {
-      return Add(timeline);
+    const auto add = [&](const absl::StatusOr<Timeline>& timeline, const Path& /*source*/) {
+      return timeline.ok() ? Add(*timeline) : timeline.status();
     };
     const std::vector<Path> runs = RunFolder::List(path);
     if (runs.empty()) return ReadTraces(path, add);

@@ -82,34 +82,34 @@ uint32_t TrainerOf(const proto::Summary& summary) {
   return trainer != processes.end() ? trainer->pid() : 0;
 }
 
-// A profiler writes a trace for each of its cycles, and those of one trainer become its segments.
-// Where several trainers have one rank, the latest counts.
+// Pids repeat in containers, but one run's step numbers do not.
+bool Continues(const proto::Summary& earlier, const proto::Summary& later) {
+  const bool numbered = later.segment().carry().rule() == proto::RULE_MARKER &&
+                        !earlier.steps().empty() && !later.steps().empty();
+  return TrainerOf(earlier) == TrainerOf(later) &&
+         earlier.segment().window().begin_ns() < later.segment().window().begin_ns() &&
+         (!numbered || earlier.steps().rbegin()->number() < later.steps(0).number());
+}
+
+// A profiler writes a trace for each of its cycles, and those of one run become its segments. Where
+// several runs have one rank, the latest counts.
 void NumberImported(std::vector<FileSummary>& files, RunMerger& merger) {
-  std::map<int, uint32_t> trainers;
-  for (const auto& [summary, file] : files) {
-    if (!summary.segment().imported_from().empty())
-      trainers[summary.segment().rank()] = TrainerOf(summary);
-  }
-  std::map<int, std::pair<int, Nanos>> next;  // For each rank, a number and the earliest begin.
-  std::vector<FileSummary> kept;
+  std::map<int, std::vector<FileSummary*>> cycles;
   for (FileSummary& entry : files) {
-    proto::Segment& segment = *entry.summary.mutable_segment();
-    if (!segment.imported_from().empty()) {
-      auto& [number, earliest] = next[segment.rank()];
-      const bool repeats = segment.window().begin_ns() < earliest;
-      if (repeats || TrainerOf(entry.summary) != trainers[segment.rank()]) {
-        merger.Warn(absl::StrCat(
-            entry.file.string(), " was left out: ",
-            repeats ? "another trace covers the same time" : "a later trace is of another process",
-            ", with the same rank. Report on it by itself."));
-        continue;
+    if (entry.summary.segment().imported_from().empty()) continue;
+    std::vector<FileSummary*>& earlier = cycles[entry.summary.segment().rank()];
+    if (!earlier.empty() && !Continues(earlier.back()->summary, entry.summary)) {
+      for (FileSummary* other : std::exchange(earlier, {})) {
+        merger.Warn(
+            absl::StrCat(other->file.string(), " was left out: ", entry.file.string(),
+                         " has the same rank and does not continue it. Report on each by itself."));
+        other->summary.Clear();
       }
-      segment.set_number(number++);
-      earliest = segment.window().begin_ns() + 1;
     }
-    kept.push_back(std::move(entry));
+    entry.summary.mutable_segment()->set_number(static_cast<int32_t>(earlier.size()));
+    earlier.push_back(&entry);
   }
-  files = std::move(kept);
+  std::erase_if(files, [](const FileSummary& entry) { return !entry.summary.has_segment(); });
 }
 
 absl::StatusOr<RunSummary> MergeFiles(std::vector<FileSummary> files, std::string run) {
@@ -152,6 +152,7 @@ absl::Status AddRanks(RunSummary part, const Path& source, RunSummary& whole) {
 absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& run) {
   RunSummary whole;
   std::vector<FileSummary> files;
+  absl::Status first_error;
   for (const Path& path : paths) {
     if (!Exists(path)) return FileError("open", path, errno);
     const std::vector<Path> runs = RunFolder::List(path);
@@ -163,10 +164,17 @@ absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& 
       }
       RETURN_IF_ERROR(AddRanks(std::move(part), path, whole));
     } else {
-      RETURN_IF_ERROR(ReadTraces(path, [&](const Timeline& timeline, const Path& file) {
-        files.push_back({Summarize(timeline, FindSchedule(timeline)), file});
-        return absl::OkStatus();
-      }));
+      RETURN_IF_ERROR(
+          ReadTraces(path, [&](const absl::StatusOr<Timeline>& timeline, const Path& file) {
+            if (timeline.ok()) {
+              files.push_back({Summarize(*timeline, FindSchedule(*timeline)), file});
+            } else if (file != path) {
+              whole.warnings.push_back(
+                  absl::StrCat("A file was skipped: ", timeline.status().message(), "."));
+              first_error.Update(timeline.status());
+            }
+            return file == path ? timeline.status() : absl::OkStatus();
+          }));
     }
   }
   if (!files.empty()) {
@@ -174,6 +182,7 @@ absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& 
     ASSIGN_OR_RETURN(part, MergeFiles(std::move(files), run));
     RETURN_IF_ERROR(AddRanks(std::move(part), first, whole));
   }
+  if (whole.ranks.empty()) return first_error;
   return whole;
 }
 

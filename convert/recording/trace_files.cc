@@ -41,7 +41,7 @@ absl::Status ReadFolder(const Path& folder, int depth, TimelineReceiver receive)
     } else if (MayBeTrace(path)) {
       absl::StatusOr<Timeline> timeline = ReadTrace(path);
       if (absl::IsNotFound(timeline.status())) continue;
-      RETURN_IF_ERROR(timeline.ok() ? receive(*timeline, path) : timeline.status());
+      RETURN_IF_ERROR(receive(timeline, path));
     }
   }
   return absl::OkStatus();
@@ -50,12 +50,9 @@ absl::Status ReadFolder(const Path& folder, int depth, TimelineReceiver receive)
 }  // namespace
 
 absl::Status ReadTraces(const Path& path, TimelineReceiver receive) {
-  if (!IsFolder(path)) {
-    ASSIGN_OR_RETURN(timeline, ReadTrace(path));
-    return receive(timeline, path);
-  }
+  if (!IsFolder(path)) return receive(ReadTrace(path), path);
   bool found = false;
-  RETURN_IF_ERROR(ReadFolder(path, 0, [&](Timeline& timeline, const Path& file) {
+  RETURN_IF_ERROR(ReadFolder(path, 0, [&](const auto& timeline, const Path& file) {
     found = true;
     return receive(timeline, file);
   }));

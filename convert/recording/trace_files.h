@@ -8,10 +8,11 @@
 
 namespace stepscope {
 
-using TimelineReceiver = absl::FunctionRef<absl::Status(Timeline&, const Path&)>;
+using TimelineReceiver =
+    absl::FunctionRef<absl::Status(const absl::StatusOr<Timeline>&, const Path&)>;
 
 // Reads the file `path`, or each trace in the folder `path` and those below it, one at a time.
-// Other files there are passed over.
+// Other files there are passed over. An error that `receive` returns ends the reading.
 absl::Status ReadTraces(const Path& path, TimelineReceiver receive);
 
 }  // namespace stepscope

@@ -61,7 +61,7 @@ void DescribeDeviceUse(const SteadyState& steady, Report& report) {
   SetCategoryMs(hidden, *overview.mutable_hidden_ms(), steady.PerStep(1));
   double busy_ns = 0;
   for (int category = 0; category < kCategoryCount; ++category) {
-    if (IsOnDevice(category) && category != proto::LAUNCH_LATENCY) busy_ns += held[category];
+    if (KeepsDeviceBusy(category)) busy_ns += held[category];
   }
   const double unknown_ns = held[proto::KERNEL_UNOBSERVED];
   overview.set_device_idle_share(

@@ -1,6 +1,7 @@
 #include "convert/report/device_text.h"
 
 #include "absl/functional/function_ref.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -17,7 +18,9 @@ constexpr size_t kMaxNameBytes = 38;
 std::string PlainKernelName(const std::string& signature) {
   const std::string named = absl::StrReplaceAll(signature, {{"(anonymous namespace)::", ""}});
   absl::string_view name = absl::StripPrefix(named, "void ");
-  name = name.substr(0, name.find_first_of("<("));
+  // CUTLASS calls them all Kernel, and only the template's argument tells.
+  if (absl::StartsWith(name, "cutlass::Kernel")) name.remove_prefix(name.find('<') + 1);
+  name = name.substr(0, name.find_first_of("<>("));
   if (const size_t scope = name.rfind("::"); scope != absl::string_view::npos)
     name.remove_prefix(scope + 2);
   return Shorten(name.empty() ? signature : name, kMaxNameBytes);

@@ -149,7 +149,7 @@ void WriteLoadersAndOps(const Report& report, Page& page) {
                    {{absl::StrCat(loader.name(), ": ", FormatDuration(loader.batch_ms()),
                                   " a batch; ", workers)}});
   }
-  if (report.ops().empty()) return;
+  if (report.ops().empty() || report.ops(0).self_ms_per_step() == 0) return;
   const auto describe = [](const Report::Op& op) {
     return absl::StrCat(Shorten(op.name(), 70), " ", FormatDuration(op.self_ms_per_step()));
   };

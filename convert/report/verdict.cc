@@ -32,6 +32,7 @@ constexpr Diagnosis kDiagnoses[] = {
     {"host.unobserved", "Unclear", "code that could not be observed"},
     {"host", "Host-bound", "the loop's own code, outside the model's ops"},
     {"launch.sync", "Sync-bound", "a GPU that has run dry after a sync"},
+    {"launch.stalled", "Stalled", "work that is queued on the GPU but does not start"},
     {"launch.allocate", "Allocator-bound", "getting memory from the driver"},
     {"launch", "Launch-bound", "calling ops rather than running them"},
     {"checkpoint", "Checkpoint-bound", "saving"},

@@ -131,7 +131,8 @@ std::string Ledger::SubjectOf(const Cause& cause) const {
   if (cause.activity == Activity::kAbsent) return "before or after the training process";
   if (cause.activity == Activity::kCompile || cause.activity == Activity::kCheckpoint) return after;
   if (!cause.profile->empty() && cause.route != Route::kUnseen) return "";
-  if (after.empty()) return before.empty() ? "code with no spans" : absl::StrCat("before ", before);
+  if (after.empty())
+    return before.empty() ? "in code with no spans" : absl::StrCat("before ", before);
   if (before.empty()) return absl::StrCat("after ", after);
   if (after == before && cause.activity != Activity::kCode) return absl::StrCat("in ", after);
   return absl::StrCat("between ", after, " and ", before);

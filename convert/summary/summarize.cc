@@ -209,7 +209,7 @@ class Summarizer {
 void AddUnobserved(const Period& period, SummaryBuilder& builder) {
   proto::Charge charge;
   charge.set_category(proto::HOST_UNOBSERVED);
-  charge.set_subject("code with no spans");
+  charge.set_subject("in code with no spans");
   charge.set_ns(static_cast<double>(period.length()));
   builder.AddCharge(period.phase, charge);
   builder.Totals(period.phase).set_duration_ns(period.length());

@@ -8,9 +8,6 @@
 namespace stepscope {
 namespace {
 
-// With no call to tell, work that follows other work this closely is taken to have been queued.
-constexpr Nanos kLongestLatency = 200 * kMicrosecond;
-
 using Calls = absl::flat_hash_map<std::pair<uint32_t, uint64_t>, SpanRef>;
 
 // A runtime call and the driver call inside it may share a number. The outer one counts.

@@ -8,6 +8,9 @@
 
 namespace stepscope {
 
+// Queued work starts within this, unless something holds it back.
+inline constexpr Nanos kLongestLatency = 200 * kMicrosecond;
+
 // A kernel, copy or memset.
 struct Work {
   SpanKind kind() const { return stream->kind(span); }

@@ -17,6 +17,9 @@ using StackId = uint32_t;
 inline constexpr TextId kNoText = 0;
 inline constexpr StackId kNoStack = 0;
 
+// The file of a frame that stands for an annotation, in a trace that has no functions.
+inline constexpr absl::string_view kAnnotationFile = "<annotation>";
+
 struct Frame {
   TextId function = kNoText;
   TextId file = kNoText;

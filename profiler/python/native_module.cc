@@ -91,8 +91,9 @@ PyObject* AttachTorch(PyObject* /*module*/, PyObject* /*unused*/) {
   return PyBool_FromLong(StepscopeAttachTorch());
 }
 
-PyObject* SyncDetail(PyObject* /*module*/, PyObject* /*unused*/) {
-  StepscopeSyncDetail();
+template <void (*Function)()>
+PyObject* CallPlain(PyObject* /*module*/, PyObject* /*unused*/) {
+  Function();
   return None();
 }
 
@@ -100,11 +101,6 @@ PyObject* NoteDeviceUse(PyObject* /*module*/, PyObject* arguments) {
   const char* unless_started = nullptr;
   if (PyArg_ParseTuple(arguments, "s", &unless_started) == 0) return nullptr;
   StepscopeNoteDeviceUse(unless_started);
-  return None();
-}
-
-PyObject* GiveWay(PyObject* /*module*/, PyObject* /*unused*/) {
-  StepscopeGiveWayToTorchProfiler();
   return None();
 }
 
@@ -123,9 +119,10 @@ PyMethodDef functions[] = {
     {"set_owner", CallWithNumber<uint32_t, StepscopeSetOwner>, METH_O},
     {"on_gc", AsMethod(OnGc), METH_FASTCALL},
     {"attach_torch", AttachTorch, METH_NOARGS},
-    {"sync_detail", SyncDetail, METH_NOARGS},
+    {"sync_detail", CallPlain<StepscopeSyncDetail>, METH_NOARGS},
+    {"stop_recording_callers", CallPlain<StepscopeStopRecordingCallers>, METH_NOARGS},
     {"note_device_use", NoteDeviceUse, METH_VARARGS},
-    {"give_way_to_torch_profiler", GiveWay, METH_NOARGS},
+    {"give_way_to_torch_profiler", CallPlain<StepscopeGiveWayToTorchProfiler>, METH_NOARGS},
     {},
 };
 

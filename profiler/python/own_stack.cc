@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <ctime>
 
 #include "profiler/host/tracer.h"
 #include "profiler/python/encodings.h"
@@ -74,9 +75,10 @@ journal::SampleFrame FrameAt(const PythonLayout& layout, Object frame, Object co
   return entry.frame;
 }
 
-}  // namespace
+constinit std::atomic<int> readers = 0;
+constinit std::atomic<bool> stopped = false;
 
-void RecordCaller(journal::ThreadLog& log) {
+void ReadFrames(journal::ThreadLog& log) {
   const journal::Interpreter& interpreter = tracer::Header()->interpreter;
   const PythonLayout* layout = FindPythonLayout(journal::Load(interpreter.version));
   const auto* thread = static_cast<Object>(OwnThreadState());
@@ -100,6 +102,21 @@ void RecordCaller(journal::ThreadLog& log) {
   }
   if (cached) cache_taken.clear(std::memory_order_release);
   if (first < frames.size()) log.AddCaller(std::span(frames).subspan(first));
+}
+
+}  // namespace
+
+void RecordCaller(journal::ThreadLog& log) {
+  ++readers;
+  if (!stopped) ReadFrames(log);
+  --readers;
+}
+
+// The wait is bounded, as a forked child may count a reader that it did not inherit.
+void StopRecordingCallers() {
+  stopped = true;
+  constexpr timespec kPause{.tv_nsec = 1'000'000};
+  for (int pauses = 0; readers > 0 && pauses < 500; ++pauses) nanosleep(&kPause, nullptr);
 }
 
 }  // namespace stepscope::python

@@ -8,4 +8,7 @@ namespace stepscope::python {
 // span. It needs no GIL: a thread's frames stand still while it runs native code.
 void RecordCaller(journal::ThreadLog& log);
 
+// Call before Python ends. It then frees the frames of its daemon threads, even while they run ops.
+void StopRecordingCallers();
+
 }  // namespace stepscope::python

@@ -42,6 +42,9 @@ def attach_torch() -> bool:
 def sync_detail() -> None:
     """Starts or stops recording ops, as the collector wishes."""
 
+def stop_recording_callers() -> None:
+    """Ops no longer read their thread's frames, which Python is about to free."""
+
 def note_device_use(unless_started: str, /) -> None:
     """Says that a GPU is in use. The text is the reason if the driver never started our source."""
 

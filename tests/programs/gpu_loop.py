@@ -60,8 +60,10 @@ class Samples:
 def start_cuda():
     """With no driver PyTorch cannot, so these stand in for its own functions."""
     torch._C._cuda_init = lambda: cuda.FakeInit()
-    torch._C._cuda_getDevice = lambda: 0
-    torch._C._cuda_memoryStats = lambda _: {"allocated_bytes": {"all": {"current": 5, "peak": 9}}}
+    torch._C._cuda_getDeviceCount = lambda: 2
+    torch._C._cuda_memoryStats = lambda device: {
+        "allocated_bytes": {"all": {"current": 5 * device, "peak": 9 * device}}
+    }
     devices.install(torch)
     torch._C._cuda_init()
 

@@ -1,8 +1,10 @@
 """What only PyTorch knows of its GPUs: that it uses one, its allocator, and its own profiler."""
 
+import atexit
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from time import monotonic_ns
 from types import ModuleType
 from typing import Any
@@ -19,6 +21,8 @@ _next_reading_ns = 0
 
 
 def install(torch: ModuleType) -> None:
+    atexit.register(_native.stop_recording_callers)
+    # Whatever its activities, it takes CUPTI's buffers.
     patch(
         sys.modules["torch.autograd.profiler"],
         "_prepare_profiler",
@@ -52,7 +56,17 @@ def _after_cuda_start(torch: ModuleType, result: object) -> None:
         )
         return
     _native.note_device_use(_why_not_started(torch))
-    _read_allocator = lambda: torch._C._cuda_memoryStats(torch._C._cuda_getDevice())  # noqa: E731
+    _read_allocator = lambda: _choose_device(torch)  # noqa: E731
+
+
+def _choose_device(torch: ModuleType) -> dict[str, Any]:
+    """A model need not be on the current device. By its first step's end, it shows where it is."""
+    global _read_allocator
+    stats: Callable[[int], dict[str, Any]] = torch._C._cuda_memoryStats
+    devices = range(torch._C._cuda_getDeviceCount())
+    fullest = max(devices, key=lambda device: stats(device)["allocated_bytes"]["all"]["peak"])
+    _read_allocator = partial(stats, fullest)
+    return _read_allocator()
 
 
 def _why_not_started(torch: ModuleType) -> str:
