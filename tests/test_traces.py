@@ -1,4 +1,4 @@
-"""Reporting on torch.profiler's traces, and exporting them."""
+"""Reporting on other profilers' traces, and exporting them."""
 
 import gzip
 import json
@@ -9,6 +9,8 @@ from harness import ROOT, SHARED, STEPSCOPE, call, read_report, xprof_tool
 
 # 12 steps on an H100, each with a pageable copy of 256 MB.
 TRACE = ROOT / "tests" / "recordings" / "pageable_copy.pt.trace.json.gz"
+# 30 unmarked steps of Keras 3, of which each waits 70.7 ms for the second branch of a zip.
+KERAS = ROOT / "tests" / "recordings" / "zip_branches_keras.xplane.pb.gz"
 PUBLIC = SHARED / "traces" / "public"
 needs_public = pytest.mark.skipif(not PUBLIC.exists(), reason="the public traces are not here")
 
@@ -123,6 +125,28 @@ profiler.export_chrome_trace({str(tmp_path / "trace.json")!r})
     assert report["warnings"] == []
 
 
+def test_stock_keras_has_steps_and_its_slow_branch_is_named(tmp_path):
+    report = read_report(KERAS)
+    assert len(report["steps"]) == 30
+    assert report.ms("input") + report.ms("prefetch") == pytest.approx(70.7, abs=2)
+    assert (
+        "ScaleAndTranslate (tf.data) from Zip[1]::ParallelMap" in report["findings"][0]["culprit"]
+    )
+    assert export(KERAS, tmp_path).returncode == 0
+    assert read_report(tmp_path)["findings"] == report["findings"]
+
+
+def test_a_log_directory_gives_its_newest_run_with_a_rank_for_each_host(tmp_path):
+    for run, host in [("2026_01_01", "a"), ("2026_01_02", "a"), ("2026_01_02", "b")]:
+        folder = tmp_path / "train" / "plugins" / "profile" / run
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{host}.xplane.pb").write_bytes(gzip.decompress(KERAS.read_bytes()))
+    report = read_report(tmp_path)
+    assert (report["run"]["name"], report["run"]["ranks"]) == ("2026_01_02", 2)
+    assert "2026_01_01 were left out; --run chooses" in report.warnings
+    assert read_report(tmp_path, "--run", "2026_01_01")["run"]["ranks"] == 1
+
+
 @needs_public
 def test_public_traces_with_known_answers():
     old = read_report(PUBLIC / "torch-v100-resnet50-workers0.json.gz")
@@ -130,3 +154,10 @@ def test_public_traces_with_known_answers():
     assert len(read_report(PUBLIC / "torch-mi300-resnet-ddp-comm-bound.json.gz")["steps"]) == 3
     bert = read_report(PUBLIC / "torch-h100-bert-inference.json.gz")
     assert bert.ms("kernel") == pytest.approx(0.307, abs=0.001)
+    assert (
+        read_report(PUBLIC / "tf-gpu-smallcnn-all-others-79.xplane.pb")["steps"][0]["duration_ms"]
+        < 9
+    )
+    blind = read_report(PUBLIC / "tf-gpu-food101-no-cupti.xplane.pb")
+    assert "Failed to load libcupti" in blind.warnings
+    assert blind.ms("kernel.unobserved") > 60

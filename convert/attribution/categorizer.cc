@@ -114,6 +114,10 @@ std::optional<Category> Categorizer::Settled(const Cause& cause) const {
       return proto::LAUNCH_DISPATCH;
     case Activity::kDeviceWait:
       return cause.sight == Sight::kIdle ? proto::LAUNCH_SYNC : proto::KERNEL_UNOBSERVED;
+    case Activity::kStaging:
+      return proto::TRANSFER_TO_DEVICE;
+    case Activity::kRuntime:
+      return cause.sight == Sight::kBlind ? proto::KERNEL_UNOBSERVED : proto::LAUNCH_DISPATCH;
     case Activity::kAllocate:
       return proto::LAUNCH_ALLOCATE;
     case Activity::kCollective:

@@ -90,6 +90,7 @@ constexpr Rule kRules[] = {
 // file from the user's. Each is the first part of a path, between spaces.
 constexpr absl::string_view kInstalledPackages =
     " PIL accelerate albumentations apex cv2 datasets deepspeed diffusers einops flash_attn h5py "
+    "jax "
     "lightning lightning_fabric megatron numpy pandas peft pytorch_lightning requests safetensors "
     "scipy sklearn tensorboard timm tokenizers torch torchaudio torchmetrics torchrec torchvision "
     "tqdm transformer_engine transformers triton typing_extensions.py urllib3 vllm wandb "
@@ -151,6 +152,13 @@ Role RoleOf(absl::string_view file, absl::string_view function) {
     }
   }
   return Role::kNone;
+}
+
+Role RoleOfPipelinePart(absl::string_view name) {
+  if (absl::StartsWith(name, "Decode") || absl::StrContains(name, "Parse")) return Role::kDecode;
+  const bool reads =
+      absl::EndsWith(name, "Record") || absl::EndsWith(name, "TextLine") || name == "ReadFile";
+  return reads ? Role::kFile : Role::kNone;
 }
 
 absl::string_view ShortPath(absl::string_view file) {

@@ -31,6 +31,9 @@ enum class Role : uint8_t {
 Origin OriginOf(absl::string_view file);
 Role RoleOf(absl::string_view file, absl::string_view function);
 
+// Of a stage or an op of tf.data.
+Role RoleOfPipelinePart(absl::string_view name);
+
 // The path below site-packages or the standard library; for the user's own file, its last part.
 absl::string_view ShortPath(absl::string_view file);
 

@@ -140,7 +140,9 @@ std::vector<ThreadIndex> FindFeeders(const Timeline& timeline, ThreadIndex loop)
   for (ThreadIndex thread = 0; thread < timeline.threads.size(); ++thread) {
     const Spans& spans = timeline.spans(thread);
     const auto feeds = [&](SpanIndex span) {
-      return spans.kind(span) == SpanKind::kLaunch || spans.kind(span) == SpanKind::kCollective;
+      const SpanKind kind = spans.kind(span);
+      return kind == SpanKind::kLaunch || kind == SpanKind::kCollective ||
+             kind == SpanKind::kExecutor || kind == SpanKind::kStaging;
     };
     if (thread != loop && timeline.threads[thread].process == timeline.threads[loop].process &&
         std::ranges::any_of(spans.indices(), feeds)) {
@@ -189,7 +191,6 @@ void DeviceView::FindWaits(const Timeline& timeline, ThreadIndex loop) {
   }
   std::vector<ThreadIndex> threads = FindFeeders(timeline, loop);
   threads.push_back(loop);
-  std::vector<DeviceWait> all;
   for (const ThreadIndex thread : threads) {
     const Spans& spans = timeline.spans(thread);
     for (const SpanIndex span : spans.indices()) {
@@ -198,16 +199,11 @@ void DeviceView::FindWaits(const Timeline& timeline, ThreadIndex loop) {
                            (kind == SpanKind::kCopyCall && blocking.contains({thread, span}));
       if (is_sync ||
           (kind == SpanKind::kLaunch && spans.interval(span).length() > kLongestLaunch)) {
-        all.push_back({spans.interval(span), {thread, span}, is_sync});
+        waits_.push_back({spans.interval(span), {thread, span}, is_sync});
       }
     }
   }
-  std::ranges::stable_sort(all, {}, [](const DeviceWait& wait) { return wait.interval.begin; });
-  for (DeviceWait wait : all) {
-    if (!waits_.empty())
-      wait.interval.begin = std::max(wait.interval.begin, waits_.back().interval.end);
-    if (!wait.interval.empty()) waits_.push_back(wait);
-  }
+  TrimOverlaps(waits_, &DeviceWait::interval);
 }
 
 }  // namespace stepscope

@@ -27,7 +27,7 @@ struct DeviceWait {
   bool is_sync;  // The program asked for it. Otherwise the launch queue was full.
 };
 
-// The threads of the loop's process, besides the loop's own, that launch work or run collectives.
+// The threads of the loop's process, besides the loop's own, that do the model's work or launch it.
 std::vector<ThreadIndex> FindFeeders(const Timeline& timeline, ThreadIndex loop);
 
 // "copying from pageable memory to the device"

@@ -19,20 +19,26 @@ double Length(Interval interval) { return static_cast<double>(interval.length())
 
 Explainer::Explainer(Threads& threads, const Producers& producers, ThreadIndex loop)
     : threads_(threads), producers_(producers), loop_(loop) {
-  std::vector<Feeding> all;
+  std::vector<Feeding> ops;
+  std::vector<Feeding> between_ops;
   for (const ThreadIndex thread : FindFeeders(threads.timeline(), loop)) {
     for (const Stretch& stretch : threads.view(thread).stretches()) {
-      if (stretch.in_op() || stretch.activity == Activity::kDispatch) {
-        all.push_back({stretch.interval, thread, &stretch});
-      }
+      const bool dispatches =
+          stretch.activity == Activity::kDispatch || stretch.activity == Activity::kRuntime;
+      if (stretch.in_op() || dispatches)
+        (dispatches ? between_ops : ops).push_back({stretch.interval, thread, &stretch});
     }
   }
-  std::ranges::stable_sort(all, {}, [](const Feeding& op) { return op.interval.begin; });
-  for (Feeding op : all) {
-    if (!feeding_.empty())
-      op.interval.begin = std::max(op.interval.begin, feeding_.back().interval.end);
-    if (!op.interval.empty()) feeding_.push_back(op);
+  // One thread's op outweighs another's dispatch.
+  TrimOverlaps(ops, &Feeding::interval);
+  TrimOverlaps(between_ops, &Feeding::interval);
+  feeding_ = ops;
+  for (const Feeding& gap : between_ops) {
+    Divide(
+        gap.interval, ops, &Feeding::interval, [](const Feeding& /*op*/, Interval /*part*/) {},
+        [&](Interval part) { feeding_.push_back({part, gap.thread, gap.stretch}); });
   }
+  TrimOverlaps(feeding_, &Feeding::interval);
 }
 
 void Explainer::Explain(const Lead& lead, Interval interval, Pieces& pieces) {
@@ -42,7 +48,8 @@ void Explainer::Explain(const Lead& lead, Interval interval, Pieces& pieces) {
     const auto explain_feeder = [&](const Feeding& op, Interval fed) {
       ChargeThread({op.thread}, *op.stretch, fed, 1, pieces);
     };
-    if (lead.depth == 0 && (stretch.unexplained() || stretch.activity == Activity::kLockWait)) {
+    if (lead.depth == 0 && (stretch.unexplained() || stretch.activity == Activity::kLockWait ||
+                            stretch.activity == Activity::kRuntime)) {
       Divide(part, feeding_, &Feeding::interval, explain_feeder, explain_own);
     } else {
       explain_own(part);

@@ -59,6 +59,8 @@ StackFacts StackReader::Interpret(StackId stack) {
     if (facts.role == Role::kCheckpoint || facts.role == Role::kCompile) break;
     if (frame.role != Role::kNone && !OnlyPassesOn(frame.role)) facts.role = frame.role;
   }
+  if (symbols_.text(leaf.file) == kPipeline)
+    facts.role = RoleOfPipelinePart(symbols_.text(leaf.function));
   facts.path = PathOf(frames, user_end);
   if (user_end > 0) {
     facts.site = frames[user_end - 1].frame;

@@ -8,10 +8,27 @@ namespace {
 
 constexpr Nanos kLongestDispatch = 200 * kMicrosecond;
 
+// Of the spans that say more than an op around them does.
+std::optional<Activity> ActivityInsideOp(SpanKind kind) {
+  switch (kind) {
+    case SpanKind::kDeviceWait:
+      return Activity::kDeviceWait;
+    case SpanKind::kAllocate:
+      return Activity::kAllocate;
+    case SpanKind::kCollective:
+      return Activity::kCollective;
+    case SpanKind::kStaging:
+      return Activity::kStaging;
+    default:
+      return std::nullopt;
+  }
+}
+
 // What a span of `kind` makes of the activity around it; nothing if it leaves that as it is. The
 // outermost purpose wins: an op that decodes an image is input, and one in torch.save is saving.
 std::optional<Activity> ActivityInside(Activity outer, const Spans& spans, SpanIndex span) {
-  const bool free = outer == Activity::kCode || outer == Activity::kModel;
+  const bool free =
+      outer == Activity::kCode || outer == Activity::kModel || outer == Activity::kRuntime;
   const bool loading = outer == Activity::kLoaderWait || outer == Activity::kHandOff;
   const auto when = [](bool applies, Activity inner) {
     return applies ? std::optional(inner) : std::nullopt;
@@ -50,18 +67,16 @@ std::optional<Activity> ActivityInside(Activity outer, const Spans& spans, SpanI
     case SpanKind::kCopyCall:
     case SpanKind::kDeviceCall:
       return when(free, Activity::kOp);
-    case SpanKind::kDeviceWait:
-      return when(free || outer == Activity::kOp, Activity::kDeviceWait);
-    case SpanKind::kAllocate:
-      return when(free || outer == Activity::kOp, Activity::kAllocate);
-    case SpanKind::kCollective:
-      return when(free || outer == Activity::kOp, Activity::kCollective);
+    case SpanKind::kCompiledCall:
+    case SpanKind::kRuntime:
+    case SpanKind::kExecutor:
+      return when(outer == Activity::kCode, Activity::kRuntime);
     case SpanKind::kForward:
     case SpanKind::kBackward:
     case SpanKind::kOptimizerStep:
       return when(outer == Activity::kCode, Activity::kModel);
     default:
-      return std::nullopt;
+      return free || outer == Activity::kOp ? ActivityInsideOp(spans.kind(span)) : std::nullopt;
   }
 }
 

@@ -29,11 +29,14 @@ enum class Activity : uint8_t {
   kDeviceWait,
   kAllocate,
   kCollective,
+  kStaging,
+  kRuntime,
 };
 
 constexpr bool IsPartOfOp(Activity activity) {
   return activity == Activity::kOp || activity == Activity::kDeviceWait ||
-         activity == Activity::kAllocate || activity == Activity::kCollective;
+         activity == Activity::kAllocate || activity == Activity::kCollective ||
+         activity == Activity::kStaging;
 }
 
 // Where in the loop a stretch lies. Stretches at one place are taken to be alike.

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
+#include "convert/findings/compiler_advice.h"
 #include "convert/findings/device_advice.h"
 #include "convert/findings/replay.h"
 #include "convert/timeline/interval.h"
@@ -165,6 +166,7 @@ std::string AdviseOnEpochStart(const SteadyState& steady, const Culprit& culprit
 }  // namespace
 
 std::string Advise(const SteadyState& steady, const Culprit& culprit) {
+  if (const auto advice = AdviseOnTensorFlowOrJax(steady, culprit)) return *advice;
   if (IsInput(culprit.category)) return AdviseOnInput(steady, culprit);
   if (const auto advice = AdviseOnDevice(steady, culprit)) return *advice;
   switch (culprit.category) {

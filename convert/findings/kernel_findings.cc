@@ -28,6 +28,12 @@ struct SlowKernels {
   std::string advice;
 };
 
+const char* MixedPrecision(const SteadyState& steady) {
+  return steady.summary().segment().framework() == proto::PYTORCH
+             ? "mixed precision (torch.autocast)"
+             : "mixed precision";
+}
+
 std::optional<double> MeanOf(const SteadyState& steady, int device, Metric metric) {
   for (const proto::CounterTotal& counter : steady.totals().counters()) {
     if (counter.device() == device &&
@@ -65,8 +71,9 @@ std::optional<SlowKernels> LargestOp(const SteadyState& steady, double kernel_ns
   return SlowKernels{
       absl::StrCat("the GPU work of ", Shorten(largest->first, 90)),
       steady.PerDeviceStep(static_cast<double>(largest->second.self_ns())), 0,
-      "The GPU is the limit, and no op takes more of it. To go faster, do less work or do it in a "
-      "narrower type (torch.autocast), or let torch.compile fuse what lies around it."};
+      absl::StrCat(
+          "The GPU is the limit, and no op takes more of it. To go faster, do less work, do it in ",
+          MixedPrecision(steady), ", or have a compiler fuse what lies around it.")};
 }
 
 std::vector<SlowKernels> Candidates(const SteadyState& steady, double kernel_ns) {
@@ -75,8 +82,8 @@ std::vector<SlowKernels> Candidates(const SteadyState& steady, double kernel_ns)
                           [](const auto& device) { return device.compute_major() >= 8; });
   std::vector<SlowKernels> all = {
       {"multiplying matrices in fp32", steady.PatternNs(kFp32Products), kAssumedSaving,
-       absl::StrCat("These products and convolutions use no tensor cores. Use torch.autocast",
-                    has_tf32 ? ", or allow TF32 in torch.backends." : ".", kAssumption)},
+       absl::StrCat("These products and convolutions use no tensor cores. Use ",
+                    MixedPrecision(steady), has_tf32 ? ", or allow TF32." : ".", kAssumption)},
       {"an unfused optimizer", steady.PatternNs(kUnfusedOptimizer), kAssumedSaving,
        absl::StrCat("Each of its kernels passes over all the parameters again. Give the optimizer "
                     "fused=True.",

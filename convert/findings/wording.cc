@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "convert/attribution/code_map.h"
+#include "convert/timeline/symbols.h"
 
 namespace stepscope {
 namespace {
@@ -90,6 +91,11 @@ std::string Symptom(const proto::Summary& summary, const Culprit& culprit) {
 
 std::string Workers(const SteadyState& steady, uint32_t index) {
   const proto::Producer& producer = steady.summary().producers(static_cast<int>(index));
+  if (producer.name() == kPipeline && !producer.unseen()) {
+    return producer.workers() == 0 ? "the pipeline does not end in a prefetch"
+                                   : absl::StrCat("the pipeline behind the prefetch, ",
+                                                  FormatShare(steady.BusyShare(index)), " busy");
+  }
   if (producer.unseen())
     return absl::StrCat("the workers of ", producer.name(), ", which left no records");
   if (producer.workers() == 0) return absl::StrCat(producer.name(), " has no workers");

@@ -6,11 +6,11 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "base/version.h"
 #include "convert/json/records.h"
-#include "convert/kineto/python_calls.h"
 #include "convert/kineto/trace_events.h"
 #include "convert/timeline/launches.h"
+#include "convert/traced/imported.h"
+#include "convert/traced/python_calls.h"
 
 namespace stepscope {
 namespace {
@@ -81,7 +81,7 @@ void MoveThreads(TraceEvents& events, Nanos base, Timeline& timeline) {
     track.name = events.NameOfThread(key);
     track.spans.Shift(base);
     thread.python_calls.Shift(base);
-    kineto::AddStacks(std::move(thread.python_calls), *timeline.symbols, track);
+    AddStacks(std::move(thread.python_calls), *timeline.symbols, track);
     DropStubMarker(track.spans);
   }
 }
@@ -162,15 +162,8 @@ void WarnOfDeviceFlaws(Timeline& timeline) {
 }  // namespace
 
 absl::StatusOr<Timeline> ReadKineto(Input& input) {
-  Timeline timeline;
+  Timeline timeline = ImportedTimeline("torch.profiler");
   proto::Segment& segment = timeline.segment;
-  segment.set_format_version(kRecordingVersion);
-  segment.set_imported_from("torch.profiler");
-  segment.set_run("imported");
-  segment.set_host("host");
-  segment.set_last(true);
-  segment.set_traced_stacks(true);
-
   Header header;
   TraceEvents events(*timeline.symbols);
   ASSIGN_OR_RETURN(flaws, json::ReadRecords(input, [&](const json::Record& record) {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
-#include "convert/kineto/python_calls.h"
+#include "convert/traced/python_calls.h"
 #include "profiler/journal/device_names.h"
 
 namespace stepscope::kineto {

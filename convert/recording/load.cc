@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -112,22 +113,44 @@ void NumberImported(std::vector<FileSummary>& files, RunMerger& merger) {
   std::erase_if(files, [](const FileSummary& entry) { return !entry.summary.has_segment(); });
 }
 
-absl::StatusOr<RunSummary> MergeFiles(std::vector<FileSummary> files, std::string run) {
-  std::ranges::stable_sort(files, {}, [](const FileSummary& entry) {
-    return entry.summary.segment().window().begin_ns();
-  });
-  RunMerger merger;
-  NumberImported(files, merger);
-  if (run.empty()) run = files.back().summary.segment().run();
-  for (auto& [summary, file] : files) {
-    if (summary.segment().run() != run) {
-      merger.Warn(absl::StrCat("The files of run ", summary.segment().run(),
-                               " were left out; --run chooses the run."));
-    } else if (const absl::Status status = merger.Add(std::move(summary)); !status.ok()) {
-      return Refuse(file, absl::StrCat(": ", status.message()));
-    }
+// TensorFlow and JAX write a file for each host, with no rank.
+void RankByHost(std::vector<FileSummary>& files) {
+  std::set<std::string> hosts;
+  for (const auto& [summary, file] : files) {
+    if (summary.segment().imported_from().empty() || summary.segment().rank() != 0) return;
+    hosts.insert(summary.segment().host());
   }
-  if (merger.empty()) return Refuse(files.front().file, absl::StrCat(" is not part of run ", run));
+  for (auto& [summary, file] : files) {
+    summary.mutable_segment()->set_rank(
+        static_cast<int32_t>(std::distance(hosts.begin(), hosts.find(summary.segment().host()))));
+  }
+}
+
+absl::StatusOr<RunSummary> MergeFiles(std::vector<FileSummary> files, std::string run) {
+  // Old traces have no date, and their runs are named after it.
+  std::ranges::stable_sort(files, {}, [](const FileSummary& entry) {
+    constexpr Nanos kEarliestDate = 1'000'000'000 * kSecond;
+    const proto::Segment& segment = entry.summary.segment();
+    return std::pair(segment.window().begin_ns() < kEarliestDate ? segment.run() : "~",
+                     segment.window().begin_ns());
+  });
+  if (run.empty()) run = files.back().summary.segment().run();
+  const Path first = files.front().file;
+  RunMerger merger;
+  std::erase_if(files, [&](const FileSummary& entry) {
+    const std::string& its_run = entry.summary.segment().run();
+    if (its_run != run)
+      merger.Warn(
+          absl::StrCat("The files of run ", its_run, " were left out; --run chooses the run."));
+    return its_run != run;
+  });
+  if (files.empty()) return Refuse(first, absl::StrCat(" is not part of run ", run));
+  RankByHost(files);
+  NumberImported(files, merger);
+  for (auto& [summary, file] : files) {
+    if (const absl::Status status = merger.Add(std::move(summary)); !status.ok())
+      return Refuse(file, absl::StrCat(": ", status.message()));
+  }
   return merger.Finish({});
 }
 

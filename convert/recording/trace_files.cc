@@ -8,18 +8,21 @@
 #include "convert/kineto/kineto_reader.h"
 #include "convert/recording/layout.h"
 #include "convert/xplane/xplane_reader.h"
+#include "convert/xprof/xprof_reader.h"
 
 namespace stepscope {
 namespace {
 
-// Enough for DIR/plugins/profile/<run>/.
-constexpr int kMaxFolderDepth = 4;
+// Enough for DIR/<experiment>/train/plugins/profile/<run>/.
+constexpr int kMaxFolderDepth = 6;
 // Other metadata may come before the events.
 constexpr size_t kSniffedBytes = 1 << 20;
 
 absl::StatusOr<Timeline> ReadTrace(const Path& path) {
   ASSIGN_OR_RETURN(input, Input::Open(path));
-  return json::LooksLikeJson(input) ? ReadKineto(input) : ReadXPlane(input);
+  if (json::LooksLikeJson(input)) return ReadKineto(input);
+  ASSIGN_OR_RETURN(file, SpaceFile::Open(input));
+  return IsOurs(file) ? ReadXPlane(file) : ReadXProf(file);
 }
 
 bool MayBeTrace(const Path& path) {

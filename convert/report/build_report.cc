@@ -12,6 +12,7 @@
 #include "convert/report/processes.h"
 #include "convert/report/step_times.h"
 #include "convert/report/tables.h"
+#include "convert/report/tpu_names.h"
 #include "convert/report/units.h"
 #include "convert/report/verdict.h"
 #include "convert/summary/buckets.h"
@@ -26,15 +27,20 @@ constexpr double kNoticeable = 0.005;
 const char* RuleName(const proto::Segment& segment) {
   const proto::StepRule rule = segment.carry().rule();
   if (rule == proto::RULE_MARKER && !segment.imported_from().empty()) return "step markers";
-  constexpr const char* kNames[] = {"none",    "model calls",     "backward passes",
-                                    "batches", "optimizer steps", "stepscope.step()"};
+  constexpr const char* kNames[] = {"none",
+                                    "model calls",
+                                    "backward passes",
+                                    "batches",
+                                    "optimizer steps",
+                                    "repeated calls of a compiled function",
+                                    "stepscope.step()"};
   static_assert(std::size(kNames) == proto::StepRule_ARRAYSIZE);
   return kNames[rule];
 }
 
 std::string WhyNoSteps(const proto::Summary& summary) {
   if (!summary.segment().imported_from().empty()) {
-    return "The trace has no step markers, optimizer steps or loader requests, so all of it is "
+    return "The trace has no step markers and nothing else that marks a step, so all of it is "
            "shown "
            "as one step.";
   }
@@ -157,6 +163,7 @@ Report BuildReport(RunSummary summary) {
     report.mutable_overview()->set_verdict("No steps were found.");
   }
   RemoveRepeatedWarnings(report);
+  if (summary.ranks[0].segment().on_tpu()) RenameForTpu(report);
   return report;
 }
 

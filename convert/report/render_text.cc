@@ -12,6 +12,7 @@
 #include "convert/report/page.h"
 #include "convert/report/render.h"
 #include "convert/report/text_parts.h"
+#include "convert/timeline/symbols.h"
 
 namespace stepscope {
 namespace {
@@ -139,12 +140,16 @@ void WriteSlowSteps(const Report& report, Page& page) {
 void WriteLoadersAndOps(const Report& report, Page& page) {
   for (const Report::Loader& loader : report.loaders()) {
     if (loader.batch_ms() == 0) continue;
-    const std::string workers =
-        loader.workers() == 0
-            ? "no workers"
-            : absl::StrCat(CountOf(loader.workers(), "worker"), ", ",
-                           FormatShare(loader.busy_share()), " busy; ",
-                           FormatDuration(loader.hidden_ms_per_step()), " a step is hidden");
+    const std::string hidden = FormatDuration(loader.hidden_ms_per_step());
+    const std::string prefetch = loader.workers() == 0
+                                     ? "no prefetch"
+                                     : absl::StrCat("prefetching saves ", hidden, " a step");
+    const std::string workers = loader.name() == kPipeline ? prefetch
+                                : loader.workers() == 0
+                                    ? "no workers"
+                                    : absl::StrCat(CountOf(loader.workers(), "worker"), ", ",
+                                                   FormatShare(loader.busy_share()), " busy; ",
+                                                   hidden, " a step is hidden");
     page.Paragraph(Label("Loader"),
                    {{absl::StrCat(loader.name(), ": ", FormatDuration(loader.batch_ms()),
                                   " a batch; ", workers)}});

@@ -102,9 +102,9 @@ int64_t MarkedNumber(const Spans& spans, Interval first_step) {
   return 0;
 }
 
-void MarkWarmUp(std::span<Period> steps, int64_t steps_before, proto::Carry& carry) {
+void MarkWarmUp(std::span<Period> steps, bool begins_run, proto::Carry& carry) {
   if (carry.warmed_up() || steps.empty()) return;
-  size_t first_steady = steps_before == 0 ? 1 : 0;
+  size_t first_steady = begins_run ? 1 : 0;
   std::vector<Nanos> later;
   for (const Period& step : steps.subspan(steps.size() / 2)) later.push_back(step.length());
   std::ranges::sort(later);
@@ -158,7 +158,9 @@ Schedule FindSchedule(const Timeline& timeline) {
   const Track& thread = timeline.threads[*loop.thread];
   Nanos begin = window.begin;
   if (!ends.empty() && (loop.ends.rule != carry.rule() || !IsCarried(timeline, thread))) {
-    begin = FirstStepBegin(thread.spans, {window.begin, ends.front()});
+    // Only traces have such calls, and they begin where the profiler has started.
+    if (loop.ends.rule != proto::RULE_COMPILED_CALL)
+      begin = FirstStepBegin(thread.spans, {window.begin, ends.front()});
     AddPeriod(proto::START_UP, {window.begin, begin}, {}, schedule.periods);
     if (loop.ends.rule != carry.rule()) carry.set_steps(0);
     carry.set_rule(loop.ends.rule);
@@ -189,7 +191,9 @@ Schedule FindSchedule(const Timeline& timeline) {
     const std::span<Period> steps(std::ranges::find_if(schedule.periods, &Period::is_step),
                                   step_count);
     schedule.first_step_number += MarkedNumber(thread.spans, steps[0].host_extent());
-    MarkWarmUp(steps, schedule.first_step_number, carry);
+    const bool begins_run =
+        schedule.first_step_number == 0 && carry.rule() != proto::RULE_COMPILED_CALL;
+    MarkWarmUp(steps, begins_run, carry);
     carry.set_steps(carry.steps() + std::ssize(steps));
   }
   for (const uint32_t pid : loop.rival_pids) {

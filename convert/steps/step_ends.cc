@@ -81,6 +81,8 @@ SpanKind KindOf(proto::StepRule rule) {
   switch (rule) {
     case proto::RULE_MARKER:
       return SpanKind::kStepMarker;
+    case proto::RULE_COMPILED_CALL:
+      return SpanKind::kCompiledCall;
     case proto::RULE_OPTIMIZER:
       return SpanKind::kOptimizerStep;
     case proto::RULE_BATCH:

@@ -129,6 +129,7 @@ std::string Ledger::SubjectOf(const Cause& cause) const {
   const std::string& after = symbols_.text(cause.place.after);
   const std::string& before = symbols_.text(cause.place.before);
   if (cause.activity == Activity::kAbsent) return "before or after the training process";
+  if (cause.activity == Activity::kStaging) return "preparing copies to the device";
   if (cause.activity == Activity::kCompile || cause.activity == Activity::kCheckpoint) return after;
   if (!cause.profile->empty() && cause.route != Route::kUnseen) return "";
   if (after.empty())

@@ -66,6 +66,18 @@ void Divide(Interval whole, const Items& items, IntervalOf interval_of, OnItem o
   if (!whole.empty()) on_gap(whole);
 }
 
+// Sorts `items`, and leaves each moment to the one that began first.
+template <typename Item>
+void TrimOverlaps(std::vector<Item>& items, Interval Item::* interval) {
+  std::ranges::stable_sort(items, {}, [&](const Item& item) { return (item.*interval).begin; });
+  Nanos taken_until = INT64_MIN;
+  for (Item& item : items) {
+    (item.*interval).begin = std::max((item.*interval).begin, taken_until);
+    taken_until = std::max(taken_until, (item.*interval).end);
+  }
+  std::erase_if(items, [&](const Item& item) { return (item.*interval).empty(); });
+}
+
 // The same moments, sorted, with those that touch joined.
 inline std::vector<Interval> Union(std::vector<Interval> intervals) {
   std::ranges::sort(intervals, {}, &Interval::begin);

@@ -20,6 +20,9 @@ inline constexpr StackId kNoStack = 0;
 // The file of a frame that stands for an annotation, in a trace that has no functions.
 inline constexpr absl::string_view kAnnotationFile = "<annotation>";
 
+// The name of any tf.data pipeline, and the file of the frames that stand for its stages and ops.
+inline constexpr absl::string_view kPipeline = "tf.data";
+
 struct Frame {
   TextId function = kNoText;
   TextId file = kNoText;

@@ -26,7 +26,6 @@ using xplane::PlaneView;
 
 // Far beyond any real time, and small enough to be added to another.
 constexpr Nanos kLatest = kForever / 4;
-constexpr size_t kMaxSpaceBytes = INT32_MAX;
 
 template <typename Enum, size_t kCount>
 std::optional<Enum> FromName(const std::array<const char*, kCount>& names, absl::string_view name) {
@@ -156,39 +155,51 @@ class TimelineBuilder {
   absl::flat_hash_map<std::pair<uint32_t, int64_t>, size_t> threads_;
 };
 
-// A serialized XSpace, and the mapping that it lies in if there is one.
-struct Space {
-  absl::string_view bytes;
-  const Mapping* mapping = nullptr;
-};
-
-void ForEachPlane(Space file, bool* damaged,
+void ForEachPlane(const SpaceFile& file, bool* damaged,
                   absl::FunctionRef<bool(const PlaneView&)> visit_and_go_on) {
-  for (wire::Reader reader(file.bytes, damaged); reader.Next();) {
+  for (wire::Reader reader(file.bytes(), damaged); reader.Next();) {
     const wire::Field& field = reader.field();
     if (field.number != XSpace::kPlanesFieldNumber) continue;
     const bool go_on = visit_and_go_on(PlaneView(field.bytes, damaged));
-    if (file.mapping != nullptr && !field.bytes.empty()) file.mapping->Evict(field.bytes);
+    file.Evict(field.bytes);
     if (!go_on) return;
   }
 }
 
 // It is written last, so a file that is cut off between two planes lacks it.
-bool HasHostName(Space file) {
+bool HasHostName(const SpaceFile& file) {
   bool damaged = false;
-  for (wire::Reader reader(file.bytes, &damaged); reader.Next();) {
+  for (wire::Reader reader(file.bytes(), &damaged); reader.Next();) {
     if (reader.field().number == XSpace::kHostnamesFieldNumber) return true;
   }
   return false;
 }
 
-absl::StatusOr<Timeline> ReadSpace(Space file, const Path& path) {
+}  // namespace
+
+bool IsOurs(const SpaceFile& file) {
+  bool damaged = false;
+  for (wire::Reader planes(file.bytes(), &damaged); planes.Next();) {
+    for (wire::Reader plane(
+             planes.field().number == XSpace::kPlanesFieldNumber ? planes.field().bytes : "",
+             &damaged);
+         plane.Next();) {
+      if (plane.field().number == tensorflow::profiler::XPlane::kNameFieldNumber &&
+          plane.field().bytes == xplane::kSegmentPlane)
+        return true;
+    }
+  }
+  return false;
+}
+
+absl::StatusOr<Timeline> ReadXPlane(const SpaceFile& file) {
+  const Path& path = file.path();
   const auto refuse = [&](absl::string_view cause) {
     return absl::InvalidArgumentError(absl::StrCat(path.string(), " ", cause));
   };
   constexpr absl::string_view kDamaged =
       "is not an XPlane file or a JSON trace, or is cut off or damaged";
-  if (file.bytes.empty()) return refuse("is empty");
+  if (file.bytes().empty()) return refuse("is empty");
 
   Timeline timeline;
   bool damaged = false;
@@ -204,7 +215,7 @@ absl::StatusOr<Timeline> ReadSpace(Space file, const Path& path) {
   if (damaged || window != Interval{Bounded(window.begin), Bounded(window.end)}) {
     return refuse(kDamaged);
   }
-  if (!ours) return refuse("was not recorded by stepscope, which reads only its own XPlane files");
+  if (!ours) return refuse("was not recorded by stepscope");
   if (timeline.segment.format_version() > kRecordingVersion) {
     return refuse("was recorded by a later stepscope; upgrade to read it");
   }
@@ -223,32 +234,10 @@ absl::StatusOr<Timeline> ReadSpace(Space file, const Path& path) {
   return timeline;
 }
 
-}  // namespace
-
 absl::StatusOr<Timeline> ReadXPlane(const Path& path) {
-  ASSIGN_OR_RETURN(file, MapFile(path));
-  return ReadSpace({file.bytes(), &file}, path);
-}
-
-absl::StatusOr<Timeline> ReadXPlane(Input& input) {
-  std::error_code ignored;
-  if (!input.compressed() && std::filesystem::is_regular_file(input.path(), ignored))
-    return ReadXPlane(input.path());
-  constexpr size_t kPartBytes = 1 << 20;
-  std::string bytes;
-  // Anything else is refused by its first part, however much follows.
-  const bool plausible = absl::StartsWith(input.Ahead(1), "\n");
-  do {
-    const absl::string_view part = input.Ahead(kPartBytes);
-    if (bytes.size() + part.size() > kMaxSpaceBytes) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          input.path().string(), " unpacks to over 2 GiB, the most that XPlane allows"));
-    }
-    absl::StrAppend(&bytes, part);
-    input.Skip(part.size());
-  } while (plausible && !input.Ahead(1).empty());
-  RETURN_IF_ERROR(input.status());
-  return ReadSpace({bytes}, input.path());
+  ASSIGN_OR_RETURN(input, Input::Open(path));
+  ASSIGN_OR_RETURN(file, SpaceFile::Open(input));
+  return ReadXPlane(file);
 }
 
 }  // namespace stepscope

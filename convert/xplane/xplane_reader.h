@@ -1,14 +1,15 @@
 #pragma once
 
 #include "base/files.h"
-#include "base/input.h"
 #include "convert/timeline/timeline.h"
+#include "convert/xplane/space_file.h"
 
 namespace stepscope {
 
 // Streams a file that WriteXPlane() wrote into a Timeline, one plane at a time.
 absl::StatusOr<Timeline> ReadXPlane(const Path& path);
-// The same for an input that is yet to be read. One that cannot be mapped is held in memory.
-absl::StatusOr<Timeline> ReadXPlane(Input& input);
+absl::StatusOr<Timeline> ReadXPlane(const SpaceFile& file);
+
+bool IsOurs(const SpaceFile& file);
 
 }  // namespace stepscope

@@ -51,6 +51,10 @@ enum class SpanKind : uint8_t {
   kDeviceWindow,  // All device work that was launched in this time has been recorded.
   kDeviceMemory,  // An instant with the state of the framework's allocator.
   kDeviceLost,    // Device records of this time were dropped.
+  kCompiledCall,  // A call of the tf.function or jitted function that makes a step.
+  kRuntime,       // Any other time in which a framework's runtime works or waits for its threads.
+  kExecutor,      // A thread of that runtime runs part of the model.
+  kStaging,       // The host prepares a copy to the device.
 };
 
 inline constexpr auto kSpanKindNames = std::to_array<const char*>({
@@ -74,8 +78,10 @@ inline constexpr auto kSpanKindNames = std::to_array<const char*>({
     "device_call",    "collective",
     "device_unseen",  "device_window",
     "device_memory",  "device_lost",
+    "compiled_call",  "runtime",
+    "executor",       "staging",
 });
-static_assert(kSpanKindNames.size() == static_cast<size_t>(SpanKind::kDeviceLost) + 1);
+static_assert(kSpanKindNames.size() == static_cast<size_t>(SpanKind::kStaging) + 1);
 
 constexpr bool IsDeviceWork(SpanKind kind) {
   return kind >= SpanKind::kDeviceKernel && kind <= SpanKind::kDeviceMemset;

@@ -1,4 +1,4 @@
-#include "convert/kineto/python_calls.h"
+#include "convert/traced/python_calls.h"
 
 #include <algorithm>
 #include <optional>
@@ -12,7 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
-namespace stepscope::kineto {
+namespace stepscope {
 namespace {
 
 constexpr absl::string_view kBuiltIn = "<built-in ";
@@ -173,4 +173,4 @@ void AddStacks(Spans calls, Symbols& symbols, Track& thread) {
   DropLoneModuleCalls(thread.spans);
 }
 
-}  // namespace stepscope::kineto
+}  // namespace stepscope

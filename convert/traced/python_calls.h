@@ -3,7 +3,7 @@
 
 #include "convert/timeline/timeline.h"
 
-namespace stepscope::kineto {
+namespace stepscope {
 
 // Of the built-in functions only those that block say more than their caller does.
 bool IsTellingCall(absl::string_view name);
@@ -15,4 +15,4 @@ StackId ParseCallStack(absl::string_view text, Symbols& symbols);
 // With no `calls`, its annotations stand in for functions.
 void AddStacks(Spans calls, Symbols& symbols, Track& thread);
 
-}  // namespace stepscope::kineto
+}  // namespace stepscope

@@ -1,0 +1,38 @@
+#include "convert/report/tpu_names.h"
+
+#include <string>
+
+#include "absl/strings/str_replace.h"
+
+namespace stepscope {
+namespace {
+
+void Rename(std::string& text) {
+  absl::StrReplaceAll({{"kernel.gpu", "kernel.tpu"}, {"GPU", "TPU"}}, &text);
+}
+
+void Rename(google::protobuf::Map<std::string, double>& category_ms) {
+  if (!category_ms.contains("kernel.gpu")) return;
+  const double ms = category_ms.at("kernel.gpu");
+  category_ms.erase("kernel.gpu");
+  category_ms["kernel.tpu"] = ms;
+}
+
+}  // namespace
+
+void RenameForTpu(Report& report) {
+  Rename(*report.mutable_overview()->mutable_verdict());
+  Rename(*report.mutable_overview()->mutable_category_ms());
+  for (auto& step : *report.mutable_steps()) Rename(*step.mutable_category_ms());
+  for (auto& bucket : *report.mutable_step_buckets()) Rename(*bucket.mutable_category_ms());
+  for (auto& phase : *report.mutable_phases()) Rename(*phase.mutable_category_ms());
+  for (auto& step : *report.mutable_slow_steps()) Rename(*step.mutable_category());
+  for (auto& stall : *report.mutable_periodic_stalls()) Rename(*stall.mutable_category());
+  for (Report::Finding& finding : *report.mutable_findings()) {
+    Rename(*finding.mutable_category());
+    Rename(*finding.mutable_advice());
+    for (std::string& link : *finding.mutable_chain()) Rename(link);
+  }
+}
+
+}  // namespace stepscope

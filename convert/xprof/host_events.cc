@@ -1,0 +1,141 @@
+#include "convert/xprof/host_events.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "convert/xplane/names.h"
+
+namespace stepscope::xprof {
+namespace {
+
+// "$train.py:12 main" as "train.py(12): main". Empty for a native function, which has no line.
+std::string AsTracedCall(absl::string_view name) {
+  const size_t space = name.rfind(' ');
+  const size_t colon = name.substr(0, space).rfind(':');
+  if (space == absl::string_view::npos || colon == absl::string_view::npos) return "";
+  // Only a file's last part is given, and these are JAX's own.
+  constexpr absl::string_view kJaxFiles[] = {
+      "api.py",      "array.py", "dispatch.py",       "pjit.py",
+      "profiler.py", "pxla.py",  "traceback_util.py", "tree_util.py"};
+  const absl::string_view file = name.substr(1, colon - 1);
+  return absl::StrCat(std::ranges::count(kJaxFiles, file) > 0 ? "jax/" : "", file, "(",
+                      name.substr(colon + 1, space - colon - 1), "): ", name.substr(space + 1));
+}
+
+void ReadStats(xplane::Stats stats, HostEvent& event) {
+  bool is_root = false;
+  bool starts_run = false;
+  for (const xplane::Stat& stat : stats) {
+    if (stat.name == "id") event.id = stat.integer;
+    if (stat.name == "parent_id") event.parent_id = stat.integer;
+    if (stat.name == "element_id") event.element = stat.integer;
+    if (stat.name == "correlation_id") event.correlation = stat.integer;
+    if (stat.name == "step_num") event.step_number = stat.integer;
+    if (stat.name == "buffer_limit")
+      event.buffer_limit = std::min<uint64_t>(stat.integer, UINT16_MAX);
+    if (stat.name == "tf_function_call") event.call_kind = stat.text;
+    if (stat.name == "eager_op") event.eager_op = stat.text;
+    event.is_xla_op |= stat.name == "hlo_op";
+    is_root |= stat.name == "_r";
+    starts_run |= stat.name == "_pt" || stat.name == "id";
+  }
+  // The runtime makes a root of each run of a function, a map's included.
+  event.marks_step = (is_root || event.step_number) && !starts_run;
+  if (absl::string_view op = event.name; absl::ConsumePrefix(&op, "EagerExecute: "))
+    event.eager_op = op;
+}
+
+}  // namespace
+
+Interval Clock::Of(const xplane::Line& line, const xplane::Event& event) const {
+  constexpr Nanos kLatest = kForever / 4;
+  const Nanos stamp = std::clamp<Nanos>(line.timestamp_ns, 0, kLatest);
+  const Nanos base = start > 0 && stamp >= start ? stamp : std::min(start + stamp, kLatest);
+  const Nanos begin = std::max<Nanos>(0, base + event.offset_ps / xplane::kPicosPerNano);
+  return {begin, begin + std::max<int64_t>(0, event.duration_ps) / xplane::kPicosPerNano};
+}
+
+absl::string_view TypeOfOp(absl::string_view name) {
+  const absl::string_view type = name.substr(name.rfind(':') + 1);
+  return type.empty() ? absl::StripSuffix(name, ":") : type;
+}
+
+void HostEvents::Add(const xplane::PlaneView& plane, Clock clock, Symbols& symbols) {
+  absl::flat_hash_map<int64_t, TextId> python_names;
+  for (const xplane::Line& line : plane.lines()) {
+    const size_t first = events_.size();
+    Thread& thread = threads_.emplace_back(Thread{line.id, line.name});
+    plane.ForEachEvent(line, [&](const xplane::Event& event) {
+      const auto metadata = plane.event_metadata().find(event.metadata_id);
+      if (metadata == plane.event_metadata().end()) return;
+      const absl::string_view name = metadata->second.name;
+      if (absl::StartsWith(name, "$")) {
+        const auto [call, added] = python_names.try_emplace(event.metadata_id);
+        if (added) call->second = symbols.Intern(AsTracedCall(name));
+        if (call->second != kNoText)
+          thread.python_calls.Add(SpanKind::kRange, call->second, clock.Of(line, event));
+        return;
+      }
+      events_.push_back({.interval = clock.Of(line, event),
+                         .name = name,
+                         .thread = static_cast<ThreadIndex>(threads_.size() - 1)});
+      ReadStats(event.stats, events_.back());
+    });
+    Nest(first);
+  }
+}
+
+// Neighbours may overlap slightly, so an event is inside the one that holds its middle.
+void HostEvents::Nest(size_t first) {
+  std::ranges::stable_sort(std::span(events_).subspan(first), {}, [](const HostEvent& event) {
+    return std::pair(event.interval.begin, -event.interval.end);
+  });
+  EventIndex open = kNoEvent;
+  for (auto index = static_cast<EventIndex>(first); index <= events_.size(); ++index) {
+    const bool past_end = index == events_.size();
+    const Nanos middle =
+        past_end ? kForever : events_[index].interval.begin + events_[index].interval.length() / 2;
+    for (; open != kNoEvent && events_[open].interval.end <= middle; open = events_[open].parent)
+      events_[open].after = index;
+    if (!past_end) events_[index].parent = std::exchange(open, index);
+  }
+}
+
+std::vector<EventIndex> HostEvents::Children(EventIndex parent) const {
+  std::vector<EventIndex> children;
+  for (EventIndex child = parent + 1; child < events_[parent].after; child = events_[child].after)
+    children.push_back(child);
+  return children;
+}
+
+std::optional<uint64_t> HostEvents::RunOfOp(EventIndex index) const {
+  const HostEvent& event = events_[index];
+  const bool named_like_op = absl::StrContains(event.name, ':') &&
+                             !absl::StrContains(event.name, "::") && !event.correlation;
+  if (!named_like_op || event.parent == kNoEvent || events_[event.parent].name != kExecutorEvent)
+    return std::nullopt;
+  return events_[event.parent].id.value_or(0);
+}
+
+std::vector<bool> HostEvents::InPipelines() const {
+  absl::flat_hash_set<uint64_t> runs;
+  for (const HostEvent& event : events_) {
+    if (event.id && absl::StartsWith(event.name, kMapFunctionPrefix)) runs.insert(*event.id);
+  }
+  std::vector<bool> inside;
+  for (const HostEvent& event : events_) {
+    // A run that began before the trace shows only by its thread.
+    const bool runs_map =
+        event.name == kExecutorEvent && (runs.contains(event.id.value_or(0)) ||
+                                         absl::StartsWith(threads_[event.thread].name, "tf_data_"));
+    inside.push_back(runs_map || absl::StartsWith(event.name, kIteratorPrefix) ||
+                     (event.parent != kNoEvent && inside[event.parent]));
+  }
+  return inside;
+}
+
+}  // namespace stepscope::xprof

@@ -1,0 +1,150 @@
+#include "convert/xprof/xprof_reader.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "convert/traced/imported.h"
+#include "convert/xplane/names.h"
+#include "convert/xplane/wire.h"
+#include "convert/xprof/device_planes.h"
+#include "convert/xprof/host_threads.h"
+#include "protos/xplane.pb.h"
+
+namespace stepscope {
+namespace {
+
+using tensorflow::profiler::XSpace;
+
+struct Contents {
+  std::vector<xplane::PlaneView> planes;
+  bool cut_off = false;
+};
+
+Contents ReadContents(const SpaceFile& file, bool* damaged, proto::Segment& segment) {
+  Contents contents;
+  for (wire::Reader reader(file.bytes(), &contents.cut_off); reader.Next();) {
+    const wire::Field& field = reader.field();
+    if (field.number == XSpace::kPlanesFieldNumber) {
+      contents.planes.emplace_back(field.bytes, damaged);
+    } else if (field.number == XSpace::kHostnamesFieldNumber) {
+      segment.set_host(ValidUtf8(field.bytes));
+    } else if (field.number == XSpace::kErrorsFieldNumber ||
+               field.number == XSpace::kWarningsFieldNumber) {
+      segment.add_warnings(absl::StrCat("The profiler reported: ", ValidUtf8(field.bytes)));
+      if (absl::StrContains(field.bytes, "cupti") || absl::StrContains(field.bytes, "CUPTI"))
+        segment.set_uses_device(true);
+    }
+  }
+  return contents;
+}
+
+absl::string_view LikelyFault(absl::string_view bytes) {
+  if (bytes.empty()) return " is empty";
+  if (bytes[0] != '\n') return " is not an XPlane file or a JSON trace";
+  if (absl::StrContains(bytes.substr(0, 4096), "\uFFFD"))
+    return " is damaged: it was saved as text, which replaced its other bytes";
+  return " is not an XPlane file, or is damaged, or is cut off in its first plane";
+}
+
+xprof::Clock ClockOf(const Contents& contents) {
+  for (const xplane::PlaneView& plane : contents.planes) {
+    if (plane.name() != xplane::kEnvironmentPlane) continue;
+    const uint64_t start = xplane::FindStat(plane.stats(), xplane::kStartTimeStat).integer;
+    return {static_cast<Nanos>(std::min<uint64_t>(start, kForever / 4))};
+  }
+  return {};
+}
+
+Interval ExtentOf(const xprof::HostEvents& events, const Timeline& timeline) {
+  Interval extent{kForever, 0};
+  const auto add = [&](Interval part) {
+    extent = {std::min(extent.begin, part.begin), std::max(extent.end, part.end)};
+  };
+  for (const xprof::HostEvent& event : events.all()) add(event.interval);
+  for (const Track& thread : timeline.threads) {
+    for (const Sample& sample : thread.samples) add({sample.time, sample.time});
+  }
+  for (const Device& device : timeline.devices) {
+    for (const Track& stream : device.streams) {
+      for (const SpanIndex span : stream.spans.indices()) add(stream.spans.interval(span));
+    }
+  }
+  return extent;
+}
+
+// <logdir>/plugins/profile/<run>/<host>.xplane.pb
+void NameAfterPath(const Path& path, proto::Segment& segment) {
+  std::error_code ignored;
+  const Path run = std::filesystem::absolute(path, ignored).parent_path();
+  if (run.parent_path().filename() != "profile") return;
+  const std::string name = path.filename();
+  segment.set_run(ValidUtf8(run.filename().string()));
+  segment.set_host(ValidUtf8(name.substr(0, name.find(".xplane"))));
+}
+
+}  // namespace
+
+absl::StatusOr<Timeline> ReadXProf(const SpaceFile& file) {
+  const std::string name = file.path().string();
+  Timeline timeline = ImportedTimeline("TensorFlow's profiler");
+  proto::Segment& segment = timeline.segment;
+  bool damaged = false;
+  const Contents contents = ReadContents(file, &damaged, segment);
+  const xprof::Clock clock = ClockOf(contents);
+  xprof::HostEvents events;
+  xprof::OpsOfLaunches ops;
+  for (const xplane::PlaneView& plane : contents.planes) {
+    if (plane.name() == xplane::kHostPlane) events.Add(plane, clock, *timeline.symbols);
+    xprof::AddDevicePlane(plane, clock, timeline, ops);
+  }
+  if (damaged || contents.planes.empty())
+    return absl::InvalidArgumentError(absl::StrCat(name, LikelyFault(file.bytes())));
+  if (contents.cut_off) {
+    segment.add_warnings(ValidUtf8(
+        absl::StrCat(name, " is cut off. Its whole planes are in the report; the rest is lost.")));
+  }
+  const bool launches = std::ranges::any_of(
+      events.all(), [](const auto& event) { return event.correlation.has_value(); });
+  if (launches) segment.set_uses_device(true);
+  const auto is_gpu = [](const auto& plane) {
+    return absl::StartsWith(plane.name(), xplane::kGpuPlanePrefix);
+  };
+  if (!timeline.has_device() && std::ranges::any_of(contents.planes, is_gpu)) {
+    segment.add_warnings(
+        "The trace has a GPU with no activity, so its ops are taken to have run on the CPU.");
+  }
+  const bool jax = std::ranges::any_of(
+      events.all(), [](const auto& event) { return absl::StartsWith(event.name, "Pjit"); });
+  segment.set_framework(jax ? proto::JAX : proto::TENSORFLOW);
+  if (jax) segment.set_imported_from("JAX's profiler");
+
+  const Nanos started = xprof::AddHostThreads(events, ops, timeline);
+  const Interval extent = ExtentOf(events, timeline);
+  if (extent.empty()) {
+    const absl::string_view cause = contents.cut_off
+                                        ? " is cut off before its first whole plane of events"
+                                        : " holds no events";
+    return absl::InvalidArgumentError(absl::StrCat(
+        name, cause,
+        segment.warnings().empty() || contents.cut_off ? "" : ". " + segment.warnings(0)));
+  }
+  timeline.SetWindow(
+      {started < extent.end ? std::max(started, extent.begin) : extent.begin, extent.end});
+  AddWindow(timeline.window(), *segment.mutable_detail());
+  if (!timeline.devices.empty()) AddWindow(timeline.window(), *segment.mutable_device_detail());
+  proto::Process& process = *segment.add_processes();
+  process.set_serial(1);
+  process.set_begin_ns(timeline.window().begin);
+  process.set_end_ns(timeline.window().end);
+  std::erase_if(timeline.threads, [](const Track& thread) {
+    return thread.spans.size() == 0 && thread.samples.empty();
+  });
+  if (timeline.threads.empty()) timeline.threads.push_back({.process = 1});
+  NameAfterPath(file.path(), segment);
+  timeline.Sort();
+  return timeline;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "convert/timeline/timeline.h"
+#include "convert/xplane/space_file.h"
+
+namespace stepscope {
+
+// Reads a trace by TensorFlow's or JAX's profiler. Of one that is cut off, it reads the whole
+// planes.
+absl::StatusOr<Timeline> ReadXProf(const SpaceFile& file);
+
+}  // namespace stepscope

@@ -1,0 +1,212 @@
+#include "convert/xprof/xprof_reader.h"
+
+#include <gmock/gmock.h>
+
+#include <map>
+#include <random>
+#include <variant>
+
+#include "absl/strings/str_join.h"
+#include "convert/testing/report_fixture.h"
+#include "convert/testing/scratch_folder.h"
+#include "protos/xplane.pb.h"
+
+namespace stepscope::test {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Contains;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+enum Line : int { kPython, kExecutor, kPrefetcher, kPool, kStream };
+using Stats = std::map<std::string, std::variant<int, const char*>>;
+
+// All times are milliseconds.
+class XProf : public ::testing::Test {
+ protected:
+  XProf() {
+    space_.add_planes()->set_name("/host:CPU");
+    for (int line = kPython; line < kStream; ++line)
+      space_.mutable_planes(0)->add_lines()->set_id(line);
+  }
+
+  void Event(Line line, const std::string& name, double begin, double length,
+             const Stats& stats = {}) {
+    if (line == kStream && space_.planes_size() == 1) {
+      space_.add_planes()->set_name("/device:GPU:0");
+      space_.mutable_planes(1)->add_lines();
+    }
+    auto& plane = *space_.mutable_planes(line == kStream);
+    const auto id_of = [&](const std::string& text) {
+      return ids_.try_emplace(text, ids_.size() + 1).first->second;
+    };
+    auto& event = *plane.mutable_lines(line % kStream)->add_events();
+    (*plane.mutable_event_metadata())[id_of(name)].set_name(name);
+    event.set_metadata_id(id_of(name));
+    event.set_offset_ps(std::llround(begin * 1e9));
+    event.set_duration_ps(std::llround(length * 1e9));
+    for (const auto& [key, value] : stats) {
+      (*plane.mutable_stat_metadata())[id_of(key)].set_name(key);
+      auto& stat = *event.add_stats();
+      stat.set_metadata_id(id_of(key));
+      if (const int* number = std::get_if<int>(&value)) stat.set_int64_value(*number);
+      if (const auto* text = std::get_if<const char*>(&value)) stat.set_str_value(*text);
+    }
+  }
+
+  void Run(Line line, const std::string& op, double begin, double length, int run) {
+    Event(line, "ExecutorState::Process", begin, length, {{"id", run}});
+    Event(line, op, begin, length);
+  }
+
+  void Train(double begin, double length, double op_from = 0) {
+    Event(kPython, "train_step", begin, length, {{"tf_function_call", "notTraced-nonXla"}});
+    Run(kExecutor, "dense/MatMul:MatMul", begin + op_from, length - op_from, -1);
+  }
+
+  // A batch takes 50 ms in a parallel map, and the loop asks 10 ms after it was begun.
+  void PrefetchedBatch(int step, Line asking) {
+    const double begin = 50 * step;
+    const Stats element = {{"element_id", step}};
+    Event(kPrefetcher, "PrefetchProduce", begin, 50, element);
+    Event(kPrefetcher, "Iterator::Root::Prefetch::ParallelMapV2", begin, 50,
+          {{"id", 2}, {"parent_id", 1}});
+    Event(kPrefetcher, "ParallelMapConsume", begin + 49.999, 0.001, element);
+    Event(kPool, "ParallelMapProduce", begin, 0.003, element);
+    Event(kPool, "Iterator::Root::Prefetch::ParallelMapV2::Range", begin, 0.001,
+          {{"id", 3}, {"parent_id", 2}});
+    Event(kPool, "InstantiatedCapturedFunction::RunAsync", begin + 0.001, 0.001,
+          {{"id", 100 + step}});
+    Run(kPool, "decode/DecodeJpeg:DecodeJpeg", begin + 0.01, 49.98, 100 + step);
+    Event(kPool, "ExecutorDoneCallback", begin + 49.99, 0.001, {{"id", 100 + step}});
+    Event(asking, "IteratorGetNextOp::DoCompute", begin + 10, 40);
+    Event(asking, "Iterator::Root::Prefetch", begin + 10, 40, {{"id", 1}, {"buffer_limit", 1}});
+    Event(asking, "PrefetchConsume", begin + 49.999, 0.001, element);
+  }
+
+  absl::StatusOr<Timeline> ReadBytes(const std::string& bytes) {
+    auto input = Input::Open(folder_.Write("a.xplane.pb", bytes));
+    return ReadXProf(SpaceFile::Open(*input).value());
+  }
+  Report Read() { return ReportOf(ReadBytes(space_.SerializeAsString()).value()); }
+  static double Share(const Report& report, const char* category) {
+    return Ms(report, category) / report.overview().mean_ms();
+  }
+
+  ScratchFolder folder_;
+  tensorflow::profiler::XSpace space_;
+  std::map<std::string, int64_t> ids_;
+};
+
+TEST_F(XProf, AWaitBehindAPrefetchIsTheSlowOpsWhetherTheLoopOrItsGraphAsks) {
+  for (const bool in_graph : {false, true}) {
+    for (auto& line : *space_.mutable_planes(0)->mutable_lines()) line.clear_events();
+    for (int step = 0; step < 10; ++step) {
+      PrefetchedBatch(step, in_graph ? kExecutor : kPython);
+      Train(50 * step + (in_graph ? 10 : 50), in_graph ? 50 : 10, in_graph ? 40 : 0);
+    }
+    const Report report = Read();
+    EXPECT_EQ(report.steps_size(), 10);
+    EXPECT_NEAR(report.steps(5).category_ms().at("input.decode"), 40, 0.1);
+    EXPECT_NEAR(report.steps(5).category_ms().at("kernel.cpu"), 10, 0.1);
+    EXPECT_EQ(report.findings(0).culprit(), "DecodeJpeg (tf.data) from ParallelMap (tf.data)");
+    EXPECT_NEAR(report.findings(0).gain_ms(), 40, 1);
+    EXPECT_THAT(absl::StrJoin(report.findings(0).chain(), " "),
+                AllOf(Not(HasSubstr("Prefetch")), Not(HasSubstr("Callback"))));
+  }
+}
+
+TEST_F(XProf, APyFunctionWithNoPrefetchIsBlamedAndBothRemediesAreGiven) {
+  for (int step = 0; step < 10; ++step) {
+    Event(kPython, "IteratorGetNextOp::DoCompute", 35 * step, 30);
+    Event(kPython, "Iterator::Root::Map", 35 * step, 30, {{"id", 1}});
+    Event(kPython, "InstantiatedCapturedFunction::Run", 35 * step, 30, {{"id", step}});
+    Run(kPool, "EagerPyFunc:EagerPyFunc", 35 * step, 30, step);
+    Train(35 * step + 30, 5);
+  }
+  const Report report = Read();
+  EXPECT_NEAR(Share(report, "input"), 30.0 / 35, 1e-6);
+  EXPECT_THAT(report.findings(0).culprit(), HasSubstr("PyFunc"));
+  EXPECT_THAT(report.findings(0).advice(),
+              AllOf(HasSubstr("prefetch"), HasSubstr("about 30.0 ms"), HasSubstr("Python")));
+}
+
+TEST_F(XProf, UnmarkedCallsOfTheLongestFunctionAreStepsAndSayThatTheyAre) {
+  for (int step = 0; step < 20; ++step) {
+    Event(kPython, "metrics", 10 * step, 1, {{"tf_function_call", "traced-nonXla"}});
+    Train(10 * step + 1, 9);
+    Event(kPython, "FunctionRun", 10 * step + 2, 0.01, {{"_r", 1}, {"_pt", 2}});
+  }
+  const Report report = Read();
+  EXPECT_EQ(report.steps_size(), 20);
+  EXPECT_EQ(report.overview().steps_found_by(), "repeated calls of a compiled function");
+  EXPECT_EQ(report.findings(0).culprit(), "retracing metrics");
+}
+
+TEST_F(XProf, ALateEagerKernelAndDerivedLinesAreNoPartOfTheStep) {
+  Train(0, 5.5);
+  Event(kExecutor, "gemm", 1, 0.01, {{"correlation_id", 1}});
+  Event(kStream, "gemm", 1.02, 4, {{"correlation_id", 1}});
+  Event(kPython, "add", 32, 0.01, {{"correlation_id", 2}});
+  Event(kStream, "add", 32.02, 0.005, {{"correlation_id", 2}});
+  auto& derived = *space_.mutable_planes(1)->add_lines() = space_.planes(1).lines(0);
+  derived.set_id(-559038734);
+  const Report report = Read();
+  EXPECT_NEAR(report.overview().mean_ms(), 5.5, 1e-6);
+  EXPECT_EQ(report.kernels(0).calls(), 1);
+  EXPECT_EQ(report.phases(1).name(), "shutdown");
+}
+
+TEST_F(XProf, AStoredErrorIsShownAndTheDeviceIsUnknown) {
+  for (int step = 0; step < 3; ++step) Train(10 * step, 10, 9);
+  space_.add_errors("Failed to load libcupti");
+  const Report report = Read();
+  EXPECT_EQ(report.steps_size(), 3);
+  EXPECT_NEAR(Share(report, "kernel.unobserved"), 1, 1e-6);
+  EXPECT_THAT(report.warnings(),
+              AllOf(Contains(HasSubstr("libcupti")), Contains(HasSubstr("unknown, not idle"))));
+}
+
+TEST_F(XProf, ManyPythonEventsPushNoStepOut) {
+  for (int call = 0; call < 150'000; ++call)
+    Event(kPython, "$setup.py:3 prepare", call * 0.001, 0.0005);
+  for (int step = 0; step < 100; ++step) {
+    Event(kPython, "train", 200 + 10 * step, 10, {{"_r", 1}, {"step_num", 7 + step}});
+    Event(kPython, "$train.py:9 tokenize", 200 + 10 * step, 8);
+    Event(kPython, "PjitFunction(step)", 208 + 10 * step, 2);
+  }
+  const Report report = Read();
+  EXPECT_EQ(report.steps_size(), 100);
+  EXPECT_EQ(report.steps(0).number(), 7);
+  EXPECT_EQ(report.findings(0).culprit(), "tokenize (train.py:9)");
+}
+
+TEST_F(XProf, ACutOffFileKeepsItsWholePlanesAndDamageNeverBreaksTheSums) {
+  for (int step = 0; step < 3; ++step) {
+    PrefetchedBatch(step, kPython);
+    Train(50 * step + 50, 10);
+    Event(kStream, "gemm", 50 * step + 51, 4);
+  }
+  const std::string whole = space_.SerializeAsString();
+  EXPECT_THAT(ReadBytes(whole.substr(0, whole.size() - 9))->segment.warnings(),
+              Contains(HasSubstr("is cut off")));
+  EXPECT_THAT(std::string(ReadBytes(whole.substr(0, 99)).status().message()),
+              AllOf(HasSubstr("a.xplane.pb"), HasSubstr("cut off")));
+  std::mt19937 random(5);
+  for (int round = 0; round < 600; ++round) {
+    std::string bytes = whole;
+    bytes[random() % bytes.size()] = static_cast<char>(random());
+    const auto timeline = ReadBytes(bytes);
+    if (!timeline.ok()) continue;
+    const Report report = ReportOf(*timeline);
+    for (const Report::Step& step : report.steps()) {
+      double total_ms = 0;
+      for (const auto& [category, ms] : step.category_ms()) total_ms += ms;
+      ASSERT_NEAR(total_ms / step.duration_ms(), 1, 1e-6) << round;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace stepscope::test
