@@ -41,6 +41,7 @@ class Translator {
       if (!in_pipeline_[index]) Translate(index);
     }
     for (ThreadIndex thread = 0; thread < events_.threads().size(); ++thread) {
+      AddPythonWaits(thread);
       AddStacks(events_.threads()[thread].python_calls, *timeline_.symbols,
                 timeline_.threads[thread]);
     }
@@ -140,9 +141,22 @@ class Translator {
     } else if (StartsWithAny(event.name, {"DevicePut", "H2D Dispatch"})) {
       add(SpanKind::kStaging, event.name);
     } else if (StartsWithAny(event.name, {"np.asarray(jax.Array)", "CommonPjRtBuffer::Await"})) {
-      add(timeline_.has_device() ? SpanKind::kDeviceWait : SpanKind::kRuntime, event.name);
+      add(WaitKind(), event.name);
     } else if (StartsWithAny(event.name, {"XLA_compile", "XlaCompiler::Compile"})) {
       Add(loop_.value_or(event.thread), SpanKind::kCompile, "compiling with XLA", event.interval);
+    }
+  }
+
+  SpanKind WaitKind() const {
+    return timeline_.has_device() ? SpanKind::kDeviceWait : SpanKind::kRuntime;
+  }
+
+  // Not every runtime leaves an event of its own for this wait, which would then pass for Python.
+  void AddPythonWaits(ThreadIndex thread) {
+    const Spans& calls = events_.threads()[thread].python_calls;
+    for (const SpanIndex call : calls.indices()) {
+      if (absl::EndsWith(timeline_.symbols->text(calls.name(call)), ": block_until_ready"))
+        Add(thread, WaitKind(), "block_until_ready", calls.interval(call));
     }
   }
 

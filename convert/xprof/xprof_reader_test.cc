@@ -158,6 +158,18 @@ TEST_F(XProf, ALateEagerKernelAndDerivedLinesAreNoPartOfTheStep) {
   EXPECT_EQ(report.phases(1).name(), "shutdown");
 }
 
+TEST_F(XProf, BlockingOnAResultIsASyncAndNotPython) {
+  for (int step = 0; step < 5; ++step) {
+    Event(kPython, "PjitFunction(forward)", 10 * step, 1);
+    Event(kPython, "gemm", 10 * step + 0.98, 0.01, {{"correlation_id", step + 1}});
+    Event(kStream, "gemm", 10 * step + 1, 3, {{"correlation_id", step + 1}});
+    Event(kPython, "$api.py:3154 block_until_ready", 10 * step + 1, 9);
+  }
+  const Report report = Read();
+  EXPECT_NEAR(report.steps(2).category_ms().at("kernel.gpu"), 3, 1e-6);
+  EXPECT_NEAR(report.steps(2).category_ms().at("launch.sync"), 6, 1e-6);
+}
+
 TEST_F(XProf, AStoredErrorIsShownAndTheDeviceIsUnknown) {
   for (int step = 0; step < 3; ++step) Train(10 * step, 10, 9);
   space_.add_errors("Failed to load libcupti");
