@@ -28,6 +28,8 @@ constexpr SpanKind KindOfDeviceCall(std::string_view name) {
 
 // The name may be mangled.
 constexpr SpanKind KindOfKernel(std::string_view name) {
+  // Old releases of NCCL named a kernel after its collective: ncclAllReduceRingLLKernel.
+  if (name.starts_with("nccl")) return SpanKind::kDeviceCollective;
   for (const std::string_view word : {"ncclKernel", "ncclDevKernel", "ncclSymk", "ncclSymDevKernel",
                                       "rcclGenericKernel", "mscclKernel"}) {
     if (name.find(word) != std::string_view::npos) return SpanKind::kDeviceCollective;
