@@ -158,6 +158,9 @@ def test_public_traces_with_known_answers():
         read_report(PUBLIC / "tf-gpu-smallcnn-all-others-79.xplane.pb")["steps"][0]["duration_ms"]
         < 9
     )
+    eight = read_report(PUBLIC / "jax-gpu-mi300-conv-8gpu.xplane.pb")
+    assert [device["busy_ms_per_step"] > 0.5 for device in eight["devices"]] == [True] * 8
+    assert eight["findings"][0]["category"] == "launch.sync"
     blind = read_report(PUBLIC / "tf-gpu-food101-no-cupti.xplane.pb")
     assert "Failed to load libcupti" in blind.warnings
     assert blind.ms("kernel.unobserved") > 60

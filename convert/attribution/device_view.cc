@@ -122,10 +122,10 @@ bool Blocks(const Timeline& timeline, const Work& copy) {
          (HostMemory(copy) == Memory::kPageable || !absl::StrContains(call, "Async"));
 }
 
-Nanos ComputeTime(const std::vector<Work>& all) {
+Nanos ComputeTime(const DeviceActivity& device) {
   Nanos total = 0;
   Nanos counted_until = 0;
-  for (const Work& work : all) {
+  for (const Work& work : device.work) {
     if (Classify(work.kind()).first != kCompute) continue;
     total += work.interval.Intersect({counted_until, kForever}).length();
     counted_until = std::max(counted_until, work.interval.end);
@@ -172,8 +172,14 @@ DeviceView::DeviceView(const Timeline& timeline, ThreadIndex loop)
     const auto known = Overlapping(known_, window);
     if (!known.empty()) complete_.push_back(window.Intersect({0, known.back().end}));
   }
-  if (!launches.empty()) work_ = std::move(*std::ranges::max_element(launches, {}, ComputeTime));
-  busy_ = Sweep(work_, EdgesOf(timeline, work_, known_));
+  devices_.resize(std::max<size_t>(1, launches.size()));
+  for (size_t i = 0; i < launches.size(); ++i) {
+    DeviceActivity& device = devices_[i];
+    device.ordinal = timeline.devices[i].ordinal;
+    device.work = std::move(launches[i]);
+    device.busy = Sweep(device.work, EdgesOf(timeline, device.work, known_));
+  }
+  std::iter_swap(devices_.begin(), std::ranges::max_element(devices_, {}, ComputeTime));
   FindWaits(timeline, loop);
 }
 
@@ -184,9 +190,9 @@ const CallSite& DeviceView::SiteOf(const Work& work) const {
 
 void DeviceView::FindWaits(const Timeline& timeline, ThreadIndex loop) {
   absl::flat_hash_set<std::pair<ThreadIndex, SpanIndex>> blocking;
-  for (const Work& work : work_) {
-    if (IsCopy(work.kind()) && work.call && Blocks(timeline, work)) {
-      blocking.insert({work.call->thread, work.call->span});
+  for (const Work& copy : work()) {
+    if (IsCopy(copy.kind()) && copy.call && Blocks(timeline, copy)) {
+      blocking.insert({copy.call->thread, copy.call->span});
     }
   }
   std::vector<ThreadIndex> threads = FindFeeders(timeline, loop);

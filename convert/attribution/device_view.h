@@ -20,6 +20,13 @@ struct DeviceBusy {
   absl::InlinedVector<Category, 4> hides;  // What else ran, on other streams.
 };
 
+// One of a rank's devices.
+struct DeviceActivity {
+  int ordinal = 0;
+  std::vector<Work> work;
+  std::vector<DeviceBusy> busy;
+};
+
 // A call that returned only when the device had got further.
 struct DeviceWait {
   Interval interval;
@@ -39,13 +46,16 @@ class DeviceView {
   DeviceView(const DeviceView&) = delete;
   DeviceView& operator=(const DeviceView&) = delete;
 
-  const std::vector<Work>& work() const { return work_; }
+  // The first is the one that all other methods are about. With no device it is empty.
+  const std::vector<DeviceActivity>& all() const { return devices_; }
+
+  const std::vector<Work>& work() const { return devices_.front().work; }
   // An empty one if the call was not recorded.
   const CallSite& SiteOf(const Work& work) const;
   const CallSites& sites() const { return sites_; }
 
   // All of these are sorted and without overlaps.
-  const std::vector<DeviceBusy>& busy() const { return busy_; }
+  const std::vector<DeviceBusy>& busy() const { return devices_.front().busy; }
   const std::vector<DeviceWait>& waits() const { return waits_; }  // The loop's and its feeders'.
   const std::vector<Interval>& known() const { return known_; }
   const std::vector<Interval>& recorded() const { return recorded_; }
@@ -56,8 +66,7 @@ class DeviceView {
   void FindWaits(const Timeline& timeline, ThreadIndex loop);
 
   CallSites sites_;
-  std::vector<Work> work_;
-  std::vector<DeviceBusy> busy_;
+  std::vector<DeviceActivity> devices_ = std::vector<DeviceActivity>(1);
   std::vector<DeviceWait> waits_;
   std::vector<Interval> known_;
   std::vector<Interval> recorded_;

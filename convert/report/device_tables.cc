@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "convert/findings/culprits.h"
 #include "convert/findings/wording.h"
@@ -88,6 +89,14 @@ void AddDevices(const SteadyState& steady, Report& report) {
         (*devices[total.device()].mutable_counters())[total.metric()];
     counter.set_mean(total.sum() / static_cast<double>(std::max<int64_t>(1, total.count())));
     counter.set_max(total.most());
+  }
+  for (const auto& [ordinal, use] : steady.device().uses()) {
+    Report::Device& device = devices[ordinal];
+    SetCategoryMs(use.category_ns(), *device.mutable_category_ms(), steady.PerDeviceStep(1));
+    const auto& ns = use.category_ns();
+    device.set_busy_ms_per_step(
+        steady.PerDeviceStep(ToMs(std::accumulate(ns.begin(), ns.end(), 0.0))));
+    device.set_charged(use.charged());
   }
   for (auto& [ordinal, device] : devices) {
     device.set_rank(steady.summary().segment().rank());

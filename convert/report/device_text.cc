@@ -1,5 +1,7 @@
 #include "convert/report/device_text.h"
 
+#include <algorithm>
+
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -37,11 +39,32 @@ void WriteLargest(absl::string_view label, const std::map<std::string, double>& 
   page.List(Label(label), ListFirst(largest, kMaxListed + 1, describe), ",", Ink::kPlain);
 }
 
-void WriteCounters(const Report& report, Page& page) {
+std::map<std::string, double> ByTopLevel(const google::protobuf::Map<std::string, double>& all) {
+  std::map<std::string, double> sums;
+  for (const auto& [category, ms] : all) sums[std::string(TopLevel(category))] += ms;
+  return sums;
+}
+
+void DescribeWork(const Report::Device& device, std::vector<std::string>& facts) {
+  if (device.category_ms().empty()) facts.emplace_back("idle");
+  for (const auto& [category, ms] : LargestFirst(ByTopLevel(device.category_ms())))
+    facts.push_back(absl::StrCat(category, " ", FormatDuration(ms)));
+  if (device.charged()) facts.back() += " (the breakdown is this one's)";
+}
+
+void WriteEachDevice(const Report& report, Page& page) {
+  const bool is_tpu = report.overview().category_ms().contains("kernel.tpu");
+  const auto is_shown = [&](const auto& device) {
+    return device.rank() == report.overview().rank();
+  };
+  const auto recorded = std::ranges::count_if(report.devices(), [&](const auto& device) {
+    return is_shown(device) && device.has_busy_ms_per_step();
+  });
   for (const Report::Device& device : report.devices()) {
-    if (device.rank() != report.overview().rank()) continue;
+    if (!is_shown(device)) continue;
     std::vector<std::string> facts;
     if (!device.name().empty()) facts.push_back(device.name());
+    if (recorded > 1 && device.has_busy_ms_per_step()) DescribeWork(device, facts);
     const auto add = [&](const char* metric, auto describe) {
       const auto found = device.counters().find(metric);
       if (found != device.counters().end()) facts.push_back(describe(found->second));
@@ -53,7 +76,8 @@ void WriteCounters(const Report& report, Page& page) {
     add("power_watts", [](const Counter& c) { return FormatCount(c.mean()) + " W"; });
     add("clock_mhz", [](const Counter& c) { return FormatCount(c.mean()) + " MHz"; });
     if (!facts.empty())
-      page.List(Label(absl::StrCat("GPU ", device.ordinal())), facts, ",", Ink::kPlain);
+      page.List(Label(absl::StrCat(is_tpu ? "TPU " : "GPU ", device.ordinal())), facts, ",",
+                Ink::kPlain);
   }
 }
 
@@ -80,10 +104,8 @@ void WriteSyncs(const Report& report, Page& page) {
 }
 
 void WriteHidden(const Report::Overview& overview, Page& page) {
-  std::map<std::string, double> hidden;
-  for (const auto& [category, ms] : overview.hidden_ms())
-    hidden[std::string(TopLevel(category))] += ms;
-  WriteLargest("Hidden", hidden, kSmallestBar * overview.mean_ms(), FormatDuration, page);
+  WriteLargest("Hidden", ByTopLevel(overview.hidden_ms()), kSmallestBar * overview.mean_ms(),
+               FormatDuration, page);
   if (!overview.has_communication_overlap()) return;
   page.Paragraph(Label("Overlap"),
                  {{absl::StrCat("Kernels hide ", FormatShare(overview.communication_overlap()),
@@ -93,7 +115,7 @@ void WriteHidden(const Report::Overview& overview, Page& page) {
 }  // namespace
 
 void WriteDevice(const Report& report, Page& page) {
-  WriteCounters(report, page);
+  WriteEachDevice(report, page);
   WriteKernels(report, page);
   std::map<std::string, double> ops;
   for (const Report::Op& op : report.ops()) ops[op.name()] = op.device_ms_per_step();

@@ -26,6 +26,7 @@ void RenameForTpu(Report& report) {
   for (auto& step : *report.mutable_steps()) Rename(*step.mutable_category_ms());
   for (auto& bucket : *report.mutable_step_buckets()) Rename(*bucket.mutable_category_ms());
   for (auto& phase : *report.mutable_phases()) Rename(*phase.mutable_category_ms());
+  for (auto& device : *report.mutable_devices()) Rename(*device.mutable_category_ms());
   for (auto& step : *report.mutable_slow_steps()) Rename(*step.mutable_category());
   for (auto& stall : *report.mutable_periodic_stalls()) Rename(*stall.mutable_category());
   for (Report::Finding& finding : *report.mutable_findings()) {

@@ -62,6 +62,19 @@ void AddWork(const Symbols& symbols, const DeviceView& device, std::span<const I
   }
 }
 
+void AddUses(const DeviceView& view, std::span<const Interval> steps, proto::DeviceTotals& totals) {
+  for (const DeviceActivity& device : view.all()) {
+    proto::DeviceUse& use = (*totals.mutable_uses())[device.ordinal];
+    if (&device == &view.all().front()) use.set_charged(true);
+    auto& category_ns = *use.mutable_category_ns();
+    category_ns.Resize(kCategoryCount, 0);
+    for (const DeviceBusy& busy : device.busy) {
+      if (KeepsDeviceBusy(busy.category) && In(steps, busy.work->launched))
+        category_ns[busy.category] += busy.interval.length();
+    }
+  }
+}
+
 // Waiting for one's own copy is the copy's cost, so only kernels count.
 Nanos WaitedForKernels(const DeviceView& device, Interval wait) {
   Nanos total = 0;
@@ -139,6 +152,7 @@ void AddDeviceTotals(const Timeline& timeline, const DeviceView& device,
                      std::span<const Interval> steps, Ledger& ledger, proto::DeviceTotals& totals) {
   if (steps.empty()) return;
   AddWork(*timeline.symbols, device, steps, totals);
+  AddUses(device, steps, totals);
   AddSyncs(*timeline.symbols, device, steps, ledger, totals);
   for (const Track& thread : timeline.threads) {
     for (const SpanIndex span : thread.spans.BeginningIn({steps.front().begin, steps.back().end})) {

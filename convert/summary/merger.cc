@@ -54,6 +54,9 @@ bool IsSound(proto::Summary& summary) {
     sound &= producer.workers() >= 0 && producer.workers() <= kMaxWorkers &&
              producer.depth() >= 0 && producer.depth() <= kMaxDepth;
   }
+  for (const proto::PhaseTotals& totals : summary.phases()) {
+    for (const auto& [ordinal, use] : totals.device().uses()) sound &= has_categories(use);
+  }
   return sound && std::ranges::all_of(summary.phases(), has_hidden) &&
          std::ranges::all_of(summary.buckets(), has_categories) &&
          std::ranges::all_of(summary.slow_steps(), has_categories, &proto::SlowStep::step) &&

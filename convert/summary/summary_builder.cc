@@ -13,6 +13,12 @@ uint32_t Intern(const Message& message, absl::flat_hash_map<std::string, uint32_
   return entry->second;
 }
 
+void AddEach(const google::protobuf::RepeatedField<int64_t>& from,
+             google::protobuf::RepeatedField<int64_t>& to) {
+  if (to.size() < from.size()) to.Resize(from.size(), 0);
+  for (int i = 0; i < from.size(); ++i) to[i] += from[i];
+}
+
 void AddDevice(const proto::DeviceTotals& from, proto::DeviceTotals& to) {
   to.set_steps(to.steps() + from.steps());
   to.set_allocations(to.allocations() + from.allocations());
@@ -23,6 +29,11 @@ void AddDevice(const proto::DeviceTotals& from, proto::DeviceTotals& to) {
   AddEventTotals(from.copies(), *to.mutable_copies());
   AddEventTotals(from.patterns(), *to.mutable_patterns());
   for (const proto::Sync& sync : from.syncs()) AddSync(sync, to);
+  for (const auto& [ordinal, added] : from.uses()) {
+    proto::DeviceUse& use = (*to.mutable_uses())[ordinal];
+    AddEach(added.category_ns(), *use.mutable_category_ns());
+    use.set_charged(use.charged() || added.charged());
+  }
 }
 
 }  // namespace
@@ -75,9 +86,7 @@ void AddTotals(const proto::PhaseTotals& from, proto::PhaseTotals& to) {
   to.set_cpu_ns(to.cpu_ns() + from.cpu_ns());
   to.set_detail_steps(to.detail_steps() + from.detail_steps());
   AddEventTotals(from.ops(), *to.mutable_ops());
-  auto& hidden = *to.mutable_hidden_ns();
-  if (hidden.size() < from.hidden_ns_size()) hidden.Resize(from.hidden_ns_size(), 0);
-  for (int i = 0; i < from.hidden_ns_size(); ++i) hidden[i] += from.hidden_ns(i);
+  AddEach(from.hidden_ns(), *to.mutable_hidden_ns());
   if (from.has_device()) AddDevice(from.device(), *to.mutable_device());
   for (const proto::CounterTotal& counter : from.counters()) AddCounter(counter, to);
 }

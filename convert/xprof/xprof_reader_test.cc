@@ -19,7 +19,7 @@ using ::testing::Contains;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-enum Line : int { kPython, kExecutor, kPrefetcher, kPool, kStream };
+enum Line : int { kPython, kExecutor, kPrefetcher, kPool, kStream, kSecondGpu };
 using Stats = std::map<std::string, std::variant<int, const char*>>;
 
 // All times are milliseconds.
@@ -33,15 +33,16 @@ class XProf : public ::testing::Test {
 
   void Event(Line line, const std::string& name, double begin, double length,
              const Stats& stats = {}) {
-    if (line == kStream && space_.planes_size() == 1) {
-      space_.add_planes()->set_name("/device:GPU:0");
-      space_.mutable_planes(1)->add_lines();
+    const int gpu = std::max(-1, line - kStream);
+    if (space_.planes_size() == gpu + 1) {
+      space_.add_planes()->set_name("/device:GPU:" + std::to_string(gpu));
+      space_.mutable_planes(gpu + 1)->add_lines();
     }
-    auto& plane = *space_.mutable_planes(line == kStream);
+    auto& plane = *space_.mutable_planes(gpu + 1);
     const auto id_of = [&](const std::string& text) {
       return ids_.try_emplace(text, ids_.size() + 1).first->second;
     };
-    auto& event = *plane.mutable_lines(line % kStream)->add_events();
+    auto& event = *plane.mutable_lines(gpu < 0 ? line : 0)->add_events();
     (*plane.mutable_event_metadata())[id_of(name)].set_name(name);
     event.set_metadata_id(id_of(name));
     event.set_offset_ps(std::llround(begin * 1e9));
@@ -168,6 +169,28 @@ TEST_F(XProf, BlockingOnAResultIsASyncAndNotPython) {
   const Report report = Read();
   EXPECT_NEAR(report.steps(2).category_ms().at("kernel.gpu"), 3, 1e-6);
   EXPECT_NEAR(report.steps(2).category_ms().at("launch.sync"), 6, 1e-6);
+}
+
+TEST_F(XProf, EachGpuHasItsOwnTimesAndTheBusiestIsCharged) {
+  for (int step = 0; step < 5; ++step) {
+    Train(10 * step, 10);
+    const auto launch = [&](Line gpu, const char* kernel, int at, double length) {
+      const Stats link = {{"correlation_id", 10 * step + at}};
+      Event(kExecutor, kernel, 10 * step + at - 0.02, 0.01, link);
+      Event(gpu, kernel, 10 * step + at, length, link);
+    };
+    launch(kStream, "gemm", 1, 2);
+    launch(kSecondGpu, "gemm", 2, 6);
+    launch(kStream, "ncclAllReduceRingLLKernel_sum_f32", 4, 5);
+  }
+  const Report report = Read();
+  ASSERT_EQ(report.devices_size(), 2);
+  EXPECT_NEAR(report.devices(0).busy_ms_per_step(), 7, 1e-6);
+  EXPECT_NEAR(report.devices(0).category_ms().at("communication"), 5, 1e-6);
+  EXPECT_NEAR(report.devices(1).busy_ms_per_step(), 6, 1e-6);
+  EXPECT_FALSE(report.devices(0).charged());
+  EXPECT_TRUE(report.devices(1).charged());
+  EXPECT_NEAR(Ms(report, "kernel.gpu"), 6, 1e-6);
 }
 
 TEST_F(XProf, AStoredErrorIsShownAndTheDeviceIsUnknown) {
