@@ -88,8 +88,7 @@ void DeviceCover::LearnStepTime(const Schedule& schedule, const DeviceView& devi
   }
   double ns = 0;
   for (const DeviceBusy& busy : device.busy()) {
-    const bool counts = Covered(steps, {busy.work->launched, busy.work->launched + 1}) > 0;
-    if (counts) ns += static_cast<double>(busy.interval.length());
+    if (Includes(steps, busy.work->launched)) ns += static_cast<double>(busy.interval.length());
   }
   if (ns > 0) carry_.set_device_step_ns(ns / static_cast<double>(steps.size()));
 }

@@ -167,7 +167,7 @@ void Producers::FindFeedingThreads() {
   double thread_ns = 0;
   for (const ThreadIndex thread : feeding_threads_) {
     const Interval presence = threads_.view(thread).Presence();
-    any = {std::min(any.begin, presence.begin), std::max(any.end, presence.end)};
+    any = any.Hull(presence);
     thread_ns += static_cast<double>(presence.length());
   }
   const double at_once = thread_ns / static_cast<double>(std::max<Nanos>(1, any.length()));

@@ -52,9 +52,7 @@ ThreadView::ThreadView(const Timeline& timeline, const Track& track)
       traced_(timeline.segment.traced_stacks()),
       stretches_(FindStretches(track.spans, timeline.window(), LifetimeOf(timeline, track),
                                timeline.DetailWindows())) {
-  const auto extend = [&](Interval seen) {
-    presence_ = {std::min(presence_.begin, seen.begin), std::max(presence_.end, seen.end)};
-  };
+  const auto extend = [&](Interval seen) { presence_ = presence_.Hull(seen); };
   for (const SpanIndex span : spans().indices()) extend(spans().interval(span));
   if (!track.samples.empty()) extend({track.samples.front().time, track.samples.back().time});
   if (!traced_) FillPools();

@@ -100,7 +100,7 @@ std::vector<std::string> TraceEvents::Finish() {
 }
 
 void TraceEvents::Place(const json::Record& event, Source source, Interval interval) {
-  extent_ = {std::min(extent_.begin, interval.begin), std::max(extent_.end, interval.end)};
+  extent_ = extent_.Hull(interval);
   attributes_.clear();
   if (IsOnDevice(source)) {
     AddToDevice(event, source, interval);

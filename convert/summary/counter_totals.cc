@@ -23,7 +23,7 @@ void AddDeviceCounters(const Timeline& timeline, std::span<const Interval> inter
     total.set_metric(kMetricNames[static_cast<size_t>(key.first)]);
     total.set_device(static_cast<int32_t>(key.second));
     for (const auto [time, value] : readings) {
-      if (Overlapping(intervals, {time, time + 1}).empty()) continue;
+      if (!Includes(intervals, time)) continue;
       total.set_count(total.count() + 1);
       total.set_sum(total.sum() + value);
       total.set_most(std::max(total.most(), value));

@@ -14,10 +14,6 @@
 namespace stepscope {
 namespace {
 
-bool In(std::span<const Interval> steps, Nanos time) {
-  return !Overlapping(steps, {time, time + 1}).empty();
-}
-
 bool IsKernelWork(const Work& work) {
   return work.kind() == SpanKind::kDeviceKernel || work.kind() == SpanKind::kDeviceCollective;
 }
@@ -42,7 +38,7 @@ void AddWork(const Symbols& symbols, const DeviceView& device, std::span<const I
   // Names are looked at once for each kind of launch.
   absl::flat_hash_map<std::tuple<TextId, TextId, StackId, bool>, proto::EventTotal> kernels;
   for (const Work& work : device.work()) {
-    if (!In(steps, work.launched)) continue;
+    if (!Includes(steps, work.launched)) continue;
     const CallSite& site = device.SiteOf(work);
     if (IsKernelWork(work)) {
       Count(work, kernels[{work.name(), site.inner_op, site.stack, site.in_optimizer}]);
@@ -69,7 +65,7 @@ void AddUses(const DeviceView& view, std::span<const Interval> steps, proto::Dev
     auto& category_ns = *use.mutable_category_ns();
     category_ns.Resize(kCategoryCount, 0);
     for (const DeviceBusy& busy : device.busy) {
-      if (KeepsDeviceBusy(busy.category) && In(steps, busy.work->launched))
+      if (KeepsDeviceBusy(busy.category) && Includes(steps, busy.work->launched))
         category_ns[busy.category] += busy.interval.length();
     }
   }
@@ -118,7 +114,7 @@ void AddSyncs(const Symbols& symbols, const DeviceView& device, std::span<const 
     const Interval until_next{clusters[i][0].interval.begin, i + 1 < clusters.size()
                                                                  ? clusters[i + 1][0].interval.begin
                                                                  : steps.back().end};
-    if (!In(steps, until_next.begin)) continue;
+    if (!Includes(steps, until_next.begin)) continue;
     Nanos lead = 0;
     std::pair<Nanos, Tally*> longest{-1, nullptr};
     std::optional<SpanIndex> last_op;
@@ -157,7 +153,7 @@ void AddDeviceTotals(const Timeline& timeline, const DeviceView& device,
   for (const Track& thread : timeline.threads) {
     for (const SpanIndex span : thread.spans.BeginningIn({steps.front().begin, steps.back().end})) {
       if (thread.spans.kind(span) == SpanKind::kAllocate &&
-          In(steps, thread.spans.interval(span).begin)) {
+          Includes(steps, thread.spans.interval(span).begin)) {
         totals.set_allocations(totals.allocations() + 1);
       }
     }

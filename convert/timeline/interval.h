@@ -29,6 +29,10 @@ struct Interval {
   Interval Intersect(Interval other) const {
     return {std::max(begin, other.begin), std::min(end, other.end)};
   }
+  // The smallest one that contains both.
+  Interval Hull(Interval other) const {
+    return {std::min(begin, other.begin), std::max(end, other.end)};
+  }
   bool operator==(const Interval&) const = default;
 };
 
@@ -51,6 +55,12 @@ Nanos Covered(const Items& items, Interval query, IntervalOf interval_of = {}) {
     total += query.Intersect(std::invoke(interval_of, item)).length();
   }
   return total;
+}
+
+// Whether one of such intervals holds the moment `time`.
+template <std::ranges::random_access_range Intervals>
+bool Includes(const Intervals& intervals, Nanos time) {
+  return !Overlapping(intervals, {time, time + 1}).empty();
 }
 
 // Divides `whole` in order between sorted `items` that do not overlap, and the gaps around them.

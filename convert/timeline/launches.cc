@@ -100,8 +100,7 @@ std::vector<Interval> FindKnownWindows(const Timeline& timeline, const Launches&
           recorded, work.call ? Interval{work.launched, work.queued + 1} : work.interval);
       if (during.empty()) continue;
       Seen& window = seen[during.begin() - recorded.begin()];
-      window.work = {std::min(window.work.begin, work.interval.begin),
-                     std::max(window.work.end, work.interval.end)};
+      window.work = window.work.Hull(work.interval);
       if (work.call) window.last_call_end = std::max(window.last_call_end, work.queued);
     }
   }

@@ -33,7 +33,7 @@ void Overlay(const std::vector<Sample>& traced, const std::vector<Interval>& wai
              std::vector<Sample>& samples) {
   std::vector<Sample> merged = traced;
   for (const Sample& sample : samples) {
-    if (Covered(waits, {sample.time, sample.time + 1}) == 0) merged.push_back(sample);
+    if (!Includes(waits, sample.time)) merged.push_back(sample);
   }
   for (const Interval wait : waits) {
     const auto later = std::ranges::upper_bound(samples, wait.end, {}, &Sample::time);

@@ -59,9 +59,7 @@ xprof::Clock ClockOf(const Contents& contents) {
 
 Interval ExtentOf(const xprof::HostEvents& events, const Timeline& timeline) {
   Interval extent{kForever, 0};
-  const auto add = [&](Interval part) {
-    extent = {std::min(extent.begin, part.begin), std::max(extent.end, part.end)};
-  };
+  const auto add = [&](Interval part) { extent = extent.Hull(part); };
   for (const xprof::HostEvent& event : events.all()) add(event.interval);
   for (const Track& thread : timeline.threads) {
     for (const Sample& sample : thread.samples) add({sample.time, sample.time});
