@@ -1,5 +1,7 @@
 #include "profiler/api.h"
 
+#include <cstdio>
+
 #include "profiler/cupti/source.h"
 #include "profiler/host/tracer.h"
 #include "profiler/python/interpreter.h"
@@ -34,6 +36,14 @@ void StepscopeSetOwner(uint32_t pid) {
   if (auto* header = tracer::Header()) stepscope::journal::Store(header->owner_pid, pid);
 }
 
+void StepscopeSetFramework(uint32_t framework) {
+  if (auto* header = tracer::Header()) stepscope::journal::Store(header->framework, framework);
+}
+
+void StepscopeSetCaller(stepscope::journal::SampleFrame frame) {
+  if (auto* log = tracer::Log()) log->AddCaller({&frame, 1});
+}
+
 bool StepscopeAttachPython(uint32_t version, const void* thread_state, const void* code_type,
                            uint64_t switch_interval_us) {
   return stepscope::python::Attach(version, thread_state, code_type, switch_interval_us);
@@ -45,7 +55,22 @@ void StepscopeSyncDetail() { stepscope::torch_ops::SyncDetail(); }
 
 void StepscopeStopRecordingCallers() { stepscope::python::StopRecordingCallers(); }
 
+bool StepscopeDetailWanted() { return tracer::DetailWanted(); }
+
+void StepscopeSetInDetail(uint32_t in_detail) {
+  if (auto* header = tracer::Header()) stepscope::journal::Store(header->in_detail, in_detail);
+}
+
+void StepscopeTracePrefix(char* path, size_t size) {
+  path[0] = '\0';
+  if (const auto* header = tracer::Header()) {
+    std::snprintf(path, size, "%s/%u%s", tracer::Folder(), header->serial,
+                  stepscope::journal::kTraceInfix);
+  }
+}
+
 void StepscopeNoteDeviceUse(const char* unless_started) {
   stepscope::cupti::NoteDeviceUse(unless_started);
 }
 void StepscopeGiveWayToTorchProfiler() { stepscope::cupti::GiveWay("torch.profiler"); }
+void StepscopeLeaveDeviceToFramework() { stepscope::cupti::LeaveToFramework(); }

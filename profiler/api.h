@@ -19,6 +19,9 @@ void StepscopeInstant(stepscope::journal::NameId name, const stepscope::Attribut
 
 void StepscopeSetRank(int32_t rank);
 void StepscopeSetOwner(uint32_t pid);
+void StepscopeSetFramework(uint32_t framework);
+// Names the function that the innermost open span runs.
+void StepscopeSetCaller(stepscope::journal::SampleFrame frame);
 
 // Call with the GIL, at start and after each fork. Returns whether the process is being recorded.
 bool StepscopeAttachPython(uint32_t version, const void* thread_state, const void* code_type,
@@ -31,8 +34,15 @@ void StepscopeSyncDetail();
 
 void StepscopeStopRecordingCallers();
 
+// For detail windows that a framework's own tracer records.
+bool StepscopeDetailWanted();
+void StepscopeSetInDetail(uint32_t in_detail);
+// Writes what the names of its folders start with, or an empty string.
+void StepscopeTracePrefix(char* path, size_t size);
+
 // See profiler/cupti/source.h.
 void StepscopeNoteDeviceUse(const char* unless_started);
 void StepscopeGiveWayToTorchProfiler();
+void StepscopeLeaveDeviceToFramework();
 
 }  // extern "C"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import textwrap
@@ -24,6 +25,11 @@ def call(*command, **options):
     return subprocess.run(
         [str(word) for word in command], capture_output=True, text=True, **options
     )
+
+
+def framework_job(framework, case):
+    """In the framework's own environment, which tools/test makes."""
+    return [ROOT / ".cache" / framework / "bin/python", PROGRAMS / f"{framework}_loops.py", case]
 
 
 def read_report(*arguments):
@@ -58,6 +64,14 @@ class Report(dict):
         """Of a mean steady step, for a category and all below it."""
         held = self["overview"]["category_ms"].items()
         return sum(ms for name, ms in held if f"{name}.".startswith(f"{category}."))
+
+    def median_share(self, category):
+        """Of a step. One that the framework stalls of its own accord does not move it."""
+        return statistics.median(
+            sum(ms for name, ms in step["category_ms"].items() if name.startswith(category))
+            / step["duration_ms"]
+            for step in self["steps"]
+        )
 
     def finding(self, name):
         """The first whose culprit has this in its name."""
@@ -112,6 +126,9 @@ class Recorder:
 
     def python(self, source, *arguments, **options):
         return self.run(sys.executable, self.script(source), *arguments, **options)
+
+    def framework(self, framework, case, **options):
+        return self.run(*framework_job(framework, case), **options)
 
     def program(self, name, *arguments, **options):
         return self.run(sys.executable, PROGRAMS / name, *arguments, **options)

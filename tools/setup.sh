@@ -16,8 +16,10 @@ install_debian_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+quietly=(--quiet --disable-pip-version-check)
+
 install_python_packages() {
-  .venv/bin/pip install --quiet --disable-pip-version-check "$@"
+  .venv/bin/pip install "${quietly[@]}" "$@"
 }
 
 # The cache outlives a change of --config, and spares the packaging tests a build of their own.

@@ -27,21 +27,34 @@ Split Blend(const proto::Split& seen, Split expected, double expected_weight) {
 
 }  // namespace
 
-void Calibration::Learn(const ThreadView& view, StackReader& stacks) {
+void Calibration::Learn(const ThreadView& view, const std::vector<Interval>& fed,
+                        StackReader& stacks) {
   absl::flat_hash_map<Place, uint64_t> place_keys;
-  for (const Stretch& stretch : view.stretches()) {
-    Activity activity = stretch.in_op() ? Activity::kOp : stretch.activity;
-    const bool on_ops = activity == Activity::kOp || activity == Activity::kDispatch;
-    if (!stretch.place.in_detail || !(on_ops || stretch.unexplained())) continue;
-    for (const Sample& sample : view.SamplesIn(stretch.interval)) {
+  const auto learn = [&](Place place, Interval part, Activity activity) {
+    for (const Sample& sample : view.SamplesIn(part)) {
+      if (sample.stack == kNoStack) continue;
       const StackFacts& stack = stacks.Read(sample.stack);
       Add(SampleKey(stack.line_fingerprint, sample.state), activity, 1);
       Add(SampleKey(stack.function_fingerprint, sample.state), activity, 1);
     }
-    const auto [key, added] = place_keys.try_emplace(stretch.place);
-    if (added) key->second = KeyOf(stretch.place);
+    const auto [key, added] = place_keys.try_emplace(place);
+    if (added) key->second = KeyOf(place);
     if (activity == Activity::kModel) activity = Activity::kDispatch;
-    Add(key->second, activity, ToMs(static_cast<double>(stretch.interval.length())));
+    Add(key->second, activity, ToMs(static_cast<double>(part.length())));
+  };
+  for (const Stretch& stretch : view.stretches()) {
+    if (!stretch.place.in_detail) continue;
+    if (stretch.in_op()) {
+      learn(stretch.place, stretch.interval, Activity::kOp);
+    } else if (stretch.activity == Activity::kDispatch) {
+      learn(stretch.place, stretch.interval, Activity::kDispatch);
+    } else if (stretch.unexplained() || stretch.activity == Activity::kRuntime) {
+      const Activity own = stretch.unexplained() ? stretch.activity : Activity::kDispatch;
+      Divide(
+          stretch.interval, fed, std::identity(),
+          [&](Interval /*op*/, Interval part) { learn(stretch.place, part, Activity::kOp); },
+          [&](Interval part) { learn(stretch.place, part, own); });
+    }
   }
   Fade(table_, WeightOf, [](proto::Split& split, double factor) {
     split.set_ops(split.ops() * factor);

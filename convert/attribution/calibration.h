@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "convert/attribution/stack_facts.h"
 #include "convert/attribution/thread_view.h"
@@ -24,7 +25,8 @@ class Calibration {
   // Reads and extends `table`, which is carried from segment to segment.
   Calibration(Table& table, const Symbols& symbols) : table_(table), symbols_(symbols) {}
 
-  void Learn(const ThreadView& view, StackReader& stacks);
+  // In `fed`, other threads ran ops for this one.
+  void Learn(const ThreadView& view, const std::vector<Interval>& fed, StackReader& stacks);
 
   bool empty() const { return table_.empty(); }
 

@@ -42,6 +42,45 @@ std::optional<Category> CategoryOfRole(Role role, Place place) {
   }
 }
 
+std::optional<Category> OfOwnActivity(const Cause& cause) {
+  switch (cause.activity) {
+    case Activity::kAbsent:
+      return proto::HOST_UNOBSERVED;
+    case Activity::kOp:
+      return OfOps(cause);
+    case Activity::kDispatch:
+      return proto::LAUNCH_DISPATCH;
+    case Activity::kDeviceWait:
+      return cause.sight == Sight::kIdle ? proto::LAUNCH_SYNC : proto::KERNEL_UNOBSERVED;
+    case Activity::kStaging:
+      return proto::TRANSFER_TO_DEVICE;
+    case Activity::kRuntime:
+      return cause.sight == Sight::kBlind ? proto::KERNEL_UNOBSERVED : proto::LAUNCH_DISPATCH;
+    case Activity::kOpaqueCall:
+      return cause.sight == Sight::kIdle ? proto::LAUNCH_DISPATCH : proto::KERNEL_UNOBSERVED;
+    case Activity::kCallback:
+      return proto::HOST_PYTHON;
+    case Activity::kOverhead:
+      return proto::HOST_PROFILER;
+    case Activity::kAllocate:
+      return proto::LAUNCH_ALLOCATE;
+    case Activity::kCollective:
+      return proto::COMMUNICATION;
+    case Activity::kCheckpoint:
+      return proto::CHECKPOINT;
+    case Activity::kCompile:
+      return proto::COMPILE;
+    case Activity::kGc:
+      return proto::HOST_GC;
+    case Activity::kGilWait:
+      return proto::HOST_GIL;
+    case Activity::kLockWait:
+      return proto::HOST_BLOCKED;
+    default:
+      return std::nullopt;
+  }
+}
+
 }  // namespace
 
 Categorizer::Fractions Categorizer::OfSample(const Cause& cause, const StackFacts& stack,
@@ -102,39 +141,12 @@ std::optional<Category> Categorizer::Settled(const Cause& cause) const {
       return proto::PREFETCH_HANDOFF;
     case Activity::kCollate:
       return proto::INPUT_COLLATE;
+    case Activity::kOpaqueRequest:
+      return proto::INPUT_UNOBSERVED;
     default:
       if (MakesBatch(cause)) return std::nullopt;
   }
-  switch (activity) {
-    case Activity::kAbsent:
-      return proto::HOST_UNOBSERVED;
-    case Activity::kOp:
-      return OfOps(cause);
-    case Activity::kDispatch:
-      return proto::LAUNCH_DISPATCH;
-    case Activity::kDeviceWait:
-      return cause.sight == Sight::kIdle ? proto::LAUNCH_SYNC : proto::KERNEL_UNOBSERVED;
-    case Activity::kStaging:
-      return proto::TRANSFER_TO_DEVICE;
-    case Activity::kRuntime:
-      return cause.sight == Sight::kBlind ? proto::KERNEL_UNOBSERVED : proto::LAUNCH_DISPATCH;
-    case Activity::kAllocate:
-      return proto::LAUNCH_ALLOCATE;
-    case Activity::kCollective:
-      return proto::COMMUNICATION;
-    case Activity::kCheckpoint:
-      return proto::CHECKPOINT;
-    case Activity::kCompile:
-      return proto::COMPILE;
-    case Activity::kGc:
-      return proto::HOST_GC;
-    case Activity::kGilWait:
-      return proto::HOST_GIL;
-    case Activity::kLockWait:
-      return proto::HOST_BLOCKED;
-    default:
-      return std::nullopt;
-  }
+  return OfOwnActivity(cause);
 }
 
 // Ops release the GIL, so a thread that runs without it in the model's code is in one.

@@ -39,6 +39,12 @@ constexpr Rule kRules[] = {
     {"torch/autograd/__init__.py", "backward", Role::kModel},
     {"torch/optim/", "step", Role::kModel},
 
+    {"tensorflow/python/saved_model/save.py", "", Role::kCheckpoint},
+    {"orbax/checkpoint/", "save", Role::kCheckpoint},
+    {"flax/training/checkpoints.py", "save", Role::kCheckpoint},
+    {"keras/src/layers/layer.py", "__call__", Role::kModel},
+    {"tensorflow/python/eager/backprop.py", "gradient", Role::kModel},
+
     {"socket.py", "", Role::kNetwork},
     {"ssl.py", "", Role::kNetwork},
     {"http/", "", Role::kNetwork},
@@ -81,6 +87,11 @@ constexpr Rule kRules[] = {
     {"torch/optim/", "_use_grad", Role::kPlumbing},
     {"torch/utils/_contextlib.py", "", Role::kPlumbing},
     {"torch/_dynamo/eval_frame.py", "", Role::kPlumbing},
+    {"tensorflow/python/util/traceback_utils.py", "", Role::kPlumbing},
+    {"keras/src/utils/traceback_utils.py", "", Role::kPlumbing},
+    {"tf_keras/src/utils/traceback_utils.py", "", Role::kPlumbing},
+    {"jax/_src/traceback_util.py", "", Role::kPlumbing},
+    {"tensorflow/python/data/ops/iterator_ops.py", "", Role::kLoader},
     {"torch/utils/data/dataloader.py", "", Role::kLoader},
     {"torch/utils/data/_utils/fetch.py", "", Role::kPlumbing},
     {"torch/utils/data/_utils/worker.py", "", Role::kPlumbing},
@@ -132,12 +143,15 @@ std::optional<absl::string_view> StandardPath(absl::string_view file) {
 
 Origin OriginOf(absl::string_view file) {
   if (const auto path = InstalledPath(file)) {
-    return absl::StartsWith(*path, "torch/") ? Origin::kFramework : Origin::kLibrary;
+    return StartsWithOneOf(" jax jaxlib keras tensorflow tf_keras torch ", *path)
+               ? Origin::kFramework
+               : Origin::kLibrary;
   }
   if (file.empty() || StandardPath(file)) return Origin::kStandardLibrary;
-  // Code that PyTorch generates.
-  const bool generated =
-      absl::StartsWith(file, "<eval_with_key>") || absl::StrContains(file, "/torchinductor_");
+  // Code that a framework generates.
+  const bool generated = absl::StartsWith(file, "<eval_with_key>") ||
+                         absl::StrContains(file, "/torchinductor_") ||
+                         absl::StrContains(file, "/__autograph_generated_file");
   return generated ? Origin::kFramework : Origin::kUser;
 }
 

@@ -41,6 +41,14 @@ Explainer::Explainer(Threads& threads, const Producers& producers, ThreadIndex l
   TrimOverlaps(feeding_, &Feeding::interval);
 }
 
+std::vector<Interval> Explainer::FedOps() const {
+  std::vector<Interval> ops;
+  for (const Feeding& fed : feeding_) {
+    if (fed.stretch->activity == Activity::kOp) ops.push_back(fed.interval);
+  }
+  return ops;
+}
+
 void Explainer::Explain(const Lead& lead, Interval interval, Pieces& pieces) {
   for (const Stretch& stretch : threads_.view(lead.thread).StretchesIn(interval)) {
     const Interval part = stretch.interval.Intersect(interval);

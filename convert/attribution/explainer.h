@@ -18,6 +18,9 @@ class Explainer {
   // Appends pieces whose times sum to the length of `interval`, which lies inside the segment.
   void Explain(Interval interval, Pieces& pieces) { Explain({loop_}, interval, pieces); }
 
+  // When other threads ran ops for the loop.
+  std::vector<Interval> FedOps() const;
+
  private:
   // A thread, and how the loop came to be waiting for it.
   struct Lead {

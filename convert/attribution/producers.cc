@@ -110,6 +110,8 @@ void Producers::FindLoaders() {
   for (const SpanIndex span : spans.indices()) {
     const SpanKind kind = spans.kind(span);
     if (kind != SpanKind::kLoaderNext && kind != SpanKind::kLoaderStart) continue;
+    // Where it is traced, the request inside it counts.
+    if (spans.Flag(span, Attribute::kOpaque)) continue;
     if (!loader_calls_.empty() &&
         spans.interval(span).begin < spans.interval(loader_calls_.back()).end) {
       continue;

@@ -59,7 +59,8 @@ StackFacts StackReader::Interpret(StackId stack) {
     if (facts.role == Role::kCheckpoint || facts.role == Role::kCompile) break;
     if (frame.role != Role::kNone && !OnlyPassesOn(frame.role)) facts.role = frame.role;
   }
-  if (symbols_.text(leaf.file) == kPipeline)
+  if (symbols_.text(frames.front().frame.file) == kPipeline &&
+      (leaf.file == kNoText || symbols_.text(leaf.file) == kPipeline))
     facts.role = RoleOfPipelinePart(symbols_.text(leaf.function));
   facts.path = PathOf(frames, user_end);
   if (user_end > 0) {

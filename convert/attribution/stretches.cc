@@ -19,9 +19,18 @@ std::optional<Activity> ActivityInsideOp(SpanKind kind) {
       return Activity::kCollective;
     case SpanKind::kStaging:
       return Activity::kStaging;
+    case SpanKind::kCallback:
+      return Activity::kCallback;
     default:
       return std::nullopt;
   }
+}
+
+Activity ActivityOfOpaque(const Spans& spans, SpanIndex span) {
+  const bool traced = spans.Flag(span, Attribute::kTraced);
+  if (spans.kind(span) == SpanKind::kLoaderNext)
+    return traced ? Activity::kHandOff : Activity::kOpaqueRequest;
+  return traced ? Activity::kRuntime : Activity::kOpaqueCall;
 }
 
 // What a span of `kind` makes of the activity around it; nothing if it leaves that as it is. The
@@ -33,9 +42,13 @@ std::optional<Activity> ActivityInside(Activity outer, const Spans& spans, SpanI
   const auto when = [](bool applies, Activity inner) {
     return applies ? std::optional(inner) : std::nullopt;
   };
+  if (spans.Flag(span, Attribute::kOpaque))
+    return when(outer == Activity::kCode, ActivityOfOpaque(spans, span));
   switch (spans.kind(span)) {
     case SpanKind::kLost:
       return Activity::kLost;
+    case SpanKind::kOverhead:
+      return Activity::kOverhead;
     case SpanKind::kGc:
       return Activity::kGc;
     case SpanKind::kGilWait:
@@ -43,18 +56,20 @@ std::optional<Activity> ActivityInside(Activity outer, const Spans& spans, SpanI
     case SpanKind::kCompile:
       return when(outer != Activity::kCompile, Activity::kCompile);
     case SpanKind::kCheckpoint:
-      return when(free, Activity::kCheckpoint);
+      return when(free || outer == Activity::kOpaqueCall, Activity::kCheckpoint);
     case SpanKind::kLoaderStart:
     case SpanKind::kLoaderShutdown:
     case SpanKind::kWorkerStart:
       return when(free || loading, Activity::kLoaderStart);
     case SpanKind::kLoaderNext:
-      return when(free,
+      return when(free || outer == Activity::kHandOff,
                   spans.Flag(span, Attribute::kWorkers) || spans.Flag(span, Attribute::kUnseen)
                       ? Activity::kLoaderWait
                       : Activity::kHandOff);
     case SpanKind::kFetch:
       return when(free || loading, Activity::kFetch);
+    case SpanKind::kStage:
+      return when(outer == Activity::kFetch, Activity::kFetch);
     case SpanKind::kCollate:
       return when(outer == Activity::kFetch, Activity::kCollate);
     case SpanKind::kPin:
@@ -83,7 +98,7 @@ std::optional<Activity> ActivityInside(Activity outer, const Spans& spans, SpanI
 // Landmarks come at the same point of every step, unlike ops, collections and waits.
 bool IsLandmark(Activity activity) {
   return !IsPartOfOp(activity) && activity != Activity::kGc && activity != Activity::kGilWait &&
-         activity != Activity::kLockWait;
+         activity != Activity::kLockWait && activity != Activity::kOverhead;
 }
 
 class Flattener {
@@ -101,7 +116,7 @@ class Flattener {
       const std::optional<Activity> activity = ActivityInside(outer.activity, spans_, span);
       if (!activity) continue;
       Stretch inner{interval.Intersect(outer.interval), *activity, span, outer.place};
-      if (inner.in_op()) {
+      if (inner.in_op() || spans_.kind(span) == SpanKind::kStage) {
         inner.stack =
             static_cast<StackId>(spans_.Find(span, Attribute::kStack).value_or(outer.stack));
       } else if (IsLandmark(*activity)) {

@@ -31,12 +31,17 @@ enum class Activity : uint8_t {
   kCollective,
   kStaging,
   kRuntime,
+  kCallback,  // The user's Python, called by a framework's runtime.
+  kOverhead,
+  // Spans that only a framework's tracer sees into, while it is off.
+  kOpaqueCall,
+  kOpaqueRequest,
 };
 
 constexpr bool IsPartOfOp(Activity activity) {
   return activity == Activity::kOp || activity == Activity::kDeviceWait ||
          activity == Activity::kAllocate || activity == Activity::kCollective ||
-         activity == Activity::kStaging;
+         activity == Activity::kStaging || activity == Activity::kCallback;
 }
 
 // Where in the loop a stretch lies. Stretches at one place are taken to be alike.
@@ -62,6 +67,9 @@ struct Stretch {
   StackId stack = kNoStack;  // Where the op that it is in says who called it.
 
   bool in_op() const { return IsPartOfOp(activity); }
+  bool opaque() const {
+    return activity == Activity::kOpaqueCall || activity == Activity::kOpaqueRequest;
+  }
   bool unexplained() const { return activity == Activity::kCode || activity == Activity::kModel; }
 };
 

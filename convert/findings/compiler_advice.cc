@@ -5,16 +5,26 @@
 #include "base/text.h"
 #include "convert/findings/replay.h"
 #include "convert/timeline/interval.h"
+#include "convert/timeline/symbols.h"
 
 namespace stepscope {
 namespace {
 
-absl::string_view CheaperStage(const SteadyState& steady, const Culprit& culprit) {
-  const absl::string_view name =
-      culprit.path.empty()
-          ? absl::string_view()
-          : steady.summary().frames(static_cast<int>(culprit.path.back())).function();
-  if (absl::StrContains(name, "PyFunc")) {
+// Of the stage that runs the culprit, if that is a function of the user's.
+int ParallelismOf(const proto::Summary& summary, const Culprit& culprit) {
+  if (culprit.path.empty()) return 0;
+  const proto::Frame& frame = summary.frames(static_cast<int>(culprit.path.back()));
+  for (const proto::Stage& stage : summary.segment().stages()) {
+    if (stage.function().function() == frame.function() && stage.function().file() == frame.file())
+      return stage.parallelism();
+  }
+  return 0;
+}
+
+std::string CheaperStage(const SteadyState& steady, const Culprit& culprit) {
+  const uint32_t op = culprit.library_call.value_or(culprit.path.empty() ? 0 : culprit.path.back());
+  if (!culprit.path.empty() &&
+      absl::StrContains(steady.summary().frames(static_cast<int>(op)).function(), "PyFunc")) {
     return "This is Python code, which runs on one thread at a time. Write it with TensorFlow's "
            "ops.";
   }
@@ -22,17 +32,44 @@ absl::string_view CheaperStage(const SteadyState& steady, const Culprit& culprit
     return "Read several files at once (interleave with num_parallel_calls), or cache() what fits "
            "in memory.";
   }
+  const int cores = steady.summary().segment().cores();
+  if (cores > 0 && ParallelismOf(steady.summary(), culprit) >= cores) {
+    return absl::StrCat("It runs on all ", CountOf(cores, "core"),
+                        " already. Make it cheaper, map after batch(), or cache() what is the same "
+                        "in each epoch.");
+  }
   return "Give its map num_parallel_calls=tf.data.AUTOTUNE if there are cores to spare, map after "
          "batch(), or cache() what is the same in each epoch.";
 }
 
+bool IsInPipeline(const SteadyState& steady, const Culprit& culprit) {
+  const absl::string_view name =
+      culprit.producer ? steady.summary().producers(static_cast<int>(*culprit.producer)).name()
+                       : culprit.subject;
+  const bool loads =
+      IsInput(culprit.category) || TopLevel(CategoryName(culprit.category)) == "prefetch";
+  return loads && (absl::StrContains(name, kPipeline) ||
+                   (!culprit.producer && steady.summary().segment().framework() != proto::PYTORCH));
+}
+
 std::string AdviseOnPipeline(const SteadyState& steady, const Culprit& culprit) {
-  if (culprit.producer &&
-      steady.summary().producers(static_cast<int>(*culprit.producer)).unseen()) {
+  if (culprit.category == proto::PREFETCH_STARTUP) {
+    return "Each iter() builds the pipeline anew and begins with nothing prefetched. Use repeat(), "
+           "and keep one iterator.";
+  }
+  if (!IsInput(culprit.category)) {
+    return "Each request has a cost of its own, and so has a batch that was begun before the trace "
+           "was. Use larger batches, or iterate inside the tf.function.";
+  }
+  if (!culprit.producer) {
+    return "No detail window saw a request as slow as these. With --detail all, the stage to blame "
+           "would be named.";
+  }
+  if (steady.summary().producers(static_cast<int>(*culprit.producer)).unseen()) {
     return "The trace does not show the pipeline's stages. Trace with host_tracer_level=2.";
   }
   std::string advice;
-  if (culprit.leads_producer && culprit.producer &&
+  if (culprit.leads_producer &&
       steady.summary().producers(static_cast<int>(*culprit.producer)).workers() == 0) {
     const double gain_ns =
         ReplayNs(steady) - ReplayNs(steady, {.workers = {{*culprit.producer, 1}}});
@@ -47,15 +84,18 @@ std::string AdviseOnPipeline(const SteadyState& steady, const Culprit& culprit) 
 
 std::optional<std::string> AdviseOnTensorFlowOrJax(const SteadyState& steady,
                                                    const Culprit& culprit) {
-  const proto::Framework framework = steady.summary().segment().framework();
-  if (framework == proto::PYTORCH) return std::nullopt;
-  const bool jax = framework == proto::JAX;
-  if (IsInput(culprit.category)) return AdviseOnPipeline(steady, culprit);
+  const proto::Segment& segment = steady.summary().segment();
+  // Either may feed another framework, or be fed by its loader.
+  if (IsInPipeline(steady, culprit)) return AdviseOnPipeline(steady, culprit);
+  if (segment.framework() == proto::PYTORCH) return std::nullopt;
+  const bool jax = segment.framework() == proto::JAX;
   switch (culprit.category) {
-    case proto::PREFETCH_HANDOFF:
-    case proto::PREFETCH_IDLE:
-      return "The batch's making is not in the trace, or had not begun. Prefetch more batches, or "
-             "trace more steps.";
+    case proto::HOST_PYTHON:
+      return "Vectorise it or run it less often. If it makes batches, move it into tf.data or a "
+             "loader's workers, which run beside the step.";
+    case proto::HOST_PREEMPTED:
+      return "The model's ops are ready to run but have no core. Lower the framework's thread "
+             "counts, or stop what else runs on this machine.";
     case proto::COMPILE:
       return jax ? "It is compiled again for each new shape or static argument; "
                    "JAX_EXPLAIN_CACHE_MISSES=1 "
@@ -64,8 +104,9 @@ std::optional<std::string> AdviseOnTensorFlowOrJax(const SteadyState& steady,
                    "Python numbers, "
                    "and give it an input_signature or reduce_retracing=True.";
     case proto::CHECKPOINT:
-      return "Save less often, or in the background with "
-             "tf.train.CheckpointOptions(enable_async=True).";
+      return jax ? "Save less often, or in the background with Orbax's AsyncCheckpointer."
+                 : "Save less often, or in the background with "
+                   "tf.train.CheckpointOptions(enable_async=True).";
     case proto::LAUNCH_DISPATCH:
     case proto::LAUNCH_LATENCY:
       return jax ? "The calls are too short to cover their dispatch. Use larger batches, or put "
@@ -86,6 +127,7 @@ std::optional<std::string> AdviseOnTensorFlowOrJax(const SteadyState& steady,
     case proto::TRANSFER_ON_DEVICE:
       return "Keep results on the device that uses them, and fetch them less often.";
     case proto::HOST_UNOBSERVED:
+      if (segment.imported_from().empty()) return std::nullopt;
       return "The trace has no events here, so it is most likely the loop's own Python. Trace with "
              "python_tracer_level=1 to see which function.";
     default:

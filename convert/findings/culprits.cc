@@ -56,7 +56,7 @@ bool HasOneCause(Category category) {
          category == proto::PREFETCH_STARTUP || category == proto::PREFETCH_IDLE ||
          category == proto::LAUNCH_DISPATCH || category == proto::LAUNCH_ALLOCATE ||
          category == proto::LAUNCH_SYNC || category == proto::LAUNCH_STALLED ||
-         category == proto::UNATTRIBUTED;
+         category == proto::COMPILE || category == proto::UNATTRIBUTED;
 }
 
 // Charges of one family are weighed against each other: a function is the same culprit whether it
@@ -66,8 +66,9 @@ auto FamilyOf(const proto::Charge& charge) {
   if (IsInput(family)) family = proto::INPUT_TRANSFORM;
   if (family == proto::HOST_IO || family == proto::HOST_BLOCKED) family = proto::HOST_PYTHON;
   if (family == proto::LAUNCH_LATENCY) family = proto::LAUNCH_DISPATCH;
-  const bool subject_tells = IsTransfer(family) || (charge.cause().empty() &&
-                                                    !HasOneCause(family) && !charge.has_producer());
+  const bool subject_tells =
+      IsTransfer(family) || family == proto::COMPILE ||
+      (charge.cause().empty() && !HasOneCause(family) && !charge.has_producer());
   return std::tuple(family, When(charge.has_producer(), charge.producer()),
                     subject_tells ? charge.subject() : "");
 }
@@ -103,7 +104,8 @@ CulpritFinder::CulpritFinder(const proto::Summary& summary, const proto::PhaseTo
 std::vector<Culprit> CulpritFinder::Find(const proto::PhaseTotals& phase, double min_ns) const {
   std::map<decltype(FamilyOf({})), Charges> families;
   for (const proto::Charge& charge : phase.charges()) {
-    if (!IsKernel(charge.category())) families[FamilyOf(charge)].push_back(&charge);
+    if (!IsKernel(charge.category()) && charge.category() != proto::HOST_PROFILER)
+      families[FamilyOf(charge)].push_back(&charge);
   }
   std::vector<Culprit> found;
   for (auto& [key, charges] : families) {
@@ -212,9 +214,10 @@ void CulpritFinder::MergeSamePaths(std::vector<Culprit>& culprits) const {
   for (Culprit& culprit : culprits) {
     std::vector<FunctionId> path;
     for (const uint32_t frame : culprit.path) path.push_back(function_of_[frame]);
-    const size_t index = culprit.in_loop || IsTransfer(culprit.category)
-                             ? merged.size()
-                             : by_path.try_emplace(path, merged.size()).first->second;
+    const size_t index =
+        culprit.in_loop || IsTransfer(culprit.category) || culprit.category == proto::COMPILE
+            ? merged.size()
+            : by_path.try_emplace(path, merged.size()).first->second;
     if (index == merged.size()) {
       merged.push_back(std::move(culprit));
       continue;

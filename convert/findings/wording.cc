@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "convert/attribution/code_map.h"
-#include "convert/timeline/symbols.h"
+#include "convert/timeline/stages.h"
 
 namespace stepscope {
 namespace {
@@ -75,9 +75,11 @@ std::string Mechanism(const proto::Summary& summary, const Culprit& culprit) {
   }
 }
 
-// A function that copies or syncs does more than that, so it is not the culprit as a whole.
+// A function that copies, syncs or compiles does more than that, so it is not the culprit as a
+// whole.
 bool NamesMechanism(const Culprit& culprit) {
-  return culprit.in_loop || culprit.is_sync || IsTransfer(culprit.category);
+  return culprit.in_loop || culprit.is_sync || IsTransfer(culprit.category) ||
+         culprit.category == proto::COMPILE;
 }
 
 std::string Symptom(const proto::Summary& summary, const Culprit& culprit) {
@@ -91,7 +93,7 @@ std::string Symptom(const proto::Summary& summary, const Culprit& culprit) {
 
 std::string Workers(const SteadyState& steady, uint32_t index) {
   const proto::Producer& producer = steady.summary().producers(static_cast<int>(index));
-  if (producer.name() == kPipeline && !producer.unseen()) {
+  if (IsPipeline(producer.name()) && !producer.unseen()) {
     return producer.workers() == 0 ? "the pipeline does not end in a prefetch"
                                    : absl::StrCat("the pipeline behind the prefetch, ",
                                                   FormatShare(steady.BusyShare(index)), " busy");

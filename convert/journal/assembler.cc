@@ -39,6 +39,10 @@ class Assembler::Sink final : public RecordSink {
       process_.SetDetail(time, name.kind == SpanKind::kDetailOn);
     } else if (name.kind == SpanKind::kDeviceUnseen) {
       process_.devices.NoteUse();
+    } else if (name.kind >= SpanKind::kTraceBegin && name.kind <= SpanKind::kTraceEnd) {
+      assembler_.ops_seen_ += name.kind == SpanKind::kTraceBegin ? 1 : 0;
+      process_.traces.Note(name.kind, {static_cast<uint32_t>(thread_->track().id), Seen(time)},
+                           attributes);
     } else {
       process_.has_optimizer |= name.kind == SpanKind::kOptimizerSetup;
       thread_->Instant(Seen(time), name, attributes);
@@ -112,9 +116,12 @@ void Assembler::Drain() {
     process.device_pending_since = pending > 0 ? pending : kForever;
     reader.Scan(clock_);
   });
+  any_tracer_running_ = false;
   each_reader([&](PendingProcess& process, JournalReader& reader) {
     Sink sink(*this, process);
     reader.Read(clock_, *symbols_, sink);
+    ops_seen_ += process.traces.ReadEnded(symbols_, process);
+    any_tracer_running_ |= !process.ended() && process.traces.open_since() != kForever;
     any_device_used_ |= process.devices.used();
     if (!reader.damage().empty()) process.warnings.insert(symbols_->Intern(reader.damage()));
   });
@@ -168,6 +175,7 @@ void Assembler::Release(const std::map<int, Nanos>& saved_until) {
     all_saved_until = std::min(all_saved_until, until);
     for (PendingProcess* process : processes) {
       const uint32_t serial = process->facts.serial();
+      process->traces.ReleaseBefore(until);
       if (process->ended() && process->facts.end_ns() <= until) {
         unlink(process->reader->header().path().c_str());
         std::erase(live_, serial);

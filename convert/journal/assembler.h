@@ -26,9 +26,10 @@ class Assembler {
   ClockMap& clock() { return clock_; }
   Nanos launched() const { return clock_.ToUnix(folder_.control().launched.ticks); }
   Nanos latest_event() const { return latest_event_; }
-  // Device work counts too.
+  // Device work counts too, and so do the events of a framework's tracer.
   int64_t ops_seen() const { return ops_seen_; }
   bool any_device_used() const { return any_device_used_; }
+  bool any_tracer_running() const { return any_tracer_running_; }
 
   // For what the collector itself finds. Readings come in time order.
   void Add(const GpuReading& reading) { gpu_readings_.push_back(reading); }
@@ -66,6 +67,7 @@ class Assembler {
   Nanos latest_event_ = 0;
   int64_t ops_seen_ = 0;
   bool any_device_used_ = false;
+  bool any_tracer_running_ = false;
   std::vector<GpuReading> gpu_readings_;
   absl::flat_hash_map<TextId, TextId> demangled_;
 };

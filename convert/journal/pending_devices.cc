@@ -36,7 +36,11 @@ void PendingDevices::CutInto(uint32_t process, Timeline& timeline) {
     }
     std::erase_if(streams, [](const auto& stream) { return stream.second.size() == 0; });
     if (!device.streams.empty()) timeline.devices.push_back(std::move(device));
-    if (described_.contains(ordinal)) *segment.add_devices() = described_[ordinal].first;
+  }
+  for (const auto& [ordinal, described] : described_) {
+    // CUPTI tells us of all the machine's devices, and a framework's tracer of the process's.
+    const bool by_framework = described.second == journal::Uuid{};
+    if (streams_.contains(ordinal) || by_framework) *segment.add_devices() = described.first;
   }
   windows_ = Union(std::move(windows_));
   lost_ = Union(std::move(lost_));

@@ -14,6 +14,9 @@ namespace stepscope {
 class PendingDevices {
  public:
   void Describe(const std::string& name, const journal::DeviceBody& device);
+  void Describe(const proto::DeviceProperties& device) {
+    described_[device.ordinal()].first = device;
+  }
   Spans& Stream(uint32_t device, uint32_t stream);
   void AddWindow(Interval window) { windows_.push_back(window); }
   void Lose(Interval lost) { lost_.push_back(lost); }

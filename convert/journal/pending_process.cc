@@ -90,6 +90,7 @@ void PendingProcess::AddActivity(SpanName name, const journal::ActivityBody& act
 void PendingProcess::Conclude() {
   for (auto& [tid, thread] : threads) thread.Interrupt(facts.end_ns());
   SetDetail(facts.end_ns(), false);
+  traces.Abandon(facts.end_ns());
 }
 
 void PendingProcess::CutInto(Timeline& timeline, const ClockMap& clock) {
@@ -115,6 +116,11 @@ void PendingProcess::CutInto(Timeline& timeline, const ClockMap& clock) {
     AddWindow(whole.Intersect(window), *timeline.segment.mutable_detail());
   std::erase_if(detail, [&](Interval whole) { return whole.end <= window.end; });
   devices.CutInto(facts.serial(), timeline);
+  traces.CutInto(timeline);
+  if (const uint32_t framework = journal::Load(header.framework);
+      framework != proto::PYTORCH && proto::Framework_IsValid(static_cast<int>(framework))) {
+    timeline.segment.set_framework(static_cast<proto::Framework>(framework));
+  }
   CutResident(*this, timeline);
   cut_until = window.end;
   if (ended() && facts.end_ns() <= window.end) WarnOfUnflushed(*this, timeline);

@@ -10,6 +10,7 @@
 #include "convert/journal/journal_reader.h"
 #include "convert/journal/pending_devices.h"
 #include "convert/journal/pending_thread.h"
+#include "convert/journal/pending_traces.h"
 
 namespace stepscope {
 
@@ -32,6 +33,7 @@ struct PendingProcess {
   std::map<uint32_t, PendingThread> threads;
   PendingDevices devices;
   Nanos device_pending_since = kForever;  // From then on, their records may not have been read.
+  PendingTraces traces;
   std::vector<Reading> resident;
   Nanos cut_until = 0;
   std::vector<Interval> detail;

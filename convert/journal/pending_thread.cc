@@ -41,6 +41,14 @@ void PendingThread::Instant(Nanos time, SpanName name, Spans::Attributes attribu
   track_.spans.Add(name.kind, name.text, {time, time}, attributes);
 }
 
+void PendingThread::MarkTraced(Interval window) {
+  Spans& spans = track_.spans;
+  for (const SpanIndex span : spans.BeginningIn(window)) {
+    if (spans.Flag(span, Attribute::kOpaque) && window.Contains(spans.interval(span)))
+      spans.AddAttributes(span, {{{Attribute::kTraced, 1}}});
+  }
+}
+
 void PendingThread::AddSample(Sample sample) {
   if (!track_.samples.empty()) sample.time = std::max(sample.time, track_.samples.back().time);
   track_.samples.push_back(sample);

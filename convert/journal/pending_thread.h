@@ -18,6 +18,8 @@ class PendingThread {
   void SetCaller(StackId stack);
   // For spans that are reported after their end, in any order.
   Spans& late() { return late_; }
+  // Says of the opaque spans inside `window` that a framework's tracer has seen into them.
+  void MarkTraced(Interval window);
   void AddSample(Sample sample);
   // Notes that the records of an interval are missing.
   void Lose(Interval lost, Symbols& symbols);

@@ -15,7 +15,7 @@ constexpr int kEventsPatience = 10;
 constexpr int kDurationPatience = 120;
 // Each pending process holds mappings, of which the kernel allows only so many.
 constexpr size_t kEventsPerProcess = 200;
-// How long a segment waits for a device's records.
+// How long a segment waits for late records.
 constexpr Nanos kDevicePatience = 30 * kSecond;
 // An optimizer that has not stepped after this many may be doing so unseen, in compiled code.
 constexpr int64_t kMostMicroBatches = 64;
@@ -63,11 +63,12 @@ size_t PendingEvents(const Assembler::Processes& processes) {
   return events;
 }
 
-// A device's records come late, and a segment waits for them.
+// The records of a device or a framework's tracer come late, and a segment waits for them.
 Nanos SettledFor(const Assembler::Processes& processes, Nanos settled) {
   Nanos earliest = settled;
   for (const PendingProcess* process : processes) {
-    if (!process->ended()) earliest = std::min(earliest, process->device_pending_since);
+    if (process->ended()) continue;
+    earliest = std::min({earliest, process->device_pending_since, process->traces.open_since()});
   }
   return std::max(earliest, settled - kDevicePatience);
 }

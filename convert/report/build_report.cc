@@ -9,7 +9,9 @@
 #include "base/text.h"
 #include "convert/findings/findings.h"
 #include "convert/report/device_tables.h"
+#include "convert/report/pipeline.h"
 #include "convert/report/processes.h"
+#include "convert/report/scaling.h"
 #include "convert/report/step_times.h"
 #include "convert/report/tables.h"
 #include "convert/report/tpu_names.h"
@@ -54,10 +56,11 @@ std::string WhyNoSteps(const proto::Summary& summary) {
   }
   if (!saw_python && summary.frames().empty()) {
     return "No Python code was seen running, so there are no steps to explain. stepscope profiles "
-           "PyTorch programs; the whole run is shown as one step.";
+           "PyTorch, TensorFlow and JAX programs; the whole run is shown as one step.";
   }
-  return "No steps were found, so the whole run is shown as one. Steps are found from a PyTorch "
-         "optimizer, DataLoader, backward pass or module call; any other loop can call "
+  return "No steps were found, so the whole run is shown as one. Steps are found from the "
+         "optimizers, loaders, gradients and model calls of PyTorch, TensorFlow and JAX; any other "
+         "loop can call "
          "stepscope.step().";
 }
 
@@ -89,6 +92,8 @@ void AddOverview(const SteadyState& steady, Report& report) {
   DescribeDeviceUse(steady, report);
   AddOpRows(steady, report);
   AddLoaders(steady, report);
+  AddPipeline(steady, report);
+  AddScaling(report);
   AddPhases(steady, report);
 }
 
@@ -104,10 +109,17 @@ void AddFindings(std::vector<Report::Finding> findings, Report& report) {
   }
 }
 
-void WarnOfUnknownDeviceTime(const SteadyState& steady, Report& report) {
+void WarnOfUnobservedKernels(const SteadyState& steady, Report& report) {
   if (steady.PerStep(steady.category_ns()[proto::KERNEL_UNOBSERVED]) <
       kNoticeable * steady.step_ns())
     return;
+  if (!steady.summary().segment().uses_device()) {
+    report.add_warnings(
+        "kernel.unobserved is time in compiled calls unlike any that a detail window saw into. It "
+        "may hide waits for tf.data, which Keras makes inside its call. --detail all sees into "
+        "nearly all of them.");
+    return;
+  }
   report.add_warnings(
       "Some or all of what the GPU did was not recorded. Its time there is unknown, not idle: "
       "kernel.unobserved is the time in calls that launched its work or waited for it.");
@@ -148,7 +160,7 @@ Report BuildReport(RunSummary summary) {
     ShareOutExtrapolated(rank);
     const SteadyState steady(rank);
     AddDevices(steady, report);
-    WarnOfUnknownDeviceTime(steady, report);
+    WarnOfUnobservedKernels(steady, report);
     if (!report.has_overview()) AddOverview(steady, report);
     // A gain per step means nothing without steps. The phase's causes tell where the time went.
     if (any_steps) std::ranges::move(FindBottlenecks(steady), std::back_inserter(findings));

@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "convert/attribution/category.h"
+#include "convert/report/scaling.h"
 #include "convert/report/text_parts.h"
 
 namespace stepscope {
@@ -116,6 +117,7 @@ void WriteHidden(const Report::Overview& overview, Page& page) {
 
 void WriteDevice(const Report& report, Page& page) {
   WriteEachDevice(report, page);
+  WriteScaling(report, page);
   WriteKernels(report, page);
   std::map<std::string, double> ops;
   for (const Report::Op& op : report.ops()) ops[op.name()] = op.device_ms_per_step();

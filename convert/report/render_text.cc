@@ -10,9 +10,10 @@
 #include "convert/attribution/category.h"
 #include "convert/report/device_text.h"
 #include "convert/report/page.h"
+#include "convert/report/pipeline.h"
 #include "convert/report/render.h"
 #include "convert/report/text_parts.h"
-#include "convert/timeline/symbols.h"
+#include "convert/timeline/stages.h"
 
 namespace stepscope {
 namespace {
@@ -144,7 +145,7 @@ void WriteLoadersAndOps(const Report& report, Page& page) {
     const std::string prefetch = loader.workers() == 0
                                      ? "no prefetch"
                                      : absl::StrCat("prefetching saves ", hidden, " a step");
-    const std::string workers = loader.name() == kPipeline ? prefetch
+    const std::string workers = IsPipeline(loader.name()) ? prefetch
                                 : loader.workers() == 0
                                     ? "no workers"
                                     : absl::StrCat(CountOf(loader.workers(), "worker"), ", ",
@@ -198,7 +199,7 @@ void WriteMethod(const Report& report, Page& page) {
   absl::StrAppend(&method, profiler.empty() ? "" : " in a trace by ", profiler, ".");
   if (overview.estimated_share() >= kSmallestBar) {
     absl::StrAppend(&method, " ", FormatShare(overview.estimated_share()),
-                    " of their time was divided up by samples rather than spans.");
+                    " of their time was divided up by samples or by other steps' detail.");
   }
   page.Paragraph(Label("Method"), {{method, Ink::kFaint}});
   if (const int others = report.run().other_runs_size(); others > 0) {
@@ -216,6 +217,7 @@ std::string RenderText(const Report& report, TextStyle style) {
   page.Gap();
   WriteBars(report.overview(), page);
   WriteFindings(report, page);
+  WritePipeline(report, page);
   page.Gap();
   WriteSlowSteps(report, page);
   WriteLoadersAndOps(report, page);

@@ -76,7 +76,7 @@ void GiveVerdict(Report& report) {
   }
   if (unknown > model / 2 && !worrisome) {
     overview.set_verdict(absl::StrCat("Unclear: ", FormatShare(unknown),
-                                      " of a step goes to calls to a GPU that was not recorded."));
+                                      " of a step goes to calls whose work was not recorded."));
   } else if (!has_finding) {
     overview.set_verdict(absl::StrCat("No one bottleneck: ", model_gets, "."));
   } else {

@@ -171,7 +171,8 @@ Schedule FindSchedule(const Timeline& timeline) {
 
   std::vector<Interval> validation;
   if (carry.rule() != proto::RULE_BATCH) {
-    validation = FindValidation(thread.spans, {begin, window.end});
+    validation =
+        FindValidation(thread.spans, {begin, window.end}, carry.rule() != proto::RULE_FORWARD);
   }
   const size_t first_step = schedule.periods.size();
   for (const Nanos end : ends) {

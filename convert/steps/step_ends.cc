@@ -14,17 +14,20 @@ bool Completed(const Spans& spans, SpanIndex span) {
          !spans.Flag(span, Attribute::kClipped);
 }
 
-// The spans of one kind that are not inside another of it, nor part of making a batch.
+// The spans of one kind that are not inside another of it, nor part of making a batch or of a
+// compiled function. Those that only detail windows have are skipped.
 std::vector<SpanIndex> Outermost(const Spans& spans, SpanKind kind) {
   std::vector<SpanIndex> found;
   Interval covered;
   for (const SpanIndex span : spans.indices()) {
     const SpanKind seen = spans.kind(span);
-    const bool shields = seen == SpanKind::kFetch || seen == SpanKind::kWorkerStart;
+    const bool shields =
+        seen == SpanKind::kFetch || seen == SpanKind::kWorkerStart || seen == SpanKind::kCallback;
     const Interval interval = spans.interval(span);
     // An instant at the very start of a span came before it.
     const bool inside = interval.begin < covered.end && interval.end > covered.begin;
     if ((seen != kind && !shields) || inside) continue;
+    if (spans.Flag(span, Attribute::kTraced) && !spans.Flag(span, Attribute::kOpaque)) continue;
     if (interval.end > covered.end) covered = interval;
     if (seen == kind) found.push_back(span);
   }

@@ -1,5 +1,6 @@
 #include "convert/steps/validation.h"
 
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -37,15 +38,14 @@ bool IsValidation(const Pass& pass, bool learning_follows) {
 
 }  // namespace
 
-std::vector<Interval> FindValidation(const Spans& spans, Interval window) {
+std::vector<Interval> FindValidation(const Spans& spans, Interval window, bool trains) {
   std::vector<Interval> found;
   std::optional<Pass> pass;
   const auto finish = [&](Nanos next_activity, bool learning_follows) {
     if (pass && IsValidation(*pass, learning_follows)) {
       // A pass that was broken off is still working on its last batch.
       const Interval extent{pass->extent.begin, pass->exhausted ? pass->extent.end : next_activity};
-      if (const Interval inside = extent.Intersect(window); !inside.empty())
-        found.push_back(inside);
+      found.push_back(extent.Intersect(window));
     }
     pass.reset();
   };
@@ -57,6 +57,11 @@ std::vector<Interval> FindValidation(const Spans& spans, Interval window) {
     const Interval interval = spans.interval(span);
     if (interval.begin < covered) continue;
     if (IsLearning(kind)) finish(interval.begin, true);
+    if (kind == SpanKind::kValidation && trains) {
+      finish(interval.begin, false);
+      found.push_back(interval.Intersect(window));
+      covered = interval.end;
+    }
     if (!starts && kind != SpanKind::kLoaderNext) continue;
     covered = interval.end;
 
@@ -77,6 +82,7 @@ std::vector<Interval> FindValidation(const Spans& spans, Interval window) {
     pass->batches += pass->exhausted ? 0 : 1;
   }
   finish(window.end, false);
+  std::erase_if(found, std::mem_fn(&Interval::empty));
   return found;
 }
 

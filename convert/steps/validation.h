@@ -6,7 +6,8 @@
 
 namespace stepscope {
 
-// The passes over a loader that the model did not learn from. Sorted, and inside `window`.
-std::vector<Interval> FindValidation(const Spans& spans, Interval window);
+// The passes over a loader that the model did not learn from. Sorted, and inside `window`. A
+// framework's own evaluation counts if the job `trains`: otherwise its calls are the steps.
+std::vector<Interval> FindValidation(const Spans& spans, Interval window, bool trains);
 
 }  // namespace stepscope

@@ -22,6 +22,7 @@ double Sum(const std::map<Category, double>& fractions) {
 }  // namespace
 
 Bill Charger::Charge(const Period& period) {
+  phase_ = period.phase;
   hidden_.clear();
   unseen_.clear();
   busy_ns_ = 0;
@@ -123,6 +124,16 @@ void Charger::UpdateBacklog(const Period& step, double device_ns) {
 }
 
 void Charger::ChargeHost(Interval interval, Sight sight, double held, double hidden) {
+  Divide(
+      interval, recall_.opaque(), &Stretch::interval,
+      [&](const Stretch& stretch, Interval part) {
+        const double recalled = recall_.Charge(stretch, phase_, held * Length(part), bill_.held);
+        ChargeExplained(part, sight, held * (1 - recalled), hidden);
+      },
+      [&](Interval part) { ChargeExplained(part, sight, held, hidden); });
+}
+
+void Charger::ChargeExplained(Interval interval, Sight sight, double held, double hidden) {
   pieces_.clear();
   explainer_.Explain(interval, pieces_);
   for (Piece& piece : pieces_) {

@@ -7,6 +7,7 @@
 #include "convert/attribution/device_cover.h"
 #include "convert/attribution/explainer.h"
 #include "convert/summary/ledger.h"
+#include "convert/summary/recall.h"
 
 namespace stepscope {
 
@@ -19,12 +20,13 @@ struct Bill {
 class Charger {
  public:
   Charger(Threads& threads, ThreadIndex loop, Explainer& explainer, const DeviceView& device,
-          DeviceCover& cover, Ledger& ledger)
+          DeviceCover& cover, Recall& recall, Ledger& ledger)
       : threads_(threads),
         loop_(loop),
         explainer_(explainer),
         device_(device),
         cover_(cover),
+        recall_(recall),
         ledger_(ledger) {}
 
   // Steps must come in order.
@@ -44,17 +46,20 @@ class Charger {
   void UpdateBacklog(const Period& step, double device_ns);
   // Adds what the host did, each nanosecond counting `held` to the step and `hidden` beside it.
   void ChargeHost(Interval interval, Sight sight, double held, double hidden);
+  void ChargeExplained(Interval interval, Sight sight, double held, double hidden);
 
   Threads& threads_;
   ThreadIndex loop_;
   Explainer& explainer_;
   const DeviceView& device_;
   DeviceCover& cover_;
+  Recall& recall_;
   Ledger& ledger_;
   // Device time that short steps have launched and that no step has been charged for yet.
   double backlog_ns_ = 0;
 
   // Of the period being charged.
+  proto::Phase phase_ = proto::START_UP;
   Bill bill_;
   Ledger::Amounts hidden_;
   double busy_ns_ = 0;

@@ -26,14 +26,19 @@ Ledger::Account Ledger::AccountOfDevice(Category category, StackId stack,
 }
 
 Ledger::Account Ledger::AccountOfExtrapolated(Category category) {
-  const auto [entry, added] = extrapolated_accounts_.try_emplace(category, meanings_.size());
+  const auto [entry, added] = extrapolated_accounts_.try_emplace(category);
   if (added) {
     proto::Charge charge = ChargeAt(category, kNoStack, "");
     charge.set_extrapolated(true);
-    charge.set_ns(1);
-    meanings_.push_back({{charge}, {{category, 1}}, /*estimated=*/true});
+    entry->second = AccountOfEstimate(std::move(charge), /*awaited=*/false);
   }
   return entry->second;
+}
+
+Ledger::Account Ledger::AccountOfEstimate(proto::Charge charge, bool awaited) {
+  charge.set_ns(1);
+  meanings_.push_back({{charge}, {{charge.category(), 1}}, /*estimated=*/true, awaited});
+  return meanings_.size() - 1;
 }
 
 proto::Charge Ledger::ChargeAt(Category category, StackId stack, const std::string& subject) {
@@ -130,6 +135,8 @@ std::string Ledger::SubjectOf(const Cause& cause) const {
   const std::string& before = symbols_.text(cause.place.before);
   if (cause.activity == Activity::kAbsent) return "before or after the training process";
   if (cause.activity == Activity::kStaging) return "preparing copies to the device";
+  if (cause.activity == Activity::kOverhead) return "stepscope's switching of the tracer";
+  if (cause.activity == Activity::kOpaqueRequest) return absl::StrCat("in ", after);
   if (cause.activity == Activity::kCompile || cause.activity == Activity::kCheckpoint) return after;
   if (!cause.profile->empty() && cause.route != Route::kUnseen) return "";
   if (after.empty())
@@ -139,12 +146,6 @@ std::string Ledger::SubjectOf(const Cause& cause) const {
   return absl::StrCat("between ", after, " and ", before);
 }
 
-uint32_t Ledger::IndexOf(Frame frame) {
-  proto::Frame stored;
-  stored.set_function(symbols_.text(frame.function));
-  stored.set_file(symbols_.text(frame.file));
-  stored.set_line(static_cast<int32_t>(frame.line));
-  return builder_.IndexOf(stored);
-}
+uint32_t Ledger::IndexOf(Frame frame) { return builder_.IndexOf(symbols_.Stored(frame)); }
 
 }  // namespace stepscope

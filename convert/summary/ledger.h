@@ -30,6 +30,9 @@ class Ledger {
   Account AccountOfDevice(Category category, StackId stack, const std::string& subject);
   // Of device time that is only estimated.
   Account AccountOfExtrapolated(Category category);
+  // Of time that is taken to be like some that was seen.
+  Account AccountOfEstimate(proto::Charge charge, bool awaited);
+  bool IsAwaited(Account account) const { return meanings_[account].awaited; }
   // Without its time.
   proto::Charge ChargeAt(Category category, StackId stack, const std::string& subject);
 

@@ -8,6 +8,7 @@
 #include "convert/attribution/category.h"
 #include "convert/summary/buckets.h"
 #include "convert/summary/summarize.h"
+#include "convert/timeline/stages.h"
 
 namespace stepscope {
 namespace {
@@ -140,6 +141,9 @@ void SummaryMerger::MergeSegment(proto::Segment next) {
   next.mutable_processes()->Swap(segment.mutable_processes());
   next.set_uses_device(next.uses_device() || segment.uses_device());
   if (next.devices().empty()) next.mutable_devices()->Swap(segment.mutable_devices());
+  AddStages(segment.stages(), *next.mutable_stages());
+  if (next.framework() == proto::PYTORCH) next.set_framework(segment.framework());
+  next.set_on_tpu(next.on_tpu() || segment.on_tpu());
   next.mutable_warnings()->Swap(segment.mutable_warnings());
   segment = std::move(next);
 }

@@ -82,16 +82,16 @@ class Summarizer {
         cover_(carry(), threads_, loop),
         categorizer_(calibration_),
         ledger_(categorizer_, threads_.stacks(), *timeline.symbols, builder),
-        charger_(threads_, loop, explainer_, device_, cover_, ledger_),
+        recall_(threads_, loop, ledger_, builder),
+        charger_(threads_, loop, explainer_, device_, cover_, recall_, ledger_),
         slow_step_threshold_(SlowStepThreshold(schedule)) {}
 
   void Run() {
-    for (const proto::Producer& producer : producers_.all()) {
-      *builder_.summary().add_producers() = producer;
-    }
+    for (const proto::Producer& producer : producers_.all()) builder_.IndexOf(producer);
     if (!timeline_.segment.traced_stacks())
-      calibration_.Learn(threads_.view(loop_), threads_.stacks());
+      calibration_.Learn(threads_.view(loop_), explainer_.FedOps(), threads_.stacks());
     cover_.Learn(schedule_, device_);
+    recall_.Learn(schedule_, explainer_, producers_, device_);
     for (const Period& period : schedule_.periods) AddPeriod(period);
     for (const auto& [phase, progress] : phases_) {
       proto::PhaseTotals& totals = builder_.Totals(phase);
@@ -171,7 +171,10 @@ class Summarizer {
     Round(bill.hidden, *step.mutable_hidden_ns());
     step.set_device_wait_ns(std::llround(bill.device_wait_ns));
     SetMemory(timeline_, loop_, period.host_extent(), step);
-    for (const Interval part : period.on_host) producers_.AddLoaderBatches(part, step);
+    for (const Interval part : period.on_host) {
+      producers_.AddLoaderBatches(part, step);
+      recall_.AddBatches(part, step);
+    }
     producers_.AddThreadBatch(period.on_host.back(), step);
 
     const bool among_slowest =
@@ -201,6 +204,7 @@ class Summarizer {
   DeviceCover cover_;
   Categorizer categorizer_;
   Ledger ledger_;
+  Recall recall_;
   Charger charger_;
   const Nanos slow_step_threshold_;
   std::map<proto::Phase, PhaseProgress> phases_;

@@ -32,4 +32,12 @@ std::vector<Frame> Symbols::Frames(StackId stack) const {
   return frames;
 }
 
+proto::Frame Symbols::Stored(Frame frame) const {
+  proto::Frame stored;
+  stored.set_function(text(frame.function));
+  stored.set_file(text(frame.file));
+  stored.set_line(static_cast<int32_t>(frame.line));
+  return stored;
+}
+
 }  // namespace stepscope

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
+#include "protos/segment.pb.h"
 
 namespace stepscope {
 
@@ -46,6 +47,9 @@ class Symbols {
 
   // From the outermost in.
   std::vector<Frame> Frames(StackId stack) const;
+
+  // In a form that means the same without this table.
+  proto::Frame Stored(Frame frame) const;
 
  private:
   struct Node {

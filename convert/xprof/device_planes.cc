@@ -106,9 +106,9 @@ void AddDevicePlane(const xplane::PlaneView& plane, Clock clock, Timeline& timel
     });
     if (stream.spans.size() > 0) device.streams.push_back(std::move(stream));
   }
+  Describe(plane, device.ordinal, timeline.segment);
   if (device.streams.empty()) return;
   if (tpu) timeline.segment.set_on_tpu(true);
-  Describe(plane, device.ordinal, timeline.segment);
   timeline.devices.push_back(std::move(device));
 }
 

@@ -26,6 +26,10 @@ std::string AsTracedCall(absl::string_view name) {
                       name.substr(colon + 1, space - colon - 1), "): ", name.substr(space + 1));
 }
 
+uint16_t SmallCount(const xplane::Stat& stat) {
+  return stat.integer <= UINT16_MAX ? stat.integer : 0;
+}
+
 void ReadStats(xplane::Stats stats, HostEvent& event) {
   bool is_root = false;
   bool starts_run = false;
@@ -35,8 +39,10 @@ void ReadStats(xplane::Stats stats, HostEvent& event) {
     if (stat.name == "element_id") event.element = stat.integer;
     if (stat.name == "correlation_id") event.correlation = stat.integer;
     if (stat.name == "step_num") event.step_number = stat.integer;
-    if (stat.name == "buffer_limit")
-      event.buffer_limit = std::min<uint64_t>(stat.integer, UINT16_MAX);
+    if (stat.name == "buffer_limit") event.buffer_limit = SmallCount(stat);
+    if (stat.name == "parallelism") event.parallelism = SmallCount(stat);
+    if (stat.name == "autotune") event.autotuned = stat.text == "true";
+    if (stat.name == "name") event.label = stat.text;
     if (stat.name == "tf_function_call") event.call_kind = stat.text;
     if (stat.name == "eager_op") event.eager_op = stat.text;
     event.is_xla_op |= stat.name == "hlo_op";

@@ -26,12 +26,15 @@ struct HostEvent {
   absl::string_view name;
   absl::string_view call_kind;  // Of a tf.function: whether it was traced.
   absl::string_view eager_op;
+  absl::string_view label;     // The name that a stage was given.
   std::optional<uint64_t> id;  // Of an iterator, or of one run of a function.
   std::optional<uint64_t> parent_id;
   std::optional<uint64_t> element;
   std::optional<uint64_t> correlation;
   std::optional<uint64_t> step_number;
-  uint32_t buffer_limit = 0;
+  uint16_t buffer_limit = 0;
+  uint16_t parallelism = 0;
+  bool autotuned = false;
   bool marks_step = false;
   bool is_xla_op = false;
   ThreadIndex thread = 0;
@@ -54,6 +57,7 @@ class HostEvents {
   const HostEvent& operator[](EventIndex index) const { return events_[index]; }
   std::vector<EventIndex> Children(EventIndex parent) const;
   std::vector<Thread>& threads() { return threads_; }
+  const std::vector<Thread>& threads() const { return threads_; }
 
   // The run of a function that an op is part of. Absent if the event is no op of TensorFlow's.
   std::optional<uint64_t> RunOfOp(EventIndex index) const;

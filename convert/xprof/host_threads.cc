@@ -28,7 +28,11 @@ absl::string_view FunctionCalled(const HostEvent& event) {
 class Translator {
  public:
   Translator(HostEvents& events, const OpsOfLaunches& ops, Timeline& timeline)
-      : events_(events), ops_(ops), timeline_(timeline), in_pipeline_(events.InPipelines()) {
+      : events_(events),
+        ops_(ops),
+        timeline_(timeline),
+        in_pipeline_(events.InPipelines()),
+        legend_(events, *timeline.symbols) {
     for (const HostEvents::Thread& thread : events.threads()) {
       timeline.threads.push_back({.id = thread.id, .process = 1, .name = ValidUtf8(thread.name)});
     }
@@ -45,7 +49,7 @@ class Translator {
       AddStacks(events_.threads()[thread].python_calls, *timeline_.symbols,
                 timeline_.threads[thread]);
     }
-    AddInputWaits(events_, in_pipeline_, loop_, timeline_);
+    AddInputWaits(events_, legend_, in_pipeline_, loop_, timeline_);
   }
 
   std::optional<ThreadIndex> loop() const { return loop_; }
@@ -101,10 +105,11 @@ class Translator {
       }
       Add(call.thread, steps ? SpanKind::kCompiledCall : SpanKind::kRuntime, FunctionCalled(call),
           call.interval);
-      AddCompilation(index);
+      if (!legend_.is_of_window()) AddCompilation(index);
     }
   }
 
+  // In a detail window, our hooks have a span for it.
   void AddCompilation(EventIndex index) {
     const HostEvent& call = events_[index];
     const bool traced = absl::StartsWith(call.call_kind, "traced");
@@ -128,12 +133,16 @@ class Translator {
     };
     if (event.correlation) {
       AddLaunch(event);
+    } else if (const auto edge = EdgeNumber(event)) {
+      Add(event.thread, SpanKind::kTraceEdge, "", event.interval, {{{Attribute::kCount, *edge}}});
     } else if (event.name == kExecutorEvent) {
       add(SpanKind::kExecutor, event.name);
     } else if (event.is_xla_op && !timeline_.has_device() &&
                !absl::StartsWith(event.name, "end: ")) {
       add(SpanKind::kExecutor, "XLA");
       add(SpanKind::kOp, event.name);
+    } else if (events_.RunOfOp(index) && absl::StrContains(TypeOfOp(event.name), "PyFunc")) {
+      AddCallback(index);
     } else if (events_.RunOfOp(index)) {
       AddOp(event, TypeOfOp(event.name));
     } else if (!event.eager_op.empty()) {
@@ -171,6 +180,14 @@ class Translator {
         copies ? "MemcpyAsync" : "Launch", event.interval, {&link, 1});
   }
 
+  void AddCallback(EventIndex op) {
+    Symbols& symbols = *timeline_.symbols;
+    const Frame function = legend_.FunctionOfOp(op).value_or(Frame{symbols.Intern("py_function")});
+    const AttributeWord stack(Attribute::kStack, symbols.Push(kNoStack, function));
+    Add(events_[op].thread, SpanKind::kCallback, symbols.text(function.function),
+        events_[op].interval, {&stack, 1});
+  }
+
   void AddOp(const HostEvent& event, absl::string_view type) {
     if (StartsWithAny(type, {"SaveV2", "MergeV2Checkpoints"})) {
       Add(loop_.value_or(event.thread), SpanKind::kCheckpoint, "saving a checkpoint (SaveV2)",
@@ -189,6 +206,7 @@ class Translator {
   const OpsOfLaunches& ops_;
   Timeline& timeline_;
   const std::vector<bool> in_pipeline_;
+  const Legend legend_;
   std::vector<EventIndex> markers_;
   std::vector<EventIndex> calls_;
   std::optional<ThreadIndex> loop_;

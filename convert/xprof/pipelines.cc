@@ -3,36 +3,16 @@
 #include <algorithm>
 #include <string>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
+#include "convert/timeline/stages.h"
+#include "convert/xprof/stage_names.h"
 
 namespace stepscope::xprof {
 namespace {
 
-// Far beyond any real pipeline. It ends a chain that damage has made circular.
-constexpr int kMaxDepth = 200;
-
-bool IsStage(const HostEvent& event) { return absl::StartsWith(event.name, kIteratorPrefix); }
-bool IsConsume(const HostEvent& event) {
-  return event.element && absl::EndsWith(event.name, "Consume");
-}
-
-// "ParallelMap" for "Iterator::Root::ParallelMapV2", and "Zip[1]::ParallelMap" for a zip's branch.
-std::string StageName(absl::string_view path) {
-  const std::vector<absl::string_view> parts = absl::StrSplit(path, "::");
-  absl::string_view name = parts.back();
-  if (name.size() > 2 && name[name.size() - 2] == 'V' && absl::ascii_isdigit(name.back()))
-    name.remove_suffix(2);
-  const absl::string_view parent = parts[parts.size() - 2];
-  return absl::StartsWith(parent, "Zip[") ? absl::StrCat(parent, "::", name) : std::string(name);
-}
-
-// These only pass elements on, and are never to blame.
-bool IsPlumbing(absl::string_view stage) {
-  return stage == "Root" || stage == "Model" || stage == "Prefetch" ||
-         stage == "MaxIntraOpParallelism" || stage == "PrivateThreadPool";
+const Pipelines::Parts& NoParts() {
+  static const auto& none = *new Pipelines::Parts;
+  return none;
 }
 
 // These choose which elements pass and do no work on them, as in FiniteTake and ForeverRepeat.
@@ -43,15 +23,18 @@ bool OnlySelects(absl::string_view stage) {
 
 }  // namespace
 
-Pipelines::Pipelines(const HostEvents& events, Symbols& symbols)
-    : events_(events), symbols_(symbols) {
+Pipelines::Pipelines(const HostEvents& events, const Legend& legend, Symbols& symbols)
+    : events_(events), legend_(legend), symbols_(symbols), iterators_(events) {
+  for (const EventIndex supply : iterators_.supplies())
+    supplies_.push_back({events[supply].interval, supply});
+  TrimOverlaps(supplies_, &Part::interval);
   for (EventIndex index = 0; index < events.all().size(); ++index) {
     if (const auto run = events.RunOfOp(index))
       ops_of_run_[*run].push_back({events[index].interval, index});
   }
   for (auto& [run, ops] : ops_of_run_) TrimOverlaps(ops, &Part::interval);
   for (EventIndex index = 0; index < events.all().size(); ++index) {
-    if (events[index].element && absl::EndsWith(events[index].name, "Produce")) AddMaking(index);
+    if (IsProduce(events[index])) AddMaking(index);
   }
   for (auto& [element, parts] : work_on_element_) TrimOverlaps(parts, &Part::interval);
   for (auto& [stage, parts] : work_of_stage_) TrimOverlaps(parts, &Part::interval);
@@ -59,20 +42,34 @@ Pipelines::Pipelines(const HostEvents& events, Symbols& symbols)
 
 // A parallel map's Produce only starts its function, which then runs on other threads.
 void Pipelines::AddMaking(EventIndex produce) {
-  Parts parts = {{events_[produce].interval, produce}};
-  std::optional<uint64_t> stage;
-  for (const EventIndex child : events_.Children(produce)) {
-    if (IsStage(events_[child])) stage = events_[child].parent_id;
-    const auto ops = ops_of_run_.find(events_[child].id.value_or(0));
-    if (absl::StartsWith(events_[child].name, kMapFunctionPrefix) && ops != ops_of_run_.end()) {
-      parts.insert(parts.end(), ops->second.begin(), ops->second.end());
-    }
-  }
+  const std::optional<EventIndex> input = InputOf(produce);
+  const std::optional<uint64_t> stage = input ? events_[*input].parent_id : std::nullopt;
   if (!stage) return;
+  Parts parts = {{events_[produce].interval, produce}};
+  for (const EventIndex child : events_.Children(produce))
+    std::ranges::copy(OpsOf(child), std::back_inserter(parts));
   for (Parts* all :
        {&work_on_element_[{*stage, *events_[produce].element}], &work_of_stage_[*stage]}) {
     all->insert(all->end(), parts.begin(), parts.end());
   }
+}
+
+std::optional<EventIndex> Pipelines::InputOf(EventIndex produce) const {
+  for (const EventIndex child : events_.Children(produce)) {
+    if (IsStage(events_[child])) return child;
+  }
+  return std::nullopt;
+}
+
+const Pipelines::Parts& Pipelines::OpsOf(EventIndex run) const {
+  const auto ops = ops_of_run_.find(events_[run].id.value_or(0));
+  return RunsFunction(events_[run]) && ops != ops_of_run_.end() ? ops->second : NoParts();
+}
+
+const Pipelines::Parts& Pipelines::WorkOn(EventIndex consume) const {
+  const uint64_t stage = events_[events_[consume].parent].id.value_or(0);
+  const auto work = work_on_element_.find(std::tuple(stage, *events_[consume].element));
+  return work != work_on_element_.end() ? work->second : NoParts();
 }
 
 bool Pipelines::HasStages(EventIndex request) const {
@@ -84,41 +81,48 @@ std::optional<EventIndex> Pipelines::FinalPrefetch(EventIndex request) const {
   for (EventIndex index = request + 1; index < events_[request].after; ++index) {
     if (!IsStage(events_[index])) continue;
     const std::string stage = StageName(events_[index].name);
-    if (stage == "Prefetch") return index;
-    if (!IsPlumbing(stage) && !OnlySelects(stage)) break;
+    if (stage == kPrefetchStage) return index;
+    if (!stage.empty() && !OnlySelects(stage)) break;
   }
   return std::nullopt;
 }
 
 std::optional<EventIndex> Pipelines::Making(EventIndex prefetch) const {
   for (const EventIndex child : events_.Children(prefetch)) {
-    if (!IsConsume(events_[child])) continue;
-    const auto work = work_on_element_.find(
-        std::tuple(events_[prefetch].id.value_or(0), *events_[child].element));
-    if (work != work_on_element_.end() && !work->second.empty()) return work->second.front().event;
+    if (IsConsume(events_[child]) && !WorkOn(child).empty()) return WorkOn(child).front().event;
   }
   return std::nullopt;
 }
 
-void Pipelines::Trace(EventIndex event, Interval interval, std::vector<Sample>& samples) const {
+void Pipelines::Trace(EventIndex event, Interval interval, Spans& spans) const {
+  std::vector<Sample> samples;
   Follow(event, interval, {samples, kNoStack, 0});
+  samples.erase(std::ranges::unique(samples, {}, &Sample::stack).begin(), samples.end());
   samples.push_back({interval.end});
+  for (size_t i = 0; i + 1 < samples.size(); ++i) {
+    const Interval held = interval.Intersect({samples[i].time, samples[i + 1].time});
+    if (samples[i].stack == kNoStack || held.empty()) continue;
+    const AttributeWord stack(Attribute::kStack, samples[i].stack);
+    spans.Add(SpanKind::kStage, symbols_.leaf(samples[i].stack).function, held, {&stack, 1});
+  }
 }
 
 void Pipelines::Follow(EventIndex index, Interval interval, Walk walk) const {
   const HostEvent& event = events_[index];
   if (interval.empty()) return;
   if (events_.RunOfOp(index)) {
-    walk.samples.push_back({interval.begin, Into(TypeOfOp(event.name), walk).stack});
-  } else if (absl::StartsWith(event.name, kMapFunctionPrefix)) {
-    FollowRun(event.id.value_or(0), interval, walk);
-  } else if (walk.depth >= kMaxDepth) {
-    walk.samples.push_back({interval.begin, walk.stack});
-  } else {
-    ++walk.depth;
-    const std::string stage = IsStage(event) ? StageName(event.name) : "Root";
-    FollowChildren(index, interval, IsPlumbing(stage) ? walk : Into(stage, walk));
+    walk.samples.push_back({interval.begin, InOp(index, walk)});
+    return;
   }
+  if (RunsFunction(event)) return FollowRun(index, interval, walk);
+  if (++walk.depth > kMaxStageDepth) return walk.samples.push_back({interval.begin, walk.stack});
+  if (IsFeed(event)) return FollowFeed(interval, walk);
+  const std::string stage = IsStage(event) ? StageName(event.name) : "";
+  if (!stage.empty() && stage != kPrefetchStage) {
+    walk.stack = symbols_.Push(walk.stack, {symbols_.Intern(stage), symbols_.Intern(kPipeline)});
+    walk.function = legend_.FunctionOfStage(index);
+  }
+  FollowChildren(index, interval, walk);
 }
 
 // A Consume is not the wait for an element, but comes right after it.
@@ -139,30 +143,41 @@ void Pipelines::FollowChildren(EventIndex event, Interval interval, Walk walk) c
 
 // While its own element has not been begun, the wait is for the stage's work on earlier ones.
 void Pipelines::FollowWait(EventIndex consume, Interval interval, Walk walk) const {
-  static const Parts& none = *new Parts;
-  const uint64_t stage = events_[events_[consume].parent].id.value_or(0);
-  const auto own = work_on_element_.find(std::tuple(stage, *events_[consume].element));
-  const auto any = work_of_stage_.find(stage);
+  const auto any = work_of_stage_.find(events_[events_[consume].parent].id.value_or(0));
   const auto follow = [&](const Part& work, Interval part) { Follow(work.event, part, walk); };
-  Divide(interval, own != work_on_element_.end() ? own->second : none, &Part::interval, follow,
-         [&](Interval gap) {
-           Divide(gap, any != work_of_stage_.end() ? any->second : none, &Part::interval, follow,
-                  [&](Interval idle) { walk.samples.push_back({idle.begin, walk.stack}); });
-         });
+  Divide(interval, WorkOn(consume), &Part::interval, follow, [&](Interval gap) {
+    Divide(gap, any != work_of_stage_.end() ? any->second : NoParts(), &Part::interval, follow,
+           [&](Interval idle) { walk.samples.push_back({idle.begin, InFunction(walk)}); });
+  });
 }
 
-void Pipelines::FollowRun(uint64_t run, Interval interval, Walk walk) const {
-  const auto between_ops = [&](Interval gap) { walk.samples.push_back({gap.begin, walk.stack}); };
-  const auto ops = ops_of_run_.find(run);
-  if (ops == ops_of_run_.end()) return between_ops(interval);
+void Pipelines::FollowRun(EventIndex run, Interval interval, Walk walk) const {
   Divide(
-      interval, ops->second, &Part::interval,
-      [&](const Part& op, Interval part) { Follow(op.event, part, walk); }, between_ops);
+      interval, OpsOf(run), &Part::interval,
+      [&](const Part& op, Interval part) { Follow(op.event, part, walk); },
+      [&](Interval gap) { walk.samples.push_back({gap.begin, InFunction(walk)}); });
 }
 
-Pipelines::Walk Pipelines::Into(absl::string_view name, Walk walk) const {
-  walk.stack = symbols_.Push(walk.stack, {symbols_.Intern(name), symbols_.Intern(kPipeline), 0});
-  return walk;
+void Pipelines::FollowFeed(Interval interval, Walk walk) const {
+  const StackId sending =
+      symbols_.Push(walk.stack, {symbols_.Intern("RemoteCall"), symbols_.Intern(kPipeline)});
+  walk.stack = kNoStack;
+  Divide(
+      interval, supplies_, &Part::interval,
+      [&](const Part& supply, Interval part) { Follow(supply.event, part, walk); },
+      [&](Interval gap) { walk.samples.push_back({gap.begin, sending}); });
+}
+
+StackId Pipelines::InFunction(const Walk& walk) const {
+  return walk.function ? symbols_.Push(walk.stack, *walk.function) : walk.stack;
+}
+
+// Below a function of the user's, an op has no file, so that the blame stays with the function.
+StackId Pipelines::InOp(EventIndex op, const Walk& walk) const {
+  StackId stack = InFunction(walk);
+  if (const auto called = legend_.FunctionOfOp(op)) stack = symbols_.Push(stack, *called);
+  return symbols_.Push(stack, {symbols_.Intern(TypeOfOp(events_[op].name)),
+                               stack != walk.stack ? kNoText : symbols_.Intern(kPipeline)});
 }
 
 }  // namespace stepscope::xprof

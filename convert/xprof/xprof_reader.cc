@@ -84,9 +84,10 @@ void NameAfterPath(const Path& path, proto::Segment& segment) {
 
 }  // namespace
 
-absl::StatusOr<Timeline> ReadXProf(const SpaceFile& file) {
+absl::StatusOr<Timeline> ReadXProf(const SpaceFile& file, std::shared_ptr<Symbols> symbols) {
   const std::string name = file.path().string();
   Timeline timeline = ImportedTimeline("TensorFlow's profiler");
+  timeline.symbols = std::move(symbols);
   proto::Segment& segment = timeline.segment;
   bool damaged = false;
   const Contents contents = ReadContents(file, &damaged, segment);
@@ -113,6 +114,7 @@ absl::StatusOr<Timeline> ReadXProf(const SpaceFile& file) {
     segment.add_warnings(
         "The trace has a GPU with no activity, so its ops are taken to have run on the CPU.");
   }
+  if (!timeline.has_device()) segment.clear_devices();
   const bool jax = std::ranges::any_of(
       events.all(), [](const auto& event) { return absl::StartsWith(event.name, "Pjit"); });
   segment.set_framework(jax ? proto::JAX : proto::TENSORFLOW);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "absl/status/statusor.h"
 #include "convert/timeline/timeline.h"
 #include "convert/xplane/space_file.h"
@@ -8,6 +10,7 @@ namespace stepscope {
 
 // Reads a trace by TensorFlow's or JAX's profiler. Of one that is cut off, it reads the whole
 // planes.
-absl::StatusOr<Timeline> ReadXProf(const SpaceFile& file);
+absl::StatusOr<Timeline> ReadXProf(const SpaceFile& file,
+                                   std::shared_ptr<Symbols> symbols = std::make_shared<Symbols>());
 
 }  // namespace stepscope

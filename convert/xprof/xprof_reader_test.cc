@@ -16,10 +16,20 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::Contains;
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-enum Line : int { kPython, kExecutor, kPrefetcher, kPool, kStream, kSecondGpu };
+enum Line : int {
+  kPython,
+  kExecutor,
+  kPrefetcher,
+  kPool,
+  kFeeder,
+  kSecondFeeder,
+  kStream,
+  kSecondGpu
+};
 using Stats = std::map<std::string, std::variant<int, const char*>>;
 
 // All times are milliseconds.
@@ -91,6 +101,12 @@ class XProf : public ::testing::Test {
     return ReadXProf(SpaceFile::Open(*input).value());
   }
   Report Read() { return ReportOf(ReadBytes(space_.SerializeAsString()).value()); }
+  static std::vector<std::string> Tree(const Report& report) {
+    std::vector<std::string> rows;
+    for (const Report::Stage& stage : report.pipeline())
+      rows.push_back(std::string(stage.depth(), ' ') + stage.name());
+    return rows;
+  }
   static double Share(const Report& report, const char* category) {
     return Ms(report, category) / report.overview().mean_ms();
   }
@@ -116,6 +132,80 @@ TEST_F(XProf, AWaitBehindAPrefetchIsTheSlowOpsWhetherTheLoopOrItsGraphAsks) {
     EXPECT_THAT(absl::StrJoin(report.findings(0).chain(), " "),
                 AllOf(Not(HasSubstr("Prefetch")), Not(HasSubstr("Callback"))));
   }
+}
+
+TEST_F(XProf, TheTreeSaysWhatEachStageHoldsUpAndWhatIsHidden) {
+  for (int step = 0; step < 10; ++step) {
+    PrefetchedBatch(step, kPython);
+    Train(50 * step + 50, 10);
+  }
+  const Report report = Read();
+  ASSERT_THAT(Tree(report), ElementsAre("Prefetch", " ParallelMap", "  Range"));
+  EXPECT_EQ(report.pipeline(0).buffer_size(), 1);
+  EXPECT_NEAR(report.pipeline(0).buffered(), 0, 0.01);
+  EXPECT_EQ(report.pipeline(0).exposed_ms_per_step(), 0);
+  EXPECT_NEAR(report.pipeline(1).exposed_ms_per_step(), 40, 0.1);
+  EXPECT_NEAR(report.pipeline(1).hidden_ms_per_step(), 10, 0.1);
+  EXPECT_NEAR(report.loaders(0).hidden_ms_per_step(), 10, 0.1);
+}
+
+TEST_F(XProf, APipelineThatNoStepWaitsForIsNotInTheTreeEvenIfItReusesTheIds) {
+  const auto request = [&](double begin, const char* label, const std::string& source) {
+    Event(kPython, "IteratorGetNextOp::DoCompute", begin, 3);
+    Event(kPython, "Iterator::Batch", begin, 3, {{"id", 1}, {"name", label}});
+    Event(kPython, "Iterator::Batch::" + source, begin, 2,
+          {{"id", 2}, {"parent_id", 1}, {"name", label}});
+  };
+  for (int step = 0; step < 10; ++step) {
+    request(10 * step, "training", "TFRecord");
+    Train(10 * step + 3, 7);
+  }
+  for (int batch = 0; batch < 20; ++batch) request(100 + 3 * batch, "test", "TensorSlice");
+  EXPECT_THAT(Tree(Read()), ElementsAre("Batch", " TFRecord"));
+}
+
+TEST_F(XProf, AWaitIsFollowedIntoAParallelInterleave) {
+  for (int step = 0; step < 10; ++step) {
+    const Stats element = {{"element_id", step}};
+    Event(kPython, "IteratorGetNextOp::DoCompute", 25 * step, 20);
+    Event(kPython, "Iterator::ParallelInterleaveV4", 25 * step, 20,
+          {{"id", 1}, {"parallelism", 2}});
+    Event(kPython, "ParallelInterleaveConsume", 25 * step + 19.999, 0.001, element);
+    Event(kPool, "ParallelInterleaveProduce", 25 * step, 19.999, element);
+    Event(kPool, "Iterator::ParallelInterleaveV4[" + std::to_string(step) + "]::TFRecord",
+          25 * step, 19.999, {{"id", 10 + step}, {"parent_id", 1}});
+    Train(25 * step + 20, 5);
+  }
+  const Report report = Read();
+  EXPECT_NEAR(Ms(report, "input.read"), 20, 0.01);
+  EXPECT_EQ(report.findings(0).culprit(), "TFRecord (tf.data) from ParallelInterleave (tf.data)");
+  ASSERT_THAT(Tree(report), ElementsAre("ParallelInterleave", " TFRecord"));
+  EXPECT_EQ(report.pipeline(0).parallelism(), 2);
+}
+
+TEST_F(XProf, DevicesWithPipelinesOfTheirOwnWaitForTheOneOnTheHost) {
+  for (int step = 0; step < 10; ++step) {
+    const double begin = 50 * step;
+    Event(kPrefetcher, "Iterator::TFRecord", begin, 49.9, {{"id", 9}});
+    for (const int device : {0, 1}) {
+      const Stats element = {{"element_id", 2 * step + device}};
+      const Line feeder = device == 0 ? kFeeder : kSecondFeeder;
+      Event(feeder, "PrefetchProduce", begin, 49.95, element);
+      Event(feeder, "Iterator::Prefetch::Generator", begin, 49.95,
+            {{"id", 3 + device}, {"parent_id", 1 + device}});
+      const double asked = begin + (device == 0 ? 10 : 49.98);
+      const double served = begin + (device == 0 ? 49.98 : 50);
+      Event(kPython, "IteratorGetNextAsOptionalOp::DoCompute", asked, served - asked);
+      Event(kPython, "Iterator::Prefetch", asked, served - asked, {{"id", 1 + device}});
+      Event(kPython, "PrefetchConsume", served - 0.001, 0.001, element);
+    }
+    Train(begin + 50, 10);
+  }
+  const Report report = Read();
+  EXPECT_EQ(report.findings(0).culprit(), "TFRecord (tf.data)");
+  EXPECT_NEAR(report.findings(0).gain_ms(), 40, 2);
+  EXPECT_EQ(report.loaders_size(), 1);
+  EXPECT_THAT(Tree(report), ElementsAre("TFRecord"));
 }
 
 TEST_F(XProf, APyFunctionWithNoPrefetchIsBlamedAndBothRemediesAreGiven) {
@@ -191,6 +281,41 @@ TEST_F(XProf, EachGpuHasItsOwnTimesAndTheBusiestIsCharged) {
   EXPECT_FALSE(report.devices(0).charged());
   EXPECT_TRUE(report.devices(1).charged());
   EXPECT_NEAR(Ms(report, "kernel.gpu"), 6, 1e-6);
+}
+
+TEST_F(XProf, DevicesThatDoNotScaleSayWhy) {
+  for (int step = 0; step < 5; ++step) {
+    Event(kPython, "IteratorGetNextOp::DoCompute", 10 * step, 4);
+    Event(kPython, "Iterator::TFRecord", 10 * step, 4, {{"id", 1}});
+    Train(10 * step + 4, 6);
+    for (const Line gpu : {kStream, kSecondGpu}) {
+      const Stats link = {{"correlation_id", 10 * step + gpu}};
+      Event(kPool, "gemm", 10 * step + 4, 0.001, link);
+      Event(gpu, "gemm", 10 * step + 4.001, gpu == kStream ? 5.999 : 3, link);
+    }
+  }
+  const Report::Scaling scaling = Read().scaling();
+  EXPECT_EQ(scaling.devices(), 2);
+  EXPECT_NEAR(scaling.devices_computing(), 0.9, 0.01);
+  ASSERT_EQ(scaling.losses_size(), 2);
+  EXPECT_EQ(scaling.losses(0).cause(), "input");
+  EXPECT_NEAR(scaling.losses(0).devices(), 0.8, 0.01);
+  EXPECT_EQ(scaling.losses(1).cause(), "imbalance");
+  EXPECT_NEAR(scaling.losses(1).devices(), 0.3, 0.01);
+  EXPECT_THAT(scaling.losses(1).explanation(), HasSubstr("device 1"));
+}
+
+TEST_F(XProf, ADeviceThatRunsNothingIsNamed) {
+  for (int step = 0; step < 5; ++step) {
+    Train(10 * step, 10);
+    Event(kPool, "gemm", 10 * step, 0.001, {{"correlation_id", step + 1}});
+    Event(kStream, "gemm", 10 * step + 0.001, 9.999, {{"correlation_id", step + 1}});
+  }
+  space_.add_planes()->set_name("/device:GPU:1");
+  const Report::Scaling scaling = Read().scaling();
+  ASSERT_EQ(scaling.losses_size(), 1);
+  EXPECT_NEAR(scaling.losses(0).devices(), 1, 0.01);
+  EXPECT_THAT(scaling.losses(0).explanation(), HasSubstr("device 1"));
 }
 
 TEST_F(XProf, AStoredErrorIsShownAndTheDeviceIsUnknown) {

@@ -44,7 +44,8 @@ class Collector {
                                                 now - stepless_until_ >= kWellSampledTime);
     }
     if (options_.detail == DetailMode::kAuto) {
-      detail_.Update({now, progress.steps, segmenter_.assembler().ops_seen()});
+      const Assembler& assembler = segmenter_.assembler();
+      detail_.Update({now, progress.steps, assembler.ops_seen(), assembler.any_tracer_running()});
       journal::Store(control_.detail_wanted, detail_.wanted());
     }
     if (options_.stop_after_steps > 0 && progress.steps >= options_.stop_after_steps &&

@@ -25,8 +25,11 @@ constexpr int64_t kMostOps = 500'000;
 
 void DetailSchedule::Update(Status status) {
   if (!wanted_) {
-    wanted_ = status.now >= next_window_;
-    ops_before_ = status.ops;
+    if (status.tracer_running) closed_ = status.now;
+    const Nanos growing =
+        std::clamp((closed_ - first_opened_) / 2, kShortestPause, kLongestGrowingPause);
+    wanted_ = status.now >= closed_ + std::max(growing, (status.ops - ops_before_) * kPausePerOp);
+    if (wanted_) ops_before_ = status.ops;
     return;
   }
   if (!opened_) {
@@ -35,9 +38,7 @@ void DetailSchedule::Update(Status status) {
     if (windows_ == 0) first_opened_ = status.now;
   }
   if (!IsLongEnough(*opened_, status)) return;
-  const Nanos growing =
-      std::clamp((status.now - first_opened_) / 2, kShortestPause, kLongestGrowingPause);
-  next_window_ = status.now + std::max(growing, (status.ops - ops_before_) * kPausePerOp);
+  closed_ = status.now;
   wanted_ = false;
   opened_.reset();
   ++windows_;

@@ -18,6 +18,8 @@ class DetailSchedule {
     Nanos now = 0;
     int64_t steps = 0;
     int64_t ops = 0;
+    // A framework's own, which stops when it is ready to, and hands its events over only then.
+    bool tracer_running = false;
   };
 
   // While this is true, Update() should come often, and needs Status::steps.
@@ -33,7 +35,7 @@ class DetailSchedule {
   int64_t ops_before_ = 0;
   std::optional<Status> opened_;  // When the first op of this window was seen.
   Nanos first_opened_ = 0;
-  Nanos next_window_ = 0;
+  Nanos closed_ = 0;
 };
 
 }  // namespace stepscope

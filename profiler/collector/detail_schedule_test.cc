@@ -46,5 +46,16 @@ TEST(DetailSchedule, AWindowClosesEvenIfNoStepEnds) {
   EXPECT_FALSE(schedule.wanted());
 }
 
+TEST(DetailSchedule, ThePauseBeginsWhenAFrameworksTracerHasStopped) {
+  DetailSchedule schedule;
+  schedule.Update({.now = 0, .ops = 1});
+  schedule.Update({.now = kSecond, .steps = 10, .ops = 2});
+  schedule.Update({.now = 20 * kSecond, .steps = 200, .ops = 2, .tracer_running = true});
+  schedule.Update({.now = 21 * kSecond, .steps = 210, .ops = 2});
+  EXPECT_FALSE(schedule.wanted());
+  schedule.Update({.now = 31 * kSecond, .steps = 310, .ops = 2});
+  EXPECT_TRUE(schedule.wanted());
+}
+
 }  // namespace
 }  // namespace stepscope

@@ -23,6 +23,7 @@ constexpr int64_t kLongestStopNs = 2'000'000'000;
 
 constinit std::atomic<State> state = State::kUnstarted;
 constinit std::atomic<const char*> rival = nullptr;
+constinit std::atomic<bool> left_to_framework = false;
 
 void NoteUnseen() {
   if (auto* log = tracer::Log()) log->Instant(tracer::Intern(SpanKind::kDeviceUnseen, ""));
@@ -101,6 +102,8 @@ bool Recording() {
 void NoteDeviceUse(const char* unless_started) {
   if (state == State::kRunning) return;
   NoteUnseen();
+  if (left_to_framework)
+    unless_started = "CUPTI was left to TensorFlow or JAX, which started first";
   if (const char* cause = state == State::kUnstarted ? unless_started : start_failure.load())
     WarnUnrecorded(cause);
 }
@@ -114,10 +117,15 @@ void GiveWay(const char* profiler) {
       profiler);
 }
 
+void LeaveToFramework() {
+  left_to_framework = true;
+  StopAndWait();
+}
+
 // Anything but 1 would make the job's CUDA fail.
 extern "C" int InitializeInjection() {
   static constinit std::atomic_flag called;
-  if (tracer::Header() == nullptr || called.test_and_set()) return 1;
+  if (tracer::Header() == nullptr || left_to_framework || called.test_and_set()) return 1;
   start_failure = Start();
   if (start_failure == nullptr) return 1;
   state = State::kOver;

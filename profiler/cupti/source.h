@@ -14,4 +14,7 @@ void NoteDeviceUse(const char* unless_started);
 // Leaves CUPTI to `profiler` for the rest of the process. Returns within a few seconds.
 void GiveWay(const char* profiler);
 
+// The same for a framework's tracer that we run ourselves, so that nothing is lost.
+void LeaveToFramework();
+
 }  // namespace stepscope::cupti

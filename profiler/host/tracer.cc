@@ -121,6 +121,8 @@ ThreadLog* StartThreadLog() {
 
 journal::FileHeader* Header() { return EnsureOpen() ? &file.header() : nullptr; }
 
+const char* Folder() { return folder; }
+
 journal::NameId Intern(SpanKind kind, std::string_view text) { return names.Intern(kind, text); }
 
 journal::NameId InternUnbounded(SpanKind kind, std::string_view text) {

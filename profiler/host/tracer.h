@@ -25,6 +25,9 @@ inline journal::ThreadLog* Log() {
 // The header of this process's journal, or nullptr if it is not being recorded.
 journal::FileHeader* Header();
 
+// Of the job's journals.
+const char* Folder();
+
 journal::NameId Intern(SpanKind kind, std::string_view text);
 
 // The same for a name of which there may be no end, such as "step 1234".

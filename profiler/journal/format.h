@@ -25,6 +25,8 @@ inline constexpr size_t kMaxChunkBytes = size_t{2} << 20;
 inline constexpr char kFolderVariable[] = "STEPSCOPE_JOURNALS";
 inline constexpr char kControlFile[] = "control";
 inline constexpr char kJournalSuffix[] = ".journal";
+// A framework's own tracer writes into folders called <serial>.trace-<number>.
+inline constexpr char kTraceInfix[] = ".trace-";
 // The first journal is the launcher's. It holds the samples and the ends of the job's processes.
 inline constexpr uint32_t kLauncherSerial = 0;
 
@@ -104,8 +106,10 @@ struct FileHeader {
   char command[256];
   // Shared. Unix time from which device records may still be on their way, or zero if none are.
   int64_t device_pending_since_ns;
+  uint32_t framework;  // Shared. A proto::Framework: the one that runs the model.
+  uint32_t reserved;
 };
-static_assert(offsetof(FileHeader, interpreter) == 128 && sizeof(FileHeader) == 424);
+static_assert(offsetof(FileHeader, interpreter) == 128 && sizeof(FileHeader) == 432);
 
 // Chunks start and end on page boundaries. Each defines all the names that it uses, so chunks that
 // have been collected can be used again or punched out of the file.

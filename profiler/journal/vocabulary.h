@@ -11,7 +11,7 @@ namespace stepscope {
 enum class SpanKind : uint8_t {
   kRange,     // Has a name but no meaning for attribution.
   kOp,        // A framework op, autograd's included.
-  kForward,   // A call of an outermost module.
+  kForward,   // A call of an outermost module or, if opaque, of a compiled function.
   kBackward,  // A run of the autograd engine.
   kOptimizerStep,
   kOptimizerSetup,  // An optimizer now exists, so optimizer steps can be expected.
@@ -55,6 +55,14 @@ enum class SpanKind : uint8_t {
   kRuntime,       // Any other time in which a framework's runtime works or waits for its threads.
   kExecutor,      // A thread of that runtime runs part of the model.
   kStaging,       // The host prepares a copy to the device.
+  kCallback,      // That runtime has called the user's Python.
+  kStage,         // Part of a fetch. Its stack is the stages and the op that held the batch up.
+  kValidation,
+  kOverhead,  // Our own work, where it is long enough to matter.
+  // Instants about a framework's tracer. docs/formats.md says how its files are joined.
+  kTraceBegin,
+  kTraceEdge,
+  kTraceEnd,
 };
 
 inline constexpr auto kSpanKindNames = std::to_array<const char*>({
@@ -80,8 +88,12 @@ inline constexpr auto kSpanKindNames = std::to_array<const char*>({
     "device_memory",  "device_lost",
     "compiled_call",  "runtime",
     "executor",       "staging",
+    "callback",       "stage",
+    "validation",     "overhead",
+    "trace_begin",    "trace_edge",
+    "trace_end",
 });
-static_assert(kSpanKindNames.size() == static_cast<size_t>(SpanKind::kStaging) + 1);
+static_assert(kSpanKindNames.size() == static_cast<size_t>(SpanKind::kTraceEnd) + 1);
 
 constexpr bool IsDeviceWork(SpanKind kind) {
   return kind >= SpanKind::kDeviceKernel && kind <= SpanKind::kDeviceMemset;
@@ -125,6 +137,8 @@ enum class Attribute : uint8_t {
   kPeakBytes,
   kContinued,  // The span began in an earlier segment.
   kCount,
+  kOpaque,  // Only the framework's own tracer sees inside the span,
+  kTraced,  // and it did. On a span that is not opaque: only that tracer saw it.
 };
 
 inline constexpr auto kAttributeNames = std::to_array<const char*>({
@@ -134,9 +148,9 @@ inline constexpr auto kAttributeNames = std::to_array<const char*>({
     "bytes",     "source_memory", "target_memory",   "grid",        "block",
     "registers", "shared_bytes",  "stack",           "sequence",    "backward_of",
     "unseen",    "step_number",   "allocated_bytes", "peak_bytes",  "continued",
-    "count",
+    "count",     "opaque",        "traced",
 });
-static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kCount) + 1);
+static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kTraced) + 1);
 
 // The numbers are CUPTI's and the names are XProf's.
 enum class Memory : uint8_t { kUnknown, kPageable, kPinned, kDevice };

@@ -70,15 +70,58 @@ PyObject* RunAfter(Intercept& self, PyObject* token, PyObject* result) {
   return nullptr;
 }
 
-PyObject* Call(PyObject* object, PyObject* arguments, PyObject* keywords) {
-  Intercept& self = Cast(object);
+template <typename RealCall>
+PyObject* Surround(Intercept& self, PyObject* arguments, RealCall real_call) {
   PyObject* token =
       self.broken ? nullptr : PyObject_CallFunctionObjArgs(self.before, arguments, nullptr);
   if (token == nullptr && PyErr_Occurred() != nullptr && !AbsorbOwnFault(self)) return nullptr;
-  PyObject* result = PyObject_Call(self.function, arguments, keywords);
+  PyObject* result = real_call();
   if (token != nullptr && token != Py_None) result = RunAfter(self, token, result);
   Py_XDECREF(token);
   return result;
+}
+
+PyObject* Call(PyObject* object, PyObject* arguments, PyObject* keywords) {
+  Intercept& self = Cast(object);
+  return Surround(self, arguments,
+                  [&] { return PyObject_Call(self.function, arguments, keywords); });
+}
+
+// The stable ABI of 3.10 leaves these out, though they are the same in every release.
+using VectorCall = PyObject* (*)(PyObject*, PyObject* const*, size_t, PyObject*);
+constexpr unsigned long kHasVectorCall = 1UL << 11;
+struct TypeHead {
+  PyVarObject base;
+  const char* name;
+  Py_ssize_t basic_size;
+  Py_ssize_t item_size;
+  destructor deallocate;
+  Py_ssize_t vector_call_offset;
+};
+
+PyObject* watcher;
+VectorCall watched_call;
+
+PyObject* CallWatched(PyObject* callable, PyObject* const* values, size_t count, PyObject* names) {
+  PyObject* arguments = PyTuple_Pack(1, callable);
+  if (arguments == nullptr) return nullptr;
+  PyObject* result = Surround(Cast(watcher), arguments,
+                              [&] { return watched_call(callable, values, count, names); });
+  Py_DECREF(arguments);
+  return result;
+}
+
+PyObject* Watch(PyObject* object, PyObject* callable) {
+  PyTypeObject* type = Py_TYPE(callable);
+  if ((PyType_GetFlags(type) & kHasVectorCall) == 0) return PyBool_FromLong(false);
+  const Py_ssize_t offset = reinterpret_cast<TypeHead*>(type)->vector_call_offset;
+  VectorCall& call = *reinterpret_cast<VectorCall*>(reinterpret_cast<char*>(callable) + offset);
+  if (watcher == nullptr && call != nullptr) {
+    watcher = Py_NewRef(object);
+    watched_call = call;
+  }
+  if (watcher == object && call == watched_call) call = CallWatched;
+  return PyBool_FromLong(call == CallWatched);
 }
 
 PyObject* New(PyTypeObject* type, PyObject* arguments, PyObject* /*keywords*/) {
@@ -122,7 +165,8 @@ void Deallocate(PyObject* object) {
   Py_DECREF(type);
 }
 
-PyMethodDef methods[] = {{"__reduce__", Reduce, METH_NOARGS, nullptr}, {}};
+PyMethodDef methods[] = {
+    {"__reduce__", Reduce, METH_NOARGS, nullptr}, {"watch", Watch, METH_O, nullptr}, {}};
 PyMemberDef members[] = {
     {"__dictoffset__", T_PYSSIZET, offsetof(Intercept, dict), READONLY, nullptr},
     {"__weaklistoffset__", T_PYSSIZET, offsetof(Intercept, weak_references), READONLY, nullptr},

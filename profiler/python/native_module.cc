@@ -87,8 +87,23 @@ PyObject* OnGc(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count) 
   return None();
 }
 
-PyObject* AttachTorch(PyObject* /*module*/, PyObject* /*unused*/) {
-  return PyBool_FromLong(StepscopeAttachTorch());
+template <bool (*Function)()>
+PyObject* Ask(PyObject* /*module*/, PyObject* /*unused*/) {
+  return PyBool_FromLong(Function());
+}
+
+PyObject* SetCaller(PyObject* /*module*/, PyObject* arguments) {
+  journal::SampleFrame frame{};
+  if (PyArg_ParseTuple(arguments, "HHI", &frame.function, &frame.file, &frame.line) == 0)
+    return nullptr;
+  StepscopeSetCaller(frame);
+  return None();
+}
+
+PyObject* TracePrefix(PyObject* /*module*/, PyObject* /*unused*/) {
+  char path[PATH_MAX];
+  StepscopeTracePrefix(path, sizeof path);
+  return PyUnicode_DecodeFSDefault(path);
 }
 
 template <void (*Function)()>
@@ -118,7 +133,13 @@ PyMethodDef functions[] = {
     {"set_rank", CallWithNumber<int32_t, StepscopeSetRank>, METH_O},
     {"set_owner", CallWithNumber<uint32_t, StepscopeSetOwner>, METH_O},
     {"on_gc", AsMethod(OnGc), METH_FASTCALL},
-    {"attach_torch", AttachTorch, METH_NOARGS},
+    {"set_framework", CallWithNumber<uint32_t, StepscopeSetFramework>, METH_O},
+    {"set_caller", SetCaller, METH_VARARGS},
+    {"attach_torch", Ask<StepscopeAttachTorch>, METH_NOARGS},
+    {"detail_wanted", Ask<StepscopeDetailWanted>, METH_NOARGS},
+    {"set_in_detail", CallWithNumber<uint32_t, StepscopeSetInDetail>, METH_O},
+    {"trace_prefix", TracePrefix, METH_NOARGS},
+    {"leave_device_to_framework", CallPlain<StepscopeLeaveDeviceToFramework>, METH_NOARGS},
     {"sync_detail", CallPlain<StepscopeSyncDetail>, METH_NOARGS},
     {"stop_recording_callers", CallPlain<StepscopeStopRecordingCallers>, METH_NOARGS},
     {"note_device_use", NoteDeviceUse, METH_VARARGS},

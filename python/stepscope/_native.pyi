@@ -19,6 +19,11 @@ class Intercept:
         /,
     ) -> None: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def watch(self, native_function: object, /) -> bool:
+        """Puts the callbacks around calls of an object that cannot be replaced. False if it fails.
+
+        `before` gets the object alone. One Intercept of a process can watch, and only one type.
+        """
 
 def attach(hexversion: int, switch_interval_us: int, code_type: type, /) -> bool:
     """Lets the sampler read this interpreter. Returns whether the process is being recorded."""
@@ -35,12 +40,28 @@ def set_rank(rank: int, /) -> None: ...
 def set_owner(pid: int, /) -> None:
     """Marks this process as a loader worker of another."""
 
+def set_framework(framework: int, /) -> None:
+    """Says which runs the model. The numbers are in protos/segment.proto."""
+
+def set_caller(function: int, file: int, line: int, /) -> None:
+    """Names the function that the innermost open span runs."""
+
 def on_gc(phase: str, info: dict[str, int], /) -> None: ...
 def attach_torch() -> bool:
     """Returns whether the loaded PyTorch has the entry points for recording ops."""
 
 def sync_detail() -> None:
     """Starts or stops recording ops, as the collector wishes."""
+
+def detail_wanted() -> bool: ...
+def set_in_detail(in_detail: bool, /) -> None:
+    """Says that a framework's tracer is running, so that stacks are sampled more often."""
+
+def trace_prefix() -> str:
+    """With a number added, the folder in which the collector looks for that tracer's files."""
+
+def leave_device_to_framework() -> None:
+    """Keeps our CUPTI source off, for the rest of the process."""
 
 def stop_recording_callers() -> None:
     """Ops no longer read their thread's frames, which Python is about to free."""

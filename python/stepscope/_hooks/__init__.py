@@ -1,5 +1,7 @@
 """What runs in each Python process of a recorded job. It imports little, to start quickly."""
 
+from __future__ import annotations
+
 import gc
 import os
 import sys
@@ -8,20 +10,40 @@ from types import CodeType, ModuleType
 from stepscope import _native
 from stepscope._hooks.imports import when_imported
 
+TYPE_CHECKING = False  # Importing `typing` would slow the start of every Python.
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+# Our module for each of the job's. Some of a framework's functions must be replaced as soon as they
+# exist, before it has exported them under their public names.
+_HOOKS = {
+    "torch": "pytorch",
+    "tensorflow": "tensorflow",
+    "tensorflow.python.profiler.profiler_v2": "tensorflow.tracer",
+    "jax": "jax",
+    "jax._src.profiler": "jax.tracer",
+    "keras.src.backend.tensorflow.trainer": "keras",
+    "keras.src.backend.jax.trainer": "keras",
+    "tf_keras.src.engine.training": "keras_2",
+    "keras.src.engine.training": "keras_2",
+}
+
 
 def install() -> None:
     if not _attach():
         return
     os.register_at_fork(after_in_child=_attach)
     gc.callbacks.append(_native.on_gc)
-    when_imported("torch", _install_torch_hooks)
+    for module, hooks in _HOOKS.items():
+        when_imported(module, _installer(hooks))
 
 
 def _attach() -> bool:
     return _native.attach(sys.hexversion, round(sys.getswitchinterval() * 1e6), CodeType)
 
 
-def _install_torch_hooks(torch: ModuleType) -> None:
-    from stepscope._hooks import pytorch
+def _installer(hooks: str) -> Callable[[ModuleType], None]:
+    def install_hooks(module: ModuleType) -> None:
+        __import__(f"{__name__}.{hooks}", fromlist=["install"]).install(module)
 
-    pytorch.install(torch)
+    return install_hooks

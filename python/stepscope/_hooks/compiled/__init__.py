@@ -1,0 +1,1 @@
+"""What the hooks for TensorFlow and JAX share. Their steps run inside compiled functions."""

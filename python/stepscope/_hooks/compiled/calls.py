@@ -1,0 +1,189 @@
+"""Spans around calls of compiled functions and requests to tf.data.
+
+Python sees nothing of their insides, but it does see a function being traced. One in which an
+optimizer or a gradient was traced ends each of its calls with that event, as an eager step would.
+"""
+
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from stepscope import _native
+from stepscope._hooks.compiled import windows
+from stepscope._hooks.compiled.windows import Tracer
+from stepscope._hooks.spans import patch
+
+_MOST_FUNCTIONS = 10_000
+
+
+class Learning(IntEnum):
+    NONE = 0
+    BACKWARD = 1
+    OPTIMIZER_STEP = 2
+
+
+_LEARNING_NAMES = {
+    Learning.BACKWARD: _native.intern("backward", "backward"),
+    Learning.OPTIMIZER_STEP: _native.intern("optimizer_step", "optimizer step"),
+}
+
+
+@dataclass(slots=True)
+class _Function:
+    text: str
+    name: int
+    identity: int
+    learning: Learning = Learning.NONE
+    compiled: bool = False
+
+
+@dataclass(slots=True)
+class Caller:
+    """What a thread is in the middle of."""
+
+    busy: bool = False  # In one of our spans. Only the outermost counts.
+    function: _Function | None = None
+    compiling: int | None = None
+    traced: Learning = Learning.NONE
+
+
+class _Local(threading.local):
+    def __init__(self) -> None:
+        self.caller = Caller()
+
+
+thread = _Local()
+_functions: dict[Hashable, _Function] = {}
+_any_calls = False
+_learner: Caller | None = None
+
+
+def begin_call(tracer: Tracer, key: Hashable, text: str) -> Caller | None:
+    """A `before` callback's token, for `end_call`."""
+    caller = thread.caller
+    if caller.busy or tracer.is_tracing_function():
+        return None
+    function = _functions.get(key) or _meet(tracer, key, text)
+    _native.begin(function.name, object=function.identity, opaque=True)
+    caller.function, caller.busy = function, True
+    return caller
+
+
+def end_call(caller: Caller, result: object) -> None:
+    function, caller.function, caller.busy = caller.function, None, False
+    if function is None:
+        return
+    if caller.compiling is not None:
+        _native.end(caller.compiling)
+        caller.compiling = None
+    _native.end(function.name, raised=result is _native.RAISED)
+    if caller.traced:
+        function.learning, caller.traced = max(function.learning, caller.traced), Learning.NONE
+    if result is not _native.RAISED:
+        _pass_edge(caller, function.learning, function.identity)
+
+
+def note_compiling(verb: str) -> bool:
+    """Counts the rest of the present call as compiling. Returns whether there is one."""
+    caller = thread.caller
+    function = caller.function
+    if function is not None and caller.compiling is None:
+        again, function.compiled = "re" if function.compiled else "", True
+        caller.compiling = _native.intern("compile", f"{again}{verb} {function.text}")
+        _native.begin(caller.compiling)
+    return function is not None
+
+
+def hook_learning(tracer: Tracer, owner: object, attribute: str, learning: Learning) -> None:
+    """For a function that may be traced, or called eagerly."""
+    name = _LEARNING_NAMES[learning]
+
+    def before(arguments: tuple[Any, ...]) -> Caller | None:
+        caller = thread.caller
+        if caller.busy or tracer.is_tracing_function():
+            caller.traced = max(caller.traced, learning)
+            return None
+        windows.enlist(tracer, runs_model=True)
+        is_optimizer = learning is Learning.OPTIMIZER_STEP and isinstance(owner, type)
+        _native.begin(name, object=id(arguments[0]) if is_optimizer else None)
+        caller.busy = True
+        return caller
+
+    def after(caller: Caller, result: object) -> None:
+        caller.busy, caller.traced = False, Learning.NONE
+        _native.end(name, raised=result is _native.RAISED)
+        _sync(caller, learnt=True)
+
+    patch(owner, attribute, before, after)
+
+
+def hook_replicas(tracer: Tracer, owner: object, attribute: str) -> None:
+    """For a function that lends the caller's `thread.caller` to threads that run its step."""
+
+    def before(_arguments: object) -> Caller | None:
+        return begin_call(tracer, attribute, "strategy.run")
+
+    def after(caller: Caller, result: object) -> None:
+        if caller.function is not None:
+            caller.function.learning = Learning.NONE  # It runs any function, and is never traced.
+        end_call(caller, result)
+
+    patch(owner, attribute, before, after)
+
+
+def hook_iterator(tracer: Tracer, owner: type, start: str, *requests: str) -> None:
+    def opener(kind: str, text: str) -> Callable[[tuple[Any, ...]], int | None]:
+        name = _native.intern(kind, text)
+
+        def before(arguments: tuple[Any, ...]) -> int | None:
+            caller = thread.caller
+            if caller.busy or tracer.is_tracing_function():
+                return None
+            windows.enlist(tracer, runs_model=False)
+            _native.begin(name, object=id(arguments[0]), opaque=kind == "loader_next")
+            caller.busy = True
+            return name
+
+        return before
+
+    def after(name: int, result: object) -> None:
+        caller = thread.caller
+        caller.busy = False
+        _native.end(name, raised=result is _native.RAISED)
+        if not _any_calls:
+            _sync(caller, learnt=False)
+
+    patch(owner, start, opener("loader_start", "iter(tf.data)"), after)
+    for request in requests:
+        patch(owner, request, opener("loader_next", "next(tf.data)"), after)
+
+
+def _meet(tracer: Tracer, key: Hashable, text: str) -> _Function:
+    global _any_calls
+    if len(_functions) >= _MOST_FUNCTIONS:
+        # A loop that makes its functions anew has them traced anew too.
+        _functions.clear()
+    name = _native.intern("forward", text)
+    function = _functions[key] = _Function(text, name, identity=hash(key))
+    windows.enlist(tracer, runs_model=True)
+    if not _any_calls:
+        _any_calls = True
+        windows.open_if_wanted()
+    return function
+
+
+def _pass_edge(caller: Caller, learning: Learning, identity: int) -> None:
+    if learning:
+        _native.instant(_LEARNING_NAMES[learning], object=identity)
+    _sync(caller, learnt=bool(learning))
+
+
+def _sync(caller: Caller, learnt: bool) -> None:
+    """Other threads are in the middle of the loop's calls, whose events a switch would lose."""
+    global _learner, _any_calls
+    if learnt:
+        _learner, _any_calls = caller, True
+    if _learner is None or _learner is caller:
+        windows.sync()

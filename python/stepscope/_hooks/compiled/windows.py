@@ -1,0 +1,233 @@
+"""Detail windows, in which the frameworks' own tracers run and hand their files to the collector.
+
+An event that is open as a tracer starts or stops is lost, so they are switched between calls. Each
+such moment is an edge: it is marked in both the journal and the trace, which ties their clocks and
+threads together.
+"""
+
+import _thread
+import atexit
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from time import monotonic
+
+from stepscope import _native
+from stepscope._hooks.spans import warn
+
+# The first window only shows how many events the job makes, and a full one follows it.
+_SHORTEST_S = 0.3
+_LONGEST_S = 3.0
+_EXPORT_BUDGET_S = 0.15
+_LEAST_EDGES = 5
+_PATIENCE_S = 10.0  # For that many edges.
+# A tracer keeps its events in the job's memory, so it must stop even if no edge comes.
+_DEADLINE_S = 25.0
+_LEAST_FREE_BYTES = 512 << 20
+
+_BEGIN = _native.intern("trace_begin", "Tracer on")
+_EDGE = _native.intern("trace_edge", "Tracer edge")
+_END = _native.intern("trace_end", "Tracer off")
+_OVERHEAD = _native.intern("overhead", "stepscope's switching of the framework's tracer")
+
+
+class Tracer(ABC):
+    """One framework, and its tracer."""
+
+    number: int  # In protos/segment.proto.
+
+    @abstractmethod
+    def is_tracing_function(self) -> bool:
+        """Whether this thread's Python is building a graph rather than running."""
+
+    @abstractmethod
+    def uses_device(self) -> bool: ...
+
+    @abstractmethod
+    def is_taken(self) -> bool:
+        """Whether the job's own profiling has it."""
+
+    @abstractmethod
+    def start(self, folder: str) -> None: ...
+
+    @abstractmethod
+    def mark(self, text: str) -> None: ...
+
+    @abstractmethod
+    def stop(self, export: bool) -> None: ...
+
+
+class _Window:
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.tracers: list[Tracer] = []
+        self.edges = 0
+        self.first_edge_s = 0.0
+        self.opened_s = monotonic()
+        self.closed = _thread.allocate_lock()
+
+    def is_due(self, length_s: float) -> bool:
+        age_s = monotonic() - self.first_edge_s
+        return age_s >= (length_s if self.edges >= _LEAST_EDGES else _PATIENCE_S)
+
+
+class _Windows:
+    def __init__(self) -> None:
+        self.tracers: list[Tracer] = []
+        self.window: _Window | None = None
+        self.given_up = False
+        self._lock = _thread.RLock()
+        self._count = 0
+        self._length_s = _SHORTEST_S
+        self._measured = False
+
+    def run(self, action: Callable[[], None]) -> None:
+        with self._lock:
+            try:
+                action()
+            except Exception as error:
+                if not _raised_by_us(error):
+                    raise
+                self.give_up(f"The framework's tracer failed: {error!r}.")
+
+    def pass_edge(self) -> None:
+        follows_probe = False
+        if (window := self.window) is not None:
+            window.edges += 1
+            window.first_edge_s = window.first_edge_s or monotonic()
+            _native.instant(_EDGE, object=window.number, count=window.edges)
+            for tracer in window.tracers:
+                tracer.mark(f"stepscope:edge {window.edges}")
+            if not window.is_due(self._length_s):
+                return
+            follows_probe = not self._measured
+            self.close()
+        if follows_probe or _native.detail_wanted():
+            self.open()
+
+    def open(self) -> None:
+        if self.window or self.given_up or any(tracer.is_taken() for tracer in self.tracers):
+            return
+        self._count += 1
+        folder = f"{_native.trace_prefix()}{self._count}"
+        disk = os.statvfs(os.path.dirname(folder))
+        if disk.f_bavail * disk.f_frsize < min(
+            _LEAST_FREE_BYTES, disk.f_blocks * disk.f_frsize / 5
+        ):
+            warn("Some detail windows were left out, as the disk was nearly full.")
+            return
+        window = self.window = _Window(self._count)
+        window.closed.acquire()
+        _native.instant(_BEGIN, object=window.number)
+        _native.begin(_OVERHEAD)
+        try:
+            os.mkdir(folder, 0o700)
+            _thread.start_new_thread(self._enforce_deadline, (window,))
+            for tracer in self.tracers:
+                tracer.start(folder)
+                window.tracers.append(tracer)
+            _native.set_in_detail(True)
+        finally:
+            _native.end(_OVERHEAD)
+
+    def close(self) -> None:
+        window, self.window = self.window, None
+        if window is None:
+            return
+        began_s, export = monotonic(), window.edges > 1
+        _native.begin(_OVERHEAD)
+        try:
+            _native.set_in_detail(False)
+            window.closed.release()
+            for tracer in window.tracers:
+                tracer.stop(export)
+        finally:
+            _native.end(_OVERHEAD)
+            _native.instant(_END, object=window.number)
+        if export:
+            affordable_s = (began_s - window.opened_s) * _EXPORT_BUDGET_S / (monotonic() - began_s)
+            self._length_s = min(max(affordable_s, _SHORTEST_S), _LONGEST_S)
+            self._measured = True
+
+    def give_up(self, reason: str) -> None:
+        if not self.given_up:
+            self.given_up = True
+            warn(f"{reason} From then on, what compiled functions do is estimated or unobserved.")
+        self.run(self.close)
+
+    def _enforce_deadline(self, window: _Window) -> None:
+        if not window.closed.acquire(timeout=_DEADLINE_S):
+            self.run(lambda: self.close() if self.window is window else None)
+
+
+def _raised_by_us(error: Exception) -> bool:
+    """As opposed to a signal handler of the job's that happened to run."""
+    place = error.__traceback__
+    while place is not None and place.tb_next is not None:
+        place = place.tb_next
+    module = place.tb_frame.f_globals.get("__name__", "") if place is not None else ""
+    return module.partition(".")[0] in ("stepscope", "tensorflow", "jax")
+
+
+_windows = _Windows()
+_model_runner: Tracer | None = None
+_on_device = False
+
+
+def enlist(tracer: Tracer, runs_model: bool) -> None:
+    """Has windows run this tracer too."""
+    global _model_runner, _on_device
+    if runs_model and _model_runner is None:
+        _model_runner, _on_device = tracer, tracer.uses_device()
+        _native.set_framework(tracer.number)
+        if _on_device:
+            _windows.run(_windows.close)  # One that is open leaves the device out.
+            _native.leave_device_to_framework()
+            _native.instant(_native.intern("device_unseen", ""))
+    if tracer not in _windows.tracers:
+        _windows.run(_windows.close)
+        _windows.tracers.append(tracer)
+        # Exit handlers run last to first, so this one runs while the framework is still whole.
+        atexit.register(lambda: _windows.run(_windows.close))
+
+
+def runs_model_on_device(tracer: Tracer) -> bool:
+    return tracer is _model_runner and _on_device
+
+
+def before_driver_starts(_arguments: object) -> None:
+    """CUPTI serves one tracer. Beside PyTorch, the choice waits until a model is seen to run."""
+    if "torch" not in sys.modules:
+        _native.leave_device_to_framework()
+
+
+def open_if_wanted() -> None:
+    if _native.detail_wanted():
+        _windows.run(_windows.open)
+
+
+def sync() -> None:
+    """Call between two calls of the loop."""
+    if _windows.window is not None or _native.detail_wanted():
+        _windows.run(_windows.pass_edge)
+
+
+def make_room(_arguments: object) -> None:
+    """A `before` callback for the start of the job's own profiling."""
+    _windows.run(_windows.close)
+
+
+def give_way_to_server(_arguments: object) -> None:
+    """A capture can come at any time, unannounced, and would fail while a window is open."""
+    _windows.give_up("The job started its framework's profiler server, which needs the tracer.")
+
+
+def _forget_in_child() -> None:
+    """A tracer's threads do not exist here, so it can be neither stopped nor started."""
+    global _windows
+    inherited, _windows = _windows.tracers, _Windows()
+    _windows.tracers, _windows.given_up = inherited, bool(inherited)
+
+
+os.register_at_fork(after_in_child=_forget_in_child)

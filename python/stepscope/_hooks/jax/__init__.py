@@ -1,0 +1,106 @@
+"""Hooks for JAX, installed once the job has imported it."""
+
+import sys
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+from stepscope import _native
+from stepscope._hooks.compiled import calls, windows
+from stepscope._hooks.compiled.calls import Learning
+from stepscope._hooks.imports import when_imported
+from stepscope._hooks.jax.tracer import TRACER, internal
+from stepscope._hooks.spans import attempt, end_span, patch, warn
+
+_COMPILER_EVENTS = "/jax/core/compile/"
+
+
+def install(jax: ModuleType) -> None:
+    attempt("jax.jit", _hook_calls)
+    attempt("JAX's gradients", _hook_gradients)
+    attempt("JAX's compiler", _hook_compiler, jax.monitoring)
+    attempt("waits for JAX's arrays", _hook_waits)
+    attempt("JAX's devices", _hook_devices)
+    when_imported("optax._src.update", _hook_optax)
+
+
+def _name_of(function: object) -> str:
+    while isinstance(function, partial):
+        function = function.func
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def _hook_calls() -> None:
+    """A jitted function is native, and its type is tested for, so it is watched and not wrapped."""
+
+    def before_call(arguments: tuple[Any, ...]) -> object:
+        function = arguments[0]._fun
+        name = _name_of(function)
+        return calls.begin_call(TRACER, getattr(function, "__code__", name), name)
+
+    def before_compiled(arguments: tuple[Any, ...]) -> object:
+        return calls.begin_call(TRACER, id(arguments[0]), "a function compiled ahead of time")
+
+    def before_jit(arguments: tuple[Any, ...]) -> object:
+        # JAX's own are its eager ops.
+        return None if str(getattr(arguments[0], "__module__", "")).startswith("jax.") else True
+
+    def after_jit(_token: object, jitted: object) -> None:
+        if jitted is not _native.RAISED and not watcher.watch(jitted):
+            warn("Calls of jitted functions cannot be seen in this release of JAX.")
+
+    watcher = _native.Intercept(sys.modules["jax"].jit, before_call, calls.end_call)
+    patch(internal("pjit"), "_cpp_pjit", before_jit, after_jit)
+    patch(internal("stages").Compiled, "__call__", before_compiled, calls.end_call)
+
+
+def _hook_gradients() -> None:
+    autodiff = internal("interpreters.ad")
+    newest = "backward_pass3" if hasattr(autodiff, "backward_pass3") else "backward_pass"
+    calls.hook_learning(TRACER, autodiff, newest, Learning.BACKWARD)
+
+
+def _hook_optax(update: ModuleType) -> None:
+    calls.hook_learning(TRACER, update, "apply_updates", Learning.OPTIMIZER_STEP)
+
+
+def _hook_compiler(monitoring: ModuleType) -> None:
+    outside_calls = _native.intern("compile", "compiling with JAX")
+
+    def on_start(event: str, *_values: object, **_details: object) -> None:
+        if event.startswith(_COMPILER_EVENTS) and not calls.note_compiling("compiling"):
+            _native.begin(outside_calls)
+
+    def on_end(event: str, *_values: object, **_details: object) -> None:
+        if event.startswith(_COMPILER_EVENTS) and calls.thread.caller.function is None:
+            _native.end(outside_calls)
+
+    monitoring.register_scalar_listener(on_start)
+    monitoring.register_event_duration_secs_listener(on_end)
+
+
+def _hook_waits() -> None:
+    def opener(text: str) -> Any:
+        on_host, on_device = (_native.intern(kind, text) for kind in ("runtime", "device_wait"))
+
+        def before(_arguments: object) -> int | None:
+            if calls.thread.caller.busy:
+                return None
+            name = on_device if windows.runs_model_on_device(TRACER) else on_host
+            _native.begin(name, opaque=name == on_host)
+            return name
+
+        return before
+
+    array = internal("array").ArrayImpl
+    array._value = property(
+        _native.Intercept(array._value.fget, opener("reading an array"), end_span)
+    )
+    patch(array, "block_until_ready", opener("block_until_ready"))
+    patch(internal("api").xc, "batched_block_until_ready", opener("block_until_ready"))
+
+
+def _hook_devices() -> None:
+    patch(
+        internal("xla_bridge"), "_discover_and_register_pjrt_plugins", windows.before_driver_starts
+    )

@@ -1,0 +1,71 @@
+"""JAX loops, by name. Each plant sleeps, so that it costs the same on a busy machine."""
+
+import os
+import sys
+import time
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+WIDTH = 256
+
+
+def tokenize():
+    time.sleep(0.02)
+    return np.ones((WIDTH, WIDTH), np.float32)
+
+
+def loss_of(weight, batch):
+    return jnp.mean(jnp.tanh(batch @ weight) ** 2)
+
+
+gradient_of = jax.jit(jax.value_and_grad(loss_of))
+
+
+def accumulated():
+    """Two micro-batches make a step. It prints what it learnt, and what it can tell of `jit`."""
+    optimizer = optax.sgd(0.1)
+
+    @jax.jit
+    def update(weight, state, first, second):
+        updates, state = optimizer.update(first + second, state)
+        return optax.apply_updates(weight, updates), state
+
+    weight = jnp.eye(WIDTH)
+    state = optimizer.init(weight)
+    for step in range(20):
+        if step == 12:
+            jax.profiler.start_trace("own")
+        if step == 16:
+            jax.profiler.stop_trace()
+        (loss, first), (_, second) = (gradient_of(weight, tokenize()) for _ in range(2))
+        weight, state = update(weight, state, first, second)
+        float(loss)
+    print(float(loss), type(update), isinstance(update, jax.stages.Wrapped), update.__name__)
+
+
+def recompiling():
+    weight = jnp.eye(WIDTH)
+    for step in range(12):
+        gradient_of(weight, np.ones((step + 1, WIDTH), np.float32))[0].block_until_ready()
+
+
+def inference():
+    predict = jax.jit(loss_of).lower(jnp.eye(WIDTH), tokenize()).compile()
+    for _ in range(15):
+        np.asarray(predict(jnp.eye(WIDTH), tokenize()))
+
+
+def fit():
+    os.environ["KERAS_BACKEND"] = "jax"
+    import keras
+
+    model = keras.Sequential([keras.Input((WIDTH,)), keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    rows = np.ones((80, WIDTH), np.float32), np.ones((80, 1), np.float32)
+    model.fit(*rows, batch_size=8, epochs=2, validation_data=rows, verbose=0)
+
+
+globals()[sys.argv[1]]()

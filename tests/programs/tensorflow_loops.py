@@ -1,0 +1,136 @@
+"""TensorFlow loops, by name. Each plant sleeps, so that it costs the same on a busy machine."""
+
+import os
+import signal
+import sys
+import time
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+WIDTH, BATCH = 32, 4
+
+
+def slow_filter(row):
+    time.sleep(0.008)
+    return row
+
+
+def filtered(row, label):
+    return tf.ensure_shape(tf.numpy_function(slow_filter, [row], tf.float32), row.shape), label
+
+
+def log_metrics():
+    time.sleep(0.02)
+
+
+def rows(count=64):
+    features = np.random.default_rng(0).normal(size=(count, WIDTH)).astype("float32")
+    return tf.data.Dataset.from_tensor_slices((features, features[:, :1]))
+
+
+def make_model(library=keras, **options):
+    library.utils.set_random_seed(0)
+    model = library.Sequential([library.Input((WIDTH,)), library.layers.Dense(1)])
+    model.compile(library.optimizers.SGD(0.01), "mse", **options)
+    return model
+
+
+def make_step(model):
+    def train_step(features, labels):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean((model(features) - labels) ** 2)
+        model.optimizer.apply(
+            tape.gradient(loss, model.trainable_variables), model.trainable_variables
+        )
+        return loss
+
+    return train_step
+
+
+def custom():
+    """Trains, validates, retraces and saves, and prints what it learnt."""
+    model = make_model()
+    train_step = tf.function(make_step(model))
+    predict = tf.function(model)
+    total = tf.Variable(0.0)
+
+    @tf.function
+    def accumulate(number):
+        total.assign_add(number)
+
+    dataset = rows(80).map(filtered).batch(BATCH).prefetch(1)
+    for epoch in range(2):
+        for features, labels in dataset:
+            loss = train_step(features, labels)
+        for features, _ in rows().batch(BATCH):
+            predict(features)
+            time.sleep(0.001)
+        accumulate(float(epoch))
+    tf.train.Checkpoint(model=model).write("saved/model")
+    fingerprint = rows().map(lambda row, _: row * 2).fingerprint()
+    print(float(loss), int(fingerprint))
+
+
+def fit():
+    """Keras asks for batches inside its graph, and most steps lie outside the first windows."""
+    model = make_model(steps_per_execution=2)
+    dataset = rows().repeat().map(filtered).batch(BATCH).prefetch(1)
+    model.fit(dataset, epochs=2, steps_per_epoch=110, validation_data=rows().batch(8), verbose=0)
+
+
+def fit_with_keras_2():
+    import tf_keras
+
+    model = make_model(tf_keras)
+    dataset = rows().map(filtered).batch(BATCH)
+    model.fit(dataset, epochs=2, validation_data=rows().batch(8), verbose=0)
+
+
+def eager():
+    def read_rows():
+        for features, labels in rows().batch(BATCH).as_numpy_iterator():
+            time.sleep(0.03)
+            yield features, labels
+
+    train_step = make_step(make_model())
+    signature = rows().batch(BATCH).element_spec
+    for features, labels in tf.data.Dataset.from_generator(read_rows, output_signature=signature):
+        train_step(features, labels)
+
+
+def mirrored():
+    (processor,) = tf.config.list_physical_devices("CPU")
+    tf.config.set_logical_device_configuration(
+        processor, [tf.config.LogicalDeviceConfiguration()] * 2
+    )
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    with strategy.scope():
+        model = make_model()
+        model.optimizer.build(model.trainable_variables)
+    on_replica = make_step(model)
+
+    @tf.function
+    def train_step(batch):
+        return strategy.reduce("sum", strategy.run(on_replica, batch), axis=None)
+
+    dataset = rows(120).map(filtered).batch(BATCH).prefetch(1)
+    for batch in strategy.experimental_distribute_dataset(dataset):
+        train_step(batch)
+
+
+def profiled_and_killed():
+    train_step = tf.function(make_step(make_model()))
+    for step, batch in enumerate(rows().repeat().batch(BATCH)):
+        if step == 10:
+            tf.profiler.experimental.start("own")
+        if step == 15:
+            tf.profiler.experimental.stop()
+        if step == 30:
+            os.kill(os.getpid(), signal.SIGKILL)
+        log_metrics()
+        train_step(*batch)
+
+
+globals()[sys.argv[1]]()

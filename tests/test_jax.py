@@ -1,0 +1,32 @@
+"""Unmodified JAX jobs, recorded live."""
+
+from harness import call, framework_job, read_report
+
+
+def test_micro_batches_are_one_step_and_the_job_is_left_as_it_was(record):
+    run = record.framework("jax", "accumulated")
+    assert len(read_report(record.folder / "own")["steps"]) > 0
+    plain = call(*framework_job("jax", "accumulated"), cwd=record.folder)
+    assert run.done.stdout == plain.stdout
+    assert run.done.stderr.lstrip().startswith(plain.stderr + "20 steps")
+    assert run.report["overview"]["steps_found_by"] == "optimizer steps"
+    assert run.report.finding("tokenize (jax_loops.py:")["held_ms"] > 35
+    assert run.report.ms("kernel.cpu") > 0
+
+
+def test_a_function_that_is_compiled_for_each_shape_is_named(record):
+    report = record.framework("jax", "recompiling").report
+    assert len(report["steps"]) == 12
+    assert report["findings"][0]["culprit"].startswith("recompiling loss_of in recompiling")
+
+
+def test_inference_with_a_function_compiled_ahead_of_time(record):
+    report = record.framework("jax", "inference").report
+    assert len(report["steps"]) == 15
+    assert "tokenize" in report["findings"][0]["culprit"]
+
+
+def test_keras_on_jax(record):
+    report = record.framework("jax", "fit").report
+    assert (len(report["steps"]), report["warnings"]) == (20, [])
+    assert report.phase("validation")["total_ms"] > 0

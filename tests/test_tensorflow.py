@@ -1,0 +1,85 @@
+"""Unmodified TensorFlow and Keras jobs, recorded live."""
+
+import re
+import signal
+
+from harness import call, framework_job, read_report
+
+
+def log_lines(stderr):
+    """TensorFlow's own, without their times and thread ids."""
+    return sorted(re.findall(r"^[IWE]\d{4} \S+ +\d+ (\S+)\]", stderr, re.MULTILINE))
+
+
+def stages(report):
+    return [(stage["depth"], stage["name"], stage["function"]) for stage in report["pipeline"]]
+
+
+def test_a_custom_loop_is_explained_and_left_as_it_was(record):
+    run = record.framework("tensorflow", "custom")
+    plain = call(*framework_job("tensorflow", "custom"), cwd=record.folder)
+    assert run.done.stdout == plain.stdout
+    assert log_lines(run.done.stderr) == log_lines(plain.stderr)
+
+    report = run.report
+    assert (len(report["steps"]), report["warnings"]) == (40, [])
+    assert report.median_share("input") > 0.6
+    finding = report.finding("slow_filter (tensorflow_loops.py:15) from filtered")
+    assert not re.search("Prefetch|ExecutorDoneCallback", " ".join(finding["chain"]))
+    assert stages(report) == [
+        (0, "Prefetch", ""),
+        (1, "MapAndBatch", "filtered"),
+        (2, "TensorSlice", ""),
+    ]
+    assert report.phase("validation")["total_ms"] > 32
+    assert report.phase("shutdown")["category_ms"]["checkpoint"] > 0
+    assert any("tracing train_step" in cause["name"] for cause in report.phase("warm-up")["causes"])
+    assert read_report(*record.recording.glob("plugins/profile/*/*.pb"))["pipeline"]
+
+
+def test_waits_inside_the_graph_of_keras_are_estimated_outside_windows(record):
+    report = record.framework("tensorflow", "fit").report
+    assert len(report["steps"]) == 110
+    estimated = [step for step in report["steps"] if step["estimated_ms"] > step["duration_ms"] / 2]
+    assert len(estimated) > 10
+    assert sum(step["category_ms"].get("input.transform", 0) > 40 for step in estimated) > 10
+    assert "slow_filter" in report["findings"][0]["culprit"]
+    assert report.phase("validation")["total_ms"] > 0
+    assert report.ms("host.profiler") > 0
+
+
+def test_keras_2_without_a_prefetch_is_told_to_add_one(record):
+    report = record.framework("tensorflow", "fit_with_keras_2").report
+    assert len(report["steps"]) == 32
+    assert "Ending the pipeline with prefetch" in report.finding("slow_filter")["advice"]
+
+
+def test_an_eager_loop_on_a_generator(record):
+    report = record.framework("tensorflow", "eager").report
+    assert len(report["steps"]) == 16
+    assert report.finding("read_rows")["category"].startswith("input")
+
+
+def test_a_mirrored_strategy_waits_for_its_one_pipeline(record):
+    report = record.framework("tensorflow", "mirrored").report
+    assert len(report["steps"]) == 30
+    assert "slow_filter" in report["findings"][0]["culprit"]
+    assert report["findings"][0]["gain_ms"] > 10
+    assert [loader["name"] for loader in report["loaders"]] == ["tf.data"]
+    assert "Generator" not in [name for _, name, _ in stages(report)]
+
+
+def test_the_jobs_own_profiler_works_and_a_kill_keeps_the_steps(record):
+    flags = ["--detail", "all"]
+    run = record.framework("tensorflow", "profiled_and_killed", flags=flags, status=-signal.SIGKILL)
+    assert len(run.report["steps"]) == 30
+    assert run.report.finding("log_metrics")["category"] == "host.blocked"
+    assert "still in memory" in run.report.warnings
+    assert len(read_report(record.folder / "own")["steps"]) == 5
+
+
+def test_without_detail_a_wait_is_still_measured(record):
+    report = record.framework("tensorflow", "mirrored", flags=["--detail", "off"]).report
+    assert len(report["steps"]) == 30
+    assert report.median_share("input.unobserved") > 0.6
+    assert report["pipeline"] == []
