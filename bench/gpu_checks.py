@@ -1,10 +1,10 @@
-"""All that can be checked only on an NVIDIA GPU, in one command and about 8 minutes.
+"""All that can be checked only on an NVIDIA GPU, in one command and about 10 minutes.
 
-    python bench/gpu_checks.py [--only NAME] FOLDER
+    python bench/gpu_checks.py [--only NAME] [--jax-python PYTHON] FOLDER
 
 Run it with a Python that has stepscope's wheel, PyTorch for CUDA, Pillow, transformers, accelerate
-and xprof. FOLDER holds score.py and workloads/. It prints a line for each check, and exits with 1
-if any failed. A check that cannot run has failed.
+and xprof. JAX for CUDA may be in another. FOLDER holds score.py and workloads/. It prints a line
+for each check, and exits with 1 if any failed. A check that cannot run has failed.
 """
 
 import argparse
@@ -45,14 +45,18 @@ def report_of(path: Path) -> Any:
 
 
 class Checks:
-    def __init__(self, folder: Path, scratch: Path) -> None:
+    def __init__(self, folder: Path, scratch: Path, jax_python: str) -> None:
+        self._jax_python = jax_python
         self._folder = folder
         self._scratch = scratch
 
     def planted(self) -> Results:
-        command = [sys.executable, self._folder / "score.py", "gpu", "--stepscope", STEPSCOPE]
-        done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
-        yield done.returncode == 0, done.stdout + done.stderr
+        yield self._score("gpu", sys.executable)
+
+    def jax(self) -> Results:
+        backend = output_of(self._jax_python, "-c", "import jax; print(jax.default_backend())")
+        yield backend.strip() == "gpu", f"JAX runs on the {backend.strip()}"
+        yield self._score("jax", self._jax_python)
 
     def agreement(self) -> Results:
         """Both profilers need CUPTI to themselves, so each gets a run of the same steps."""
@@ -117,6 +121,12 @@ class Checks:
         delay = time.time() - float(ended.read_text())
         yield delay <= 2, f"the summary came {delay:.2f} s after the job's end"
 
+    def _score(self, suite: str, python: str) -> tuple[bool, str]:
+        score = [sys.executable, str(self._folder / "score.py"), suite]
+        options = ["--stepscope", STEPSCOPE, "--python", python]
+        done = subprocess.run(score + options, capture_output=True, text=True)
+        return done.returncode == 0, done.stdout + done.stderr
+
     def _job(self, case: str, steps: int) -> list[str]:
         options = f"--case {case} --steps {steps} --device cuda --workers 4".split()
         return [sys.executable, str(self._folder / "workloads/torch_train.py"), *options]
@@ -150,9 +160,10 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", choices=names)
+    parser.add_argument("--jax-python", default=sys.executable)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=".") as scratch:
-        checks = Checks(args.folder, Path(scratch))
+        checks = Checks(args.folder, Path(scratch), args.jax_python)
         passed = [run(n, getattr(checks, n)) for n in ([args.only] if args.only else names)]
     sys.exit(not all(passed))
 

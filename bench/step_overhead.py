@@ -1,6 +1,6 @@
-"""How much default recording slows a PyTorch job's steps.
+"""How much default recording slows a job's steps.
 
-    python bench/step_overhead.py [--steps 2000] [--rounds 5] -- SCRIPT [ARGUMENT...]
+    python bench/step_overhead.py [--steps 2000] [--rounds 5] [--tensorflow PYTHON] -- SCRIPT [ARGUMENT...]
 
 The script must run more steps than are measured. A machine's speed drifts by more than the cost in
 question, so three copies run side by side and take short turns: plain, recorded, and plain again
@@ -28,15 +28,20 @@ WARM_UP_STEPS = 5
 STEADY_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 COUNTER = struct.Struct("q")
 
-# Runs the script, and publishes how many optimizer steps it has taken.
+# Runs the script, and publishes how many optimizer steps or calls of a tf.function it has made.
 COUNTING_RUNNER = """
 import mmap, runpy, sys
-from torch.optim.optimizer import register_optimizer_step_post_hook
 with open(sys.argv[1], "r+b") as file:
     steps = memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
 def count(*_): steps[0] += 1
-register_optimizer_step_post_hook(count)
-del sys.argv[:2]
+if sys.argv[2] == "torch":
+    from torch.optim.optimizer import register_optimizer_step_post_hook
+    register_optimizer_step_post_hook(count)
+else:
+    from tensorflow.python.eager.polymorphic_function.polymorphic_function import Function
+    call = Function.__call__
+    Function.__call__ = lambda *args, **kwargs: count() or call(*args, **kwargs)
+del sys.argv[:3]
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
@@ -48,7 +53,8 @@ class Copy:
             file.truncate(COUNTER.size)
             self._counter = mmap.mmap(file.fileno(), 0)
         stepscope = [str(Path(sys.executable).parent / "stepscope"), "run", "-o", str(folder), "--"]
-        command = [sys.executable, "-c", COUNTING_RUNNER, str(folder / "steps"), *job]
+        python, *arguments = job
+        command = [python, "-c", COUNTING_RUNNER, str(folder / "steps"), *arguments]
         self._process = subprocess.Popen(
             stepscope * recorded + command,
             env=os.environ | STEADY_MALLOC,
@@ -97,12 +103,14 @@ def main() -> None:
     )
     parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--tensorflow", metavar="PYTHON", help="for a job of one tf.function")
     parser.add_argument("job", nargs="+")
     args = parser.parse_args()
+    runner = [args.tensorflow, "tensorflow"] if args.tensorflow else [sys.executable, "torch"]
     row = "{:8} step {:6.2f} ms   recorded {:+6.2%}   control {:+6.2%}"
     rounds = []
     for number in range(1, args.rounds + 1):
-        rounds.append(measure_round(args.job, args.steps))
+        rounds.append(measure_round(runner + args.job, args.steps))
         print(row.format(f"round {number}", *rounds[-1]), flush=True)
     print(row.format("median", *map(statistics.median, zip(*rounds, strict=True))))
 

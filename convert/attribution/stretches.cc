@@ -50,7 +50,8 @@ std::optional<Activity> ActivityInside(Activity outer, const Spans& spans, SpanI
     case SpanKind::kOverhead:
       return Activity::kOverhead;
     case SpanKind::kGc:
-      return Activity::kGc;
+      // A compiler's garbage goes when the compiling does.
+      return when(outer != Activity::kCompile, Activity::kGc);
     case SpanKind::kGilWait:
       return when(outer != Activity::kGc, Activity::kGilWait);
     case SpanKind::kCompile:

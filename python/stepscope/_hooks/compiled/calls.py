@@ -175,9 +175,10 @@ def _meet(tracer: Tracer, key: Hashable, text: str) -> _Function:
 
 
 def _pass_edge(caller: Caller, learning: Learning, identity: int) -> None:
+    """A window's export comes before the step's end, as the call has not returned yet."""
+    _sync(caller, learnt=bool(learning))
     if learning:
         _native.instant(_LEARNING_NAMES[learning], object=identity)
-    _sync(caller, learnt=bool(learning))
 
 
 def _sync(caller: Caller, learnt: bool) -> None:
