@@ -1,6 +1,6 @@
 """How much default recording slows a job's steps.
 
-    python bench/step_overhead.py [--steps 2000] [--rounds 5] [--tensorflow PYTHON] -- SCRIPT [ARGUMENT...]
+    python bench/step_overhead.py [OPTION...] -- SCRIPT [ARGUMENT...]
 
 The script must run more steps than are measured. A machine's speed drifts by more than the cost in
 question, so three copies run side by side and take short turns: plain, recorded, and plain again
