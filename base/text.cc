@@ -39,14 +39,18 @@ bool SteersTerminal(char32_t code) {
   return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders;
 }
 
-std::string Clean(absl::string_view text, bool spell_out_controls) {
+enum class SpellOut : uint8_t { kNothing, kControls, kStrayBytes };
+
+std::string Clean(absl::string_view text, SpellOut spell_out) {
   std::string clean;
   clean.reserve(text.size());
   while (!text.empty()) {
     const auto [code, size] = FirstCharacter(text);
-    if (size == 0) {
+    if (size == 0 && spell_out == SpellOut::kStrayBytes) {
+      absl::StrAppendFormat(&clean, "\\x%02x", static_cast<uint8_t>(text[0]));
+    } else if (size == 0) {
       clean += "\uFFFD";
-    } else if (spell_out_controls && SteersTerminal(code)) {
+    } else if (spell_out == SpellOut::kControls && SteersTerminal(code)) {
       absl::StrAppendFormat(&clean, "\\x%02x", static_cast<uint32_t>(code));
     } else {
       clean.append(text.data(), size);
@@ -63,15 +67,23 @@ std::string ThreeDigits(double value, absl::string_view unit) {
 
 }  // namespace
 
-std::string ValidUtf8(absl::string_view text) { return Clean(text, false); }
+std::string ValidUtf8(absl::string_view text) { return Clean(text, SpellOut::kNothing); }
 
-std::string Printable(absl::string_view text) { return Clean(text, true); }
+std::string EscapedUtf8(absl::string_view text) { return Clean(text, SpellOut::kStrayBytes); }
+
+std::string Printable(absl::string_view text) { return Clean(text, SpellOut::kControls); }
 
 std::string Shorten(absl::string_view text, size_t max_bytes) {
   if (text.size() <= max_bytes) return std::string(text);
   size_t kept = max_bytes - 3;
   while (kept > 0 && IsContinuation(text[kept])) --kept;
   return absl::StrCat(text.substr(0, kept), "...");
+}
+
+uint64_t Fingerprint(absl::string_view text, uint64_t seed) {
+  uint64_t hash = 0xcbf2'9ce4'8422'2325 ^ (seed * 0x9e37'79b9'7f4a'7c15);  // FNV-1a
+  for (const char byte : text) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100'0000'01b3;
+  return hash;
 }
 
 std::string FormatDuration(double ms) {

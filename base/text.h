@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 #include "absl/strings/string_view.h"
@@ -10,11 +11,17 @@ namespace stepscope {
 // Replaces each byte that is not part of valid UTF-8 with U+FFFD, as Protobuf and JSON require.
 std::string ValidUtf8(absl::string_view text);
 
+// The same, but it spells such bytes out as \xff, so that two paths stay two.
+std::string EscapedUtf8(absl::string_view text);
+
 // Valid UTF-8 in which nothing can steer a terminal: control characters are spelled out.
 std::string Printable(absl::string_view text);
 
 // Cuts valid UTF-8 to at most `max_bytes`, between characters and ending in "...".
 std::string Shorten(absl::string_view text, size_t max_bytes);
+
+// A hash that is the same in every process and release.
+uint64_t Fingerprint(absl::string_view text, uint64_t seed = 0);
 
 // Three significant digits in a fitting unit: "0.42 ms", "104 ms", "3.20 s", "12.5 min".
 std::string FormatDuration(double ms);

@@ -10,15 +10,17 @@
 namespace stepscope {
 
 int ExportCommand(const ExportOptions& options) {
-  const auto exported = ExportXPlanes(std::vector<Path>(options.paths.begin(), options.paths.end()),
-                                      options.run, options.output);
+  const bool csv = options.format == "csv";
+  const auto exported = (csv ? ExportCsv : ExportXPlanes)(
+      std::vector<Path>(options.paths.begin(), options.paths.end()), options.run, options.output);
   if (!exported.ok()) {
     Say(exported.status().message());
     return EXIT_FAILURE;
   }
   for (const std::string& warning : exported->warnings) Say(absl::StrCat("warning: ", warning));
-  Say(absl::StrCat("wrote ", CountOf(static_cast<double>(exported->files.size()), "XPlane file"),
-                   " to ", options.output));
+  Say(absl::StrCat(
+      "wrote ", CountOf(static_cast<double>(exported->files.size()), csv ? "table" : "XPlane file"),
+      " to ", options.output));
   return EXIT_SUCCESS;
 }
 

@@ -8,6 +8,7 @@ namespace stepscope {
 struct ExportOptions {
   std::vector<std::string> paths;
   std::string run;
+  std::string format;
   std::string output;
 };
 

@@ -45,6 +45,11 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
                   "Interrupt the job after this many steps")
       ->type_name("STEPS")
       ->check(CLI::Range(int64_t{1}, int64_t{1'000'000'000'000}).description(""));
+  const auto add_globs = [&](const char* name, std::vector<std::string>& globs, const char* help) {
+    run->add_option(name, globs, help)->type_name("GLOB")->allow_extra_args(false)->check(NotEmpty);
+  };
+  add_globs("--exclude", options.exclude, "Sum these files apart from the data; may be repeated");
+  add_globs("--include", options.include, "Count these as data, even if excluded or the system's");
   run->add_option("COMMAND", options.command, "The job, after --")->type_name("");
   return run;
 }
@@ -67,9 +72,11 @@ CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
   command->add_option("PATH", options.paths, "Recordings, traces or folders of them")
       ->type_name("")
       ->required();
-  command->add_option("--format", "xplane: for XProf and TensorBoard")
-      ->type_name("xplane")
-      ->check(CLI::IsMember({"xplane"}).description(""))
+  command
+      ->add_option("--format", options.format,
+                   "xplane: for XProf and TensorBoard; csv: steps, files and kernels")
+      ->type_name("xplane|csv")
+      ->check(CLI::IsMember({"xplane", "csv"}).description(""))
       ->required();
   command
       ->add_option("-o,--output", options.output, "A folder, or one file that ends in .xplane.pb")

@@ -9,10 +9,12 @@
 #include <cstring>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -47,13 +49,31 @@ int UsableCores() {
   return cores;
 }
 
-proto::Manifest DescribeRun(const std::vector<std::string>& command) {
+// To match absolute paths. One with no slash is for names in any folder.
+std::string WholeGlob(absl::string_view glob) {
+  std::string whole(glob);
+  if (!absl::StrContains(glob, '/')) {
+    whole.insert(0, "*/");
+  } else if (glob[0] != '*' && glob[0] != '/') {
+    std::error_code ignored;
+    const std::string here = std::filesystem::current_path(ignored);
+    whole = absl::StrCat(
+        absl::StrReplaceAll(here, {{"\\", "\\\\"}, {"[", "\\["}, {"*", "\\*"}, {"?", "\\?"}}), "/",
+        glob);
+  }
+  whole = Path(whole).lexically_normal();
+  return ValidUtf8(absl::StripSuffix(whole, "/"));
+}
+
+proto::Manifest DescribeRun(const RunOptions& options) {
   char host[HOST_NAME_MAX + 1] = {};
   gethostname(host, sizeof host - 1);
   proto::Manifest manifest;
   manifest.set_format_version(kRecordingVersion);
   manifest.set_stepscope_version(kVersion);
-  for (const std::string& word : command) manifest.add_command(ValidUtf8(word));
+  for (const std::string& word : options.command) manifest.add_command(ValidUtf8(word));
+  for (const std::string& glob : options.include) manifest.add_include(WholeGlob(glob));
+  for (const std::string& glob : options.exclude) manifest.add_exclude(WholeGlob(glob));
   manifest.set_host(ValidUtf8(host));
   manifest.set_cores(UsableCores());
   manifest.set_started_unix_s(absl::ToDoubleSeconds(absl::Now() - absl::UnixEpoch()));
@@ -90,7 +110,7 @@ bool CollectAndPrint(const RunOptions& options, const RunFolder& run, journal::C
 int RunCommand(const RunOptions& options) {
   if (const absl::Status status = CheckCommand(options.command[0]); !status.ok())
     return Fail(status);
-  const auto run = RunFolder::Create(options.output, DescribeRun(options.command));
+  const auto run = RunFolder::Create(options.output, DescribeRun(options));
   if (!run.ok()) return Fail(run.status());
 
   const DetailMode detail = options.collector.detail;

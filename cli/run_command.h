@@ -10,6 +10,8 @@ namespace stepscope {
 struct RunOptions {
   std::vector<std::string> command;
   std::string output;
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
   CollectorOptions collector;
 };
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/text.h"
 #include "convert/attribution/fading.h"
 
 namespace stepscope {

@@ -42,6 +42,12 @@ std::optional<Category> CategoryOfRole(Role role, Place place) {
   }
 }
 
+Category OfIo(const Cause& cause, Role role) {
+  const bool is_socket = cause.io == Io::kSocket;
+  if (MakesBatch(cause)) return is_socket ? proto::INPUT_NETWORK : proto::INPUT_READ;
+  return CategoryOfRole(role, cause.place).value_or(proto::HOST_IO);
+}
+
 std::optional<Category> OfOwnActivity(const Cause& cause) {
   switch (cause.activity) {
     case Activity::kAbsent:
@@ -86,6 +92,7 @@ std::optional<Category> OfOwnActivity(const Cause& cause) {
 Categorizer::Fractions Categorizer::OfSample(const Cause& cause, const StackFacts& stack,
                                              ThreadState state) const {
   if (const auto settled = Settled(cause)) return {{*settled, 1}};
+  if (cause.io != Io::kNone) return {{OfIo(cause, stack.role), 1}};
   if (stack.is_annotation) return WithoutSample(cause);
   if (MakesBatch(cause)) return {{InputCategory(stack.role, state), 1}};
   if (const auto by_role = CategoryOfRole(stack.role, cause.place)) return {{*by_role, 1}};
@@ -96,6 +103,7 @@ Categorizer::Fractions Categorizer::OfSample(const Cause& cause, const StackFact
 
 Categorizer::Fractions Categorizer::WithoutSample(const Cause& cause) const {
   if (const auto settled = Settled(cause)) return {{*settled, 1}};
+  if (cause.io != Io::kNone) return {{OfIo(cause, Role::kNone), 1}};
   if (MakesBatch(cause)) return {{proto::INPUT_UNOBSERVED, 1}};
   const bool in_model = cause.activity == Activity::kModel;
   if (cause.place.in_detail) {
@@ -108,7 +116,7 @@ Categorizer::Fractions Categorizer::WithoutSample(const Cause& cause) const {
 
 bool Categorizer::IsEstimated(const Cause& cause) {
   return (cause.route == Route::kOwn || cause.route == Route::kPreempted) &&
-         !cause.place.in_detail &&
+         !cause.place.in_detail && cause.io == Io::kNone &&
          (cause.activity == Activity::kCode || cause.activity == Activity::kModel);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "convert/attribution/fading.h"
 
 namespace stepscope {

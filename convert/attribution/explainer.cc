@@ -115,11 +115,21 @@ void Explainer::ChargeThread(const Lead& lead, const Stretch& stretch, Interval 
   const bool may_run_ops =
       cause.route == Route::kOwn && (stretch.activity == Activity::kOp || stretch.unexplained());
   const double queued = may_run_ops ? view.QueuedIn(part) / Length(part) : 0;
+  const bool may_do_io =
+      stretch.stack == kNoStack && (stretch.unexplained() || stretch.activity == Activity::kFetch ||
+                                    stretch.activity == Activity::kCheckpoint);
   view.Describe(stretch, part, [&](const Profile& profile, Interval cell) {
     cause.profile = &profile;
-    pieces.push_back({cause, Length(cell) * scale * (1 - queued)});
+    double ns = Length(cell) * scale;
+    if (const Burst* burst = view.BurstAt(cell.begin); burst != nullptr && may_do_io) {
+      Piece& in_calls = pieces.emplace_back(Piece{cause, ns * burst->busy});
+      in_calls.cause.io = burst->io;
+      in_calls.cause.io_target = burst->target;
+      ns -= in_calls.ns;
+    }
+    pieces.push_back({cause, ns * (1 - queued)});
     if (queued == 0) return;
-    pieces.push_back({cause, Length(cell) * scale * queued});
+    pieces.push_back({cause, ns * queued});
     pieces.back().cause.route = Route::kPreempted;
   });
 }

@@ -41,12 +41,14 @@ struct Cause {
   int producer = kNoProducer;
   bool awaited = false;  // The batch was not ready: see Step.awaited_input_ns.
   Sight sight = Sight::kNoDevice;
+  Io io = Io::kNone;  // The kind of call that the time was inside.
+  absl::string_view io_target;
 
   bool operator==(const Cause&) const = default;
   template <typename H>
   friend H AbslHashValue(H hash, const Cause& cause) {
     return H::combine(std::move(hash), cause.route, cause.activity, cause.place, cause.profile,
-                      cause.waiter, cause.producer, cause.awaited, cause.sight);
+                      cause.waiter, cause.producer, cause.awaited, cause.sight, cause.io_target);
   }
 };
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 
 namespace stepscope {
 namespace {
@@ -21,12 +22,6 @@ bool OnlyPassesOn(Role role) {
 }
 
 }  // namespace
-
-uint64_t Fingerprint(absl::string_view text, uint64_t seed) {
-  uint64_t hash = 0xcbf2'9ce4'8422'2325 ^ (seed * 0x9e37'79b9'7f4a'7c15);  // FNV-1a
-  for (const char byte : text) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100'0000'01b3;
-  return hash;
-}
 
 const StackFacts& StackReader::Read(StackId stack) {
   const auto [entry, added] = facts_.try_emplace(stack);

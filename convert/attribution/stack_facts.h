@@ -28,9 +28,6 @@ struct StackFacts {
   uint64_t function_fingerprint = 0;
 };
 
-// A hash that is the same in every process and release.
-uint64_t Fingerprint(absl::string_view text, uint64_t seed = 0);
-
 // Interprets each distinct stack once.
 class StackReader {
  public:

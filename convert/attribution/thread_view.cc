@@ -28,6 +28,25 @@ Interval LifetimeOf(const Timeline& timeline, const Track& track) {
   return {process->begin_ns(), process->end_ns() != 0 ? process->end_ns() : kForever};
 }
 
+std::span<const Sample> Within(std::span<const Sample> samples, Interval interval) {
+  const auto first = std::ranges::lower_bound(samples, interval.begin, {}, &Sample::time);
+  return {first, std::ranges::lower_bound(first, samples.end(), interval.end, {}, &Sample::time)};
+}
+
+// Divides `part` into the times that are nearest to each sample.
+void ForEachNearest(std::span<const Sample> samples, Interval part,
+                    absl::FunctionRef<void(const Sample&, Interval)> visit) {
+  size_t i = std::ranges::lower_bound(samples, part.begin, {}, &Sample::time) - samples.begin();
+  for (i -= std::min<size_t>(i, 1); i < samples.size() && !part.empty(); ++i) {
+    const Nanos nearest_until =
+        i + 1 < samples.size() ? std::midpoint(samples[i].time, samples[i + 1].time) : kForever;
+    const Interval cell = part.Intersect({part.begin, nearest_until});
+    if (cell.empty()) continue;
+    visit(samples[i], cell);
+    part.begin = cell.end;
+  }
+}
+
 const Profile& NoProfile() {
   static const Profile& none = *new Profile;
   return none;
@@ -51,7 +70,8 @@ ThreadView::ThreadView(const Timeline& timeline, const Track& track)
     : track_(track),
       traced_(timeline.segment.traced_stacks()),
       stretches_(FindStretches(track.spans, timeline.window(), LifetimeOf(timeline, track),
-                               timeline.DetailWindows())) {
+                               timeline.DetailWindows())),
+      bursts_(FindBursts(track.spans, *timeline.symbols)) {
   const auto extend = [&](Interval seen) { presence_ = presence_.Hull(seen); };
   for (const SpanIndex span : spans().indices()) extend(spans().interval(span));
   if (!track.samples.empty()) extend({track.samples.front().time, track.samples.back().time});
@@ -60,10 +80,11 @@ ThreadView::ThreadView(const Timeline& timeline, const Track& track)
 }
 
 std::span<const Sample> ThreadView::SamplesIn(Interval interval) const {
-  const auto first = std::ranges::lower_bound(track_.samples, interval.begin, {}, &Sample::time);
-  const auto last =
-      std::ranges::lower_bound(first, track_.samples.end(), interval.end, {}, &Sample::time);
-  return {first, last};
+  return Within(track_.samples, interval);
+}
+
+std::span<const Sample> ThreadView::OutsideBursts(Interval interval) const {
+  return Within(bursts_.empty() ? track_.samples : samples_outside_bursts_, interval);
 }
 
 void ThreadView::Describe(const Stretch& stretch, Interval part, ProfileVisitor visit) {
@@ -71,13 +92,37 @@ void ThreadView::Describe(const Stretch& stretch, Interval part, ProfileVisitor 
     visit(ProfileOfOne(stretch.stack, ThreadState::kNative), part);
   } else if (traced_) {
     DescribeTraced(part, visit);
-  } else if (SamplesIn(stretch.interval).empty()) {
-    visit(LikelyProfile(stretch), part);
   } else {
-    ForEachSampledPart(stretch, part, [&](const Sample& sample, Interval cell) {
-      visit(ProfileOfOne(sample.stack, sample.state), cell);
-    });
+    Divide(
+        part, bursts_, &Burst::interval,
+        [&](const Burst& burst, Interval inside) { DescribeBurst(stretch, burst, inside, visit); },
+        [&](Interval outside) { DescribeOutsideBursts(stretch, outside, visit); });
   }
+}
+
+void ThreadView::DescribeBy(std::span<const Sample> samples, Interval part, ProfileVisitor visit) {
+  ForEachNearest(samples, part, [&](const Sample& sample, Interval cell) {
+    visit(ProfileOfOne(sample.stack, sample.state), cell);
+  });
+}
+
+void ThreadView::DescribeOutsideBursts(const Stretch& stretch, Interval part,
+                                       ProfileVisitor visit) {
+  const std::span<const Sample> samples = OutsideBursts(stretch.interval);
+  if (!samples.empty()) return DescribeBy(samples, part, visit);
+  const Profile& likely = LikelyProfile(stretch);
+  const std::span<const Sample> in_bursts = SamplesIn(stretch.interval);
+  if (likely.empty() && !in_bursts.empty()) return DescribeBy(in_bursts, part, visit);
+  visit(likely, part);
+}
+
+void ThreadView::DescribeBurst(const Stretch& stretch, const Burst& burst, Interval part,
+                               ProfileVisitor visit) {
+  const std::span<const Sample> samples = SamplesIn(burst.interval.Intersect(stretch.interval));
+  if (!samples.empty()) return DescribeBy(samples, part, visit);
+  const auto pool = burst_pools_.find({stretch.activity, burst.io, burst.target});
+  if (pool == burst_pools_.end()) return DescribeOutsideBursts(stretch, part, visit);
+  visit(ProfileOf(pool->second), part);
 }
 
 void ThreadView::DescribeTraced(Interval part, ProfileVisitor visit) {
@@ -124,20 +169,6 @@ double ThreadView::QueuedIn(Interval interval) const {
                     static_cast<double>(interval.length()));
 }
 
-void ThreadView::ForEachSampledPart(const Stretch& stretch, Interval part,
-                                    absl::FunctionRef<void(const Sample&, Interval)> visit) const {
-  const std::span<const Sample> samples = SamplesIn(stretch.interval);
-  size_t i = std::ranges::lower_bound(samples, part.begin, {}, &Sample::time) - samples.begin();
-  for (i -= std::min<size_t>(i, 1); i < samples.size() && !part.empty(); ++i) {
-    const Nanos nearest_until =
-        i + 1 < samples.size() ? std::midpoint(samples[i].time, samples[i + 1].time) : kForever;
-    const Interval cell = part.Intersect({part.begin, nearest_until});
-    if (cell.empty()) continue;
-    visit(samples[i], cell);
-    part.begin = cell.end;
-  }
-}
-
 ThreadView::PoolKey ThreadView::KeyOf(const Stretch& stretch) const {
   Place place = stretch.place;
   place.in_detail &= stretch.unexplained();
@@ -146,14 +177,31 @@ ThreadView::PoolKey ThreadView::KeyOf(const Stretch& stretch) const {
 }
 
 void ThreadView::FillPools() {
+  if (!bursts_.empty()) {
+    std::ranges::copy_if(track_.samples, std::back_inserter(samples_outside_bursts_),
+                         [&](const Sample& sample) { return BurstAt(sample.time) == nullptr; });
+  }
   for (const Stretch& stretch : stretches_) {
-    ForEachSampledPart(stretch, stretch.interval, [&](const Sample& sample, Interval cell) {
+    const auto add = [&](const Sample& sample, Interval cell) {
       const Nanos ns = cell.length();
       const std::pair seen(sample.stack, sample.state);
       pools_[KeyOf(stretch)][LengthClassOf(stretch)].weights[seen] += static_cast<double>(ns);
       activity_pools_[stretch.activity].weights[seen] += static_cast<double>(ns);
-    });
+    };
+    ForEachNearest(OutsideBursts(stretch.interval), stretch.interval, add);
+    if (bursts_.empty()) continue;
+    for (const Sample& sample : SamplesIn(stretch.interval)) {
+      if (const Burst* burst = BurstAt(sample.time)) {
+        Pool& pool = burst_pools_[{stretch.activity, burst->io, burst->target}];
+        pool.weights[{sample.stack, sample.state}] += 1;
+      }
+    }
   }
+}
+
+const Burst* ThreadView::BurstAt(Nanos time) const {
+  const auto found = Overlapping(bursts_, {time, time + 1}, &Burst::interval);
+  return found.empty() ? nullptr : &found.front();
 }
 
 // Where a span says what the thread did, any sample of that activity is better than none. Where

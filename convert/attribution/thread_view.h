@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "convert/attribution/bursts.h"
 #include "convert/attribution/stretches.h"
 
 namespace stepscope {
@@ -36,9 +37,12 @@ class ThreadView {
     return Overlapping(stretches_, interval, &Stretch::interval);
   }
   std::span<const Sample> SamplesIn(Interval interval) const;
+  const std::vector<Burst>& bursts() const { return bursts_; }
+  const Burst* BurstAt(Nanos time) const;
 
   // Shares out `part` of `stretch`, in order. Each of the stretch's own samples stands for the time
   // nearest to it. One that no sample fell in gets the profile of like stretches that some did.
+  // Bursts are named by the samples inside bursts, and other time by the others.
   void Describe(const Stretch& stretch, Interval part, ProfileVisitor visit);
 
   // The stack that the stretch spent most time in.
@@ -60,8 +64,11 @@ class ThreadView {
     Profile profile;
   };
 
-  void ForEachSampledPart(const Stretch& stretch, Interval part,
-                          absl::FunctionRef<void(const Sample&, Interval)> visit) const;
+  std::span<const Sample> OutsideBursts(Interval interval) const;
+  void DescribeBy(std::span<const Sample> samples, Interval part, ProfileVisitor visit);
+  void DescribeOutsideBursts(const Stretch& stretch, Interval part, ProfileVisitor visit);
+  void DescribeBurst(const Stretch& stretch, const Burst& burst, Interval part,
+                     ProfileVisitor visit);
   void DescribeTraced(Interval part, ProfileVisitor visit);
   const Profile& ProfileOfOne(StackId stack, ThreadState state);
   PoolKey KeyOf(const Stretch& stretch) const;
@@ -72,10 +79,13 @@ class ThreadView {
   const Track& track_;
   const bool traced_;
   std::vector<Stretch> stretches_;
+  const std::vector<Burst> bursts_;
+  std::vector<Sample> samples_outside_bursts_;
   Interval presence_{kForever, 0};
   std::vector<double> queued_until_;  // For each sample.
   absl::flat_hash_map<PoolKey, std::map<LengthClass, Pool>> pools_;
   std::map<Activity, Pool> activity_pools_;
+  std::map<std::tuple<Activity, Io, absl::string_view>, Pool> burst_pools_;
   std::map<std::pair<StackId, ThreadState>, Profile> single_profiles_;
 };
 

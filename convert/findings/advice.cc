@@ -84,7 +84,9 @@ absl::string_view CheaperInput(Category category) {
   }
 }
 
-std::string AdviseOnInput(const SteadyState& steady, const Culprit& culprit) {
+std::string AdviseOnInput(const SteadyState& steady, const Culprit& culprit,
+                          absl::string_view remedy) {
+  if (remedy.empty()) remedy = CheaperInput(culprit.category);
   if (culprit.category == proto::INPUT_UNOBSERVED &&
       !steady.summary().segment().imported_from().empty()) {
     const bool has_workers =
@@ -97,11 +99,10 @@ std::string AdviseOnInput(const SteadyState& steady, const Culprit& culprit) {
   }
   if (!culprit.producer || !culprit.leads_producer ||
       steady.load(*culprit.producer).batch_ns == 0) {
-    return std::string(CheaperInput(culprit.category));
+    return std::string(remedy);
   }
   return absl::StrCat("A batch takes ", Duration(steady.load(*culprit.producer).batch_ns),
-                      " to make. ", MoreWorkers(steady, *culprit.producer),
-                      CheaperInput(culprit.category));
+                      " to make. ", MoreWorkers(steady, *culprit.producer), remedy);
 }
 
 // Steps between the times that a culprit strikes, going by those with much time in its category.
@@ -165,9 +166,13 @@ std::string AdviseOnEpochStart(const SteadyState& steady, const Culprit& culprit
 
 }  // namespace
 
-std::string Advise(const SteadyState& steady, const Culprit& culprit) {
-  if (const auto advice = AdviseOnTensorFlowOrJax(steady, culprit)) return *advice;
-  if (IsInput(culprit.category)) return AdviseOnInput(steady, culprit);
+std::string Advise(const SteadyState& steady, const Culprit& culprit,
+                   const std::string& io_remedy) {
+  if (const auto advice = AdviseOnTensorFlowOrJax(steady, culprit))
+    return absl::StrCat(io_remedy, " ", *advice);
+  if (IsInput(culprit.category)) return AdviseOnInput(steady, culprit, io_remedy);
+  if (!io_remedy.empty() && culprit.category != proto::CHECKPOINT)
+    return Frequency(steady, culprit) + io_remedy;
   if (const auto advice = AdviseOnDevice(steady, culprit)) return *advice;
   switch (culprit.category) {
     case proto::PREFETCH_STARTUP:

@@ -8,6 +8,6 @@
 namespace stepscope {
 
 // What to do about a culprit, worked out from this run's numbers.
-std::string Advise(const SteadyState& steady, const Culprit& culprit);
+std::string Advise(const SteadyState& steady, const Culprit& culprit, const std::string& io_remedy);
 
 }  // namespace stepscope

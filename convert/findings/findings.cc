@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "convert/findings/advice.h"
 #include "convert/findings/culprits.h"
+#include "convert/findings/io_findings.h"
 #include "convert/findings/kernel_findings.h"
 #include "convert/findings/replay.h"
 #include "convert/findings/wording.h"
@@ -53,14 +54,16 @@ absl::string_view WhyMasked(const SteadyState& steady, const Culprit& culprit) {
          "batches. ";
 }
 
-Report::Finding Describe(const SteadyState& steady, const Culprit& culprit, double held_ns,
-                         double gain_ns) {
+Report::Finding Describe(const SteadyState& steady, const IoSurvey& io, const Culprit& culprit,
+                         double held_ns, double gain_ns) {
   const proto::Summary& summary = steady.summary();
   Report::Finding finding;
   finding.set_category(CategoryName(culprit.category));
   finding.set_rank(summary.segment().rank());
   finding.set_culprit(FullCulpritName(summary, culprit));
-  for (std::string& link : Chain(steady, culprit)) finding.add_chain(std::move(link));
+  const IoDiagnosis diagnosis = DiagnoseIo(steady, io, culprit).value_or(IoDiagnosis{});
+  for (std::string& link : Chain(steady, culprit, diagnosis.link))
+    finding.add_chain(std::move(link));
   finding.set_held_ms(ToMs(held_ns));
   finding.set_share_of_step(std::min(1.0, held_ns / steady.step_ns()));
   finding.set_gain_ms(ToMs(gain_ns));
@@ -68,7 +71,8 @@ Report::Finding Describe(const SteadyState& steady, const Culprit& culprit, doub
   finding.set_gain_is_lower_bound(steady.cores_saturated() && IsInput(culprit.category));
   const absl::string_view caveat = gain_ns < kMasked * held_ns ? WhyMasked(steady, culprit) : "";
   finding.set_advice(Shorten(
-      absl::StripAsciiWhitespace(absl::StrCat(caveat, Advise(steady, culprit))), kMaxAdviceBytes));
+      absl::StripAsciiWhitespace(absl::StrCat(caveat, Advise(steady, culprit, diagnosis.advice))),
+      kMaxAdviceBytes));
   if (!culprit.path.empty()) {
     const proto::Frame& frame = summary.frames(static_cast<int>(culprit.path.back()));
     finding.set_file(frame.file());
@@ -79,7 +83,7 @@ Report::Finding Describe(const SteadyState& steady, const Culprit& culprit, doub
 
 }  // namespace
 
-std::vector<Report::Finding> FindBottlenecks(const SteadyState& steady) {
+std::vector<Report::Finding> FindBottlenecks(const SteadyState& steady, const IoSurvey& io) {
   const proto::PhaseTotals& totals = steady.totals();
   if (totals.duration_ns() <= 0) return {};
   const double smallest_ns = kSmallestFinding * steady.step_ns();
@@ -95,16 +99,17 @@ std::vector<Report::Finding> FindBottlenecks(const SteadyState& steady) {
   std::vector<Report::Finding> findings;
   for (const Culprit& culprit : culprits) {
     findings.push_back(
-        Describe(steady, culprit, steady.PerStep(culprit.ns),
+        Describe(steady, io, culprit, steady.PerStep(culprit.ns),
                  std::min(gain_ns(Without(steady, culprit)), MostGainNs(steady, culprit))));
   }
   for (const proto::Sync& sync : steady.device().syncs()) {
     const double stall_ns = steady.PerDeviceStep(sync.stall_ns());
     if (stall_ns < smallest_ns) continue;
     findings.push_back(
-        Describe(steady, finder.Of(sync), stall_ns, gain_ns({.overlapped_ns = stall_ns})));
+        Describe(steady, io, finder.Of(sync), stall_ns, gain_ns({.overlapped_ns = stall_ns})));
   }
   std::ranges::move(FindSlowKernels(steady, smallest_ns), std::back_inserter(findings));
+  std::ranges::move(FindBadSharing(steady, io), std::back_inserter(findings));
   std::ranges::stable_sort(findings, std::greater(), &Report::Finding::gain_ms);
   return findings;
 }

@@ -136,7 +136,8 @@ std::string FullCulpritName(const proto::Summary& summary, const Culprit& culpri
   return absl::StrCat(name, " from ", FrameName(summary, *culprit.caller));
 }
 
-std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit) {
+std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit,
+                               const std::string& last_link) {
   const proto::Summary& summary = steady.summary();
   std::vector<std::string> chain;
   const auto add = [&](const std::string& link) {
@@ -156,6 +157,7 @@ std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit
     add(mechanism.empty() && culprit.library_call ? FrameName(summary, *culprit.library_call)
                                                   : mechanism);
   }
+  add(last_link);
   // Keeps where the path starts and what it comes to.
   while (chain.size() > kMaxLinks) chain.erase(chain.begin() + frames_start + 1);
   return chain;

@@ -19,6 +19,7 @@ std::string CulpritName(const proto::Summary& summary, const Culprit& culprit);
 std::string FullCulpritName(const proto::Summary& summary, const Culprit& culprit);
 
 // At most eight links, from the symptom to the cause.
-std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit);
+std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit,
+                               const std::string& last_link);
 
 }  // namespace stepscope

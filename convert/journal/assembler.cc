@@ -25,6 +25,8 @@ class Assembler::Sink final : public RecordSink {
   void OnBegin(Nanos time, SpanName name, Spans::Attributes attributes) override {
     assembler_.ops_seen_ += name.kind == SpanKind::kOp ? 1 : 0;
     process_.has_compiled |= name.kind == SpanKind::kCompile;
+    if (name.kind == SpanKind::kLoaderStart && !thread_->IsInside(name.kind))
+      process_.StartEpoch(time);
     thread_->Begin(Seen(time), name, attributes);
   }
 
@@ -88,6 +90,22 @@ class Assembler::Sink final : public RecordSink {
     if (end.wait_status != journal::kUnknownStatus) facts.set_wait_status(end.wait_status);
   }
 
+  void OnChildEnd(const journal::ChildEndBody& end) override {
+    if (PendingProcess* child = assembler_.FindPid(end.pid))
+      child->facts.set_wait_status(end.wait_status);
+  }
+
+  void OnStorage(const journal::StorageBody& storage) override {
+    proto::Process& facts = assembler_.Process(storage.serial).facts;
+    facts.set_storage_read_bytes(storage.read_bytes);
+    facts.set_major_faults(storage.major_faults);
+  }
+
+  void OnIo(const IoTarget& target, const IoCall& call) override {
+    Seen(call.interval.end);
+    process_.io.Add(target, call, assembler_.io_settings_, *thread_, *assembler_.symbols_);
+  }
+
  private:
   Nanos Seen(Nanos time) {
     assembler_.latest_event_ = std::max(assembler_.latest_event_, time);
@@ -99,7 +117,18 @@ class Assembler::Sink final : public RecordSink {
   PendingThread* thread_ = nullptr;
 };
 
-void Assembler::Drain() {
+// A process that has changed its rank has several, of which the furthest counts.
+void Assembler::Resume(const proto::Bookmark& bookmark) {
+  const auto progress = [](const proto::Bookmark& mark) {
+    uint64_t words = 0;
+    for (const auto& [sequence, read] : mark.words()) words += read;
+    return std::tuple(mark.chunks(), -static_cast<int64_t>(mark.words().size()), words);
+  };
+  proto::Bookmark& known = resumed_[bookmark.serial()];
+  if (progress(bookmark) >= progress(known)) known = bookmark;
+}
+
+void Assembler::Drain(bool last) {
   for (JournalHeader& header : folder_.TakeNew()) Adopt(std::move(header));
   // A process that is known to have ended before this reading has nothing more to write after it.
   std::vector<uint32_t> still_live;
@@ -119,13 +148,24 @@ void Assembler::Drain() {
   any_tracer_running_ = false;
   each_reader([&](PendingProcess& process, JournalReader& reader) {
     Sink sink(*this, process);
-    reader.Read(clock_, *symbols_, sink);
+    reader.Read(clock_, *symbols_, sink, last || process.ended());
     ops_seen_ += process.traces.ReadEnded(symbols_, process);
     any_tracer_running_ |= !process.ended() && process.traces.open_since() != kForever;
     any_device_used_ |= process.devices.used();
     if (!reader.damage().empty()) process.warnings.insert(symbols_->Intern(reader.damage()));
   });
+  SettleReads();
   live_ = std::move(still_live);
+}
+
+// A worker's epochs are its owner's.
+void Assembler::SettleReads() {
+  for (const uint32_t serial : live_) {
+    PendingProcess& process = Process(serial);
+    if (!process.reader || !process.io.has_unsettled()) continue;
+    const PendingProcess* owner = FindPid(journal::Load(process.reader->header()->owner_pid));
+    process.io.Settle((owner != nullptr ? *owner : process).epoch_starts, serial, io_settings_);
+  }
 }
 
 std::map<int, Assembler::Processes> Assembler::Ranks() {
@@ -159,7 +199,7 @@ Timeline Assembler::Cut(const Processes& processes, Interval window) {
   for (PendingProcess* process : processes) {
     ordinals.merge(process->devices.Ordinals());
     if (process->ended() && process->facts.end_ns() <= window.end) process->Conclude();
-    process->CutInto(timeline, clock_);
+    process->CutInto(timeline, clock_, io_settings_);
     add_warnings(*process);
   }
   if (timeline.has_device()) AddGpuReadings(gpu_readings_, ordinals, timeline);
@@ -179,6 +219,7 @@ void Assembler::Release(const std::map<int, Nanos>& saved_until) {
       if (process->ended() && process->facts.end_ns() <= until) {
         unlink(process->reader->header().path().c_str());
         std::erase(live_, serial);
+        if (FindPid(process->facts.pid()) == process) serial_of_pid_.erase(process->facts.pid());
         processes_.erase(serial);
       } else {
         process->reader->ReleaseBefore(until);
@@ -186,6 +227,8 @@ void Assembler::Release(const std::map<int, Nanos>& saved_until) {
     }
   }
   if (auto& reader = Process(journal::kLauncherSerial).reader) {
+    proto::Bookmark unused;  // It holds no file calls.
+    reader->Tell(unused);
     reader->ReleaseBefore(all_saved_until);
   }
   clock_.ForgetBefore(all_saved_until);
@@ -221,6 +264,11 @@ PendingProcess& Assembler::Process(uint32_t serial) {
   return entry->second;
 }
 
+PendingProcess* Assembler::FindPid(uint32_t pid) {
+  const auto found = serial_of_pid_.find(pid);
+  return found != serial_of_pid_.end() ? &Process(found->second) : nullptr;
+}
+
 TextId Assembler::Demangled(TextId name) {
   const auto [entry, added] = demangled_.try_emplace(name, name);
   if (added) entry->second = symbols_->Intern(Demangle(symbols_->text(name)));
@@ -235,7 +283,13 @@ void Assembler::Adopt(JournalHeader header) {
   process.facts.set_begin_ns(clock_.ToUnix(header->opened.ticks));
   process.facts.set_command(
       ValidUtf8({header->command, strnlen(header->command, sizeof header->command)}));
+  serial_of_pid_[header->pid] = serial;
   process.reader.emplace(std::move(header));
+  if (auto resumed = resumed_.extract(serial)) {
+    const auto& starts = resumed.mapped().epoch_starts_ns();
+    process.epoch_starts.assign(starts.begin(), starts.end());
+    process.reader->Resume(std::move(resumed.mapped()));
+  }
   live_.push_back(serial);
 }
 

@@ -17,11 +17,17 @@ namespace stepscope {
 // Joins the journals of one host's processes, and cuts them into a Timeline for each rank.
 class Assembler {
  public:
-  explicit Assembler(JournalFolder folder)
-      : folder_(std::move(folder)), clock_(folder_.control()) {}
+  Assembler(JournalFolder folder, IoSettings io_settings)
+      : folder_(std::move(folder)),
+        io_settings_(std::move(io_settings)),
+        clock_(folder_.control()) {}
 
-  // Reads all that has been committed since the last call.
-  void Drain();
+  // Before the first Drain(). The file calls up to there are not counted again.
+  void Resume(const proto::Bookmark& bookmark);
+
+  // Reads all that has been committed since the last call. If it is the `last`, that includes runs
+  // of calls which may still grow.
+  void Drain(bool last = false);
 
   ClockMap& clock() { return clock_; }
   Nanos launched() const { return clock_.ToUnix(folder_.control().launched.ticks); }
@@ -55,13 +61,18 @@ class Assembler {
   class Sink;
 
   PendingProcess& Process(uint32_t serial);
+  PendingProcess* FindPid(uint32_t pid);
   void Adopt(JournalHeader header);
+  void SettleReads();
   TextId Demangled(TextId name);
 
   JournalFolder folder_;
+  const IoSettings io_settings_;
   ClockMap clock_;
   std::shared_ptr<Symbols> symbols_ = std::make_shared<Symbols>();
   std::map<uint32_t, PendingProcess> processes_;
+  absl::flat_hash_map<uint32_t, uint32_t> serial_of_pid_;  // The latest.
+  std::map<uint32_t, proto::Bookmark> resumed_;
   // Those whose journals may still grow.
   std::vector<uint32_t> live_;
   Nanos latest_event_ = 0;

@@ -60,14 +60,27 @@ bool Take(Words& words, Body& body) {
   return true;
 }
 
+template <typename Body, typename Receiver>
+bool Deliver(Words words, Receiver receive) {
+  Body body{};
+  if (!Take(words, body)) return false;
+  receive(body);
+  return true;
+}
+
 }  // namespace
 
 // Decodes the records of one chunk. Its methods return false for a record that makes no sense.
 class JournalReader::Decoder {
  public:
   Decoder(OpenChunk& chunk, std::vector<SpanName>& names, const ClockMap& clock, Symbols& symbols,
-          RecordSink& sink)
-      : chunk_(chunk), names_(names), clock_(clock), symbols_(symbols), sink_(sink) {}
+          RecordSink& sink, size_t counted_words)
+      : chunk_(chunk),
+        names_(names),
+        clock_(clock),
+        symbols_(symbols),
+        sink_(sink),
+        counted_words_(counted_words) {}
 
   bool Decode(RecordHeader record, Words body) {
     switch (record.type) {
@@ -88,30 +101,28 @@ class JournalReader::Decoder {
       }
       case RecordType::kActivity:
         return DeliverActivity(record, body);
-      case RecordType::kDevice: {
-        journal::DeviceBody device{};
-        if (record.name >= names_.size() || !Take(body, device)) return false;
-        sink_.OnDevice(names_[record.name].text, device);
-        return true;
-      }
-      case RecordType::kResident: {
-        journal::ResidentBody resident{};
-        if (!Take(body, resident)) return false;
-        sink_.OnResident(TimeOf(record), resident);
-        return true;
-      }
-      case RecordType::kProcessEnd: {
-        journal::ProcessEndBody end{};
-        if (!Take(body, end)) return false;
-        sink_.OnProcessEnd(TimeOf(record), end);
-        return true;
-      }
-      case RecordType::kLoss: {
-        journal::Ticks since{};
-        if (!Take(body, since)) return false;
-        sink_.OnLoss({clock_.ToUnix(since), TimeOf(record)});
-        return true;
-      }
+      case RecordType::kDevice:
+        return record.name < names_.size() &&
+               Deliver<journal::DeviceBody>(
+                   body, [&](auto device) { sink_.OnDevice(names_[record.name].text, device); });
+      case RecordType::kResident:
+        return Deliver<journal::ResidentBody>(
+            body, [&](auto resident) { sink_.OnResident(TimeOf(record), resident); });
+      case RecordType::kStorage:
+        return Deliver<journal::StorageBody>(body, [&](auto storage) { sink_.OnStorage(storage); });
+      case RecordType::kProcessEnd:
+        return Deliver<journal::ProcessEndBody>(
+            body, [&](auto end) { sink_.OnProcessEnd(TimeOf(record), end); });
+      case RecordType::kChildEnd:
+        return Deliver<journal::ChildEndBody>(body, [&](auto end) { sink_.OnChildEnd(end); });
+      case RecordType::kLoss:
+        return Deliver<journal::Ticks>(
+            body, [&](auto since) { sink_.OnLoss({clock_.ToUnix(since), TimeOf(record)}); });
+      case RecordType::kTarget:
+        return DefineTarget(record.name, body);
+      case RecordType::kCall:
+      case RecordType::kTransfer:
+        return DeliverIo(record, body);
       case RecordType::kThreadEnd:
         sink_.OnThreadEnd();
         [[fallthrough]];
@@ -136,6 +147,45 @@ class JournalReader::Decoder {
     if (id >= names_.size()) names_.resize(id + 1);
     names_[id] = {name.kind,
                   symbols_.Intern({reinterpret_cast<const char*>(body.data()), name.size_bytes})};
+    return true;
+  }
+
+  bool DefineTarget(journal::NameId slot, Words body) {
+    journal::TargetBody target{};
+    if (slot >= journal::kTargetSlots || !Take(body, target) ||
+        target.size_bytes > body.size_bytes() || target.kind > journal::TargetKind::kSocket) {
+      return false;
+    }
+    if (slot >= chunk_.targets.size()) chunk_.targets.resize(slot + 1);
+    chunk_.targets[slot] =
+        IoTarget::Of(target.kind, {reinterpret_cast<const char*>(body.data()), target.size_bytes});
+    return true;
+  }
+
+  bool DeliverIo(RecordHeader record, Words body) {
+    const auto [slot, op] = std::bit_cast<journal::CallName>(record.name);
+    journal::TransferBody run{.amount = {.calls = 1}};
+    const bool is_run = record.type == RecordType::kTransfer;
+    if (!(is_run ? Take(body, run) : Take(body, run.call)) || slot >= chunk_.targets.size() ||
+        op > journal::FileOp::kFailed || run.amount.calls == 0) {
+      return false;
+    }
+    const Nanos end = TimeOf(record);
+    if (chunk_.next_word < counted_words_) return true;
+    const Nanos begin =
+        clock_.ToUnix(journal::Ticks{chunk_.time_base + record.tick_offset - run.call.busy_ticks});
+    IoCall call{.op = op,
+                .interval = {begin, end},
+                .busy_ns = Interval{begin, end}.length(),
+                .calls = run.amount.calls,
+                .sequential_calls = run.amount.calls - (run.sequential != 0 ? 0U : 1U),
+                .offset = run.offset,
+                .bytes = run.amount.bytes,
+                .in_detail = run.call.in_detail != 0};
+    // No run lasts a second beyond its first call, which keeps a damaged one from the future.
+    if (call.calls > 1)
+      call.interval = {clock_.ToUnix(run.began), std::min(clock_.ToUnix(run.ended), end + kSecond)};
+    sink_.OnIo(chunk_.targets[slot], call);
     return true;
   }
 
@@ -205,6 +255,7 @@ class JournalReader::Decoder {
   const ClockMap& clock_;
   Symbols& symbols_;
   RecordSink& sink_;
+  const size_t counted_words_;
   std::array<AttributeWord, kAttributeNames.size()> attributes_;
 };
 
@@ -256,6 +307,7 @@ uint64_t JournalReader::ScanRange(const Scanning& scan, Extent range) {
       open_.push_back({extent, header.sequence, std::move(mapping), sizeof header / kWordBytes,
                        static_cast<uint64_t>(header.opened.ticks)});
       ++chunks_found_;
+      next_sequence_ = std::max(next_sequence_, header.sequence + 1);
     }
     if (offset > covered) gaps_.push_back({covered, offset - covered});
     covered = offset += header.size_bytes;
@@ -263,18 +315,25 @@ uint64_t JournalReader::ScanRange(const Scanning& scan, Extent range) {
   return covered;
 }
 
-void JournalReader::Read(const ClockMap& clock, Symbols& symbols, RecordSink& sink) {
+void JournalReader::Read(const ClockMap& clock, Symbols& symbols, RecordSink& sink, bool last) {
   for (OpenChunk& chunk : open_) {
     const absl::string_view bytes = chunk.mapping.bytes();
     const Words words(reinterpret_cast<const uint64_t*>(bytes.data()), bytes.size() / kWordBytes);
+    const auto word_at = [&](size_t at) {
+      return at < words.size() ? journal::Load(words[at]) : 0;
+    };
     const auto committed = [&] {
-      return chunk.next_word < words.size() ? journal::Load(words[chunk.next_word]) : 0;
+      const uint64_t word = word_at(chunk.next_word);
+      const auto record = std::bit_cast<RecordHeader>(word);
+      const bool may_grow = record.type == RecordType::kTransfer && !last &&
+                            word_at(chunk.next_word + 1 + record.body_words) == 0;
+      return may_grow ? 0 : word;
     };
     if (committed() == 0) continue;
     const ChunkHeader& header = HeaderOf(chunk.mapping);
     sink.OnThread(header.tid,
                   {header.thread_name, strnlen(header.thread_name, sizeof header.thread_name)});
-    Decoder decoder(chunk, names_, clock, symbols, sink);
+    Decoder decoder(chunk, names_, clock, symbols, sink, CountedWords(chunk.sequence));
     for (uint64_t word = 0; !chunk.finished && (word = committed()) != 0;) {
       const auto record = std::bit_cast<RecordHeader>(word);
       const Words rest = words.subspan(chunk.next_word + 1);
@@ -293,9 +352,22 @@ void JournalReader::Read(const ClockMap& clock, Symbols& symbols, RecordSink& si
   std::erase_if(open_, [](const OpenChunk& chunk) { return chunk.finished; });
 }
 
+void JournalReader::Tell(proto::Bookmark& bookmark) {
+  bookmark.set_chunks(next_sequence_);
+  for (const OpenChunk& chunk : open_)
+    (*bookmark.mutable_words())[chunk.sequence] = chunk.next_word;
+  for (FinishedChunk& chunk : finished_) chunk.bookmarked = true;
+}
+
+size_t JournalReader::CountedWords(uint64_t sequence) const {
+  if (sequence >= resumed_.chunks()) return 0;
+  const auto partly = resumed_.words().find(sequence);
+  return partly != resumed_.words().end() ? partly->second : SIZE_MAX;
+}
+
 void JournalReader::ReleaseBefore(Nanos time) {
   std::erase_if(finished_, [&](const FinishedChunk& chunk) {
-    if (chunk.last_time >= time) return false;
+    if (chunk.last_time >= time || !chunk.bookmarked) return false;
     if (ReleaseChunk(header_.path(), chunk.extent.offset, chunk.extent.size) ==
         Released::kForReuse) {
       gaps_.push_back(chunk.extent);

@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "convert/journal/clock_map.h"
+#include "convert/journal/io_call.h"
 #include "convert/journal/journal_folder.h"
 #include "convert/timeline/spans.h"
 #include "convert/timeline/symbols.h"
@@ -40,6 +41,9 @@ class RecordSink {
   virtual void OnThreadEnd() = 0;
   virtual void OnSample(Nanos time, const journal::SampleBody& sample, StackId stack) = 0;
   virtual void OnProcessEnd(Nanos time, const journal::ProcessEndBody& end) = 0;
+  virtual void OnIo(const IoTarget& target, const IoCall& call) = 0;
+  virtual void OnChildEnd(const journal::ChildEndBody& end) = 0;
+  virtual void OnStorage(const journal::StorageBody& storage) = 0;
 };
 
 // Reads one journal bit by bit while its process writes it. It trusts nothing in the file: damage
@@ -50,9 +54,14 @@ class JournalReader {
 
   // Finds the chunks that have appeared, and gives their anchors to `clock`.
   void Scan(ClockMap& clock);
-  // Delivers what has been committed to the chunks found so far, each record once.
-  void Read(const ClockMap& clock, Symbols& symbols, RecordSink& sink);
-  // Gives back the full chunks that hold nothing from `time` on.
+  // Delivers what has been committed to the chunks found so far, each record once. A run of calls
+  // that may still grow is held back, unless this is the `last` reading.
+  void Read(const ClockMap& clock, Symbols& symbols, RecordSink& sink, bool last = false);
+  // Says how far the reading has come. A later reader that resumes from there gives only the file
+  // calls beyond it, and all other records.
+  void Tell(proto::Bookmark& bookmark);
+  void Resume(proto::Bookmark bookmark) { resumed_ = std::move(bookmark); }
+  // Gives back the full chunks that hold nothing from `time` on, nor beyond the last bookmark.
   void ReleaseBefore(Nanos time);
 
   const JournalHeader& header() const { return header_; }
@@ -72,10 +81,12 @@ class JournalReader {
     uint64_t time_base;
     Nanos last_time = 0;
     bool finished = false;
+    std::vector<IoTarget> targets;
   };
   struct FinishedChunk {
     Extent extent;
     Nanos last_time;
+    bool bookmarked = false;
   };
   class Decoder;
 
@@ -88,11 +99,14 @@ class JournalReader {
 
   // Returns the end of the last chunk found in `range`, and notes the gaps before that.
   uint64_t ScanRange(const Scanning& scan, Extent range);
+  size_t CountedWords(uint64_t sequence) const;
   void NoteDamage(absl::string_view what, uint64_t offset);
 
   JournalHeader header_;
   uint64_t scanned_ = journal::kPageBytes;
   uint64_t chunks_found_ = 0;
+  uint64_t next_sequence_ = 0;
+  proto::Bookmark resumed_;
   std::vector<Extent> gaps_;  // Where a thread may be about to write a chunk's header.
   std::vector<OpenChunk> open_;
   std::deque<FinishedChunk> finished_;

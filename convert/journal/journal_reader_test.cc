@@ -43,6 +43,9 @@ class Counter : public RecordSink {
     stacks.push_back(stack);
   }
   void OnProcessEnd(Nanos, const journal::ProcessEndBody&) override {}
+  void OnIo(const IoTarget&, const IoCall&) override {}
+  void OnChildEnd(const journal::ChildEndBody&) override {}
+  void OnStorage(const journal::StorageBody&) override {}
 
   bool CountsUp() const {
     return std::ranges::all_of(numbers, [](const auto& thread) {

@@ -16,6 +16,7 @@ constexpr Nanos kTimeToHook = 500 * kMillisecond;
 void UpdateFromHeader(proto::Process& facts, const journal::FileHeader& header, Nanos now) {
   facts.set_owner_pid(journal::Load(header.owner_pid));
   facts.set_lost_records(journal::Load(header.lost_records));
+  facts.set_skipped_calls(journal::Load(header.skipped_calls));
   if (facts.lost_records() > 0) {
     facts.set_loss_cause(std::strerror(journal::Load(header.loss_errno)));
   }
@@ -93,7 +94,14 @@ void PendingProcess::Conclude() {
   traces.Abandon(facts.end_ns());
 }
 
-void PendingProcess::CutInto(Timeline& timeline, const ClockMap& clock) {
+// An earlier collector may have seen it, at a slightly other time.
+void PendingProcess::StartEpoch(Nanos time) {
+  const bool is_new = epoch_starts.empty() || time > epoch_starts.back() + 200 * kMicrosecond;
+  if (is_new && epoch_starts.size() <= ReadRanges::kLastEpoch) epoch_starts.push_back(time);
+}
+
+void PendingProcess::CutInto(Timeline& timeline, const ClockMap& clock,
+                             const IoSettings& io_settings) {
   const Interval window = timeline.window();
   if (!reader || facts.begin_ns() > window.end) return;
   const journal::FileHeader& header = *reader->header();
@@ -117,6 +125,11 @@ void PendingProcess::CutInto(Timeline& timeline, const ClockMap& clock) {
   std::erase_if(detail, [&](Interval whole) { return whole.end <= window.end; });
   devices.CutInto(facts.serial(), timeline);
   traces.CutInto(timeline);
+  io.CutInto(timeline.segment, io_settings);
+  proto::Bookmark& bookmark = *timeline.segment.add_bookmarks();
+  bookmark.set_serial(facts.serial());
+  bookmark.mutable_epoch_starts_ns()->Add(epoch_starts.begin(), epoch_starts.end());
+  reader->Tell(bookmark);
   if (const uint32_t framework = journal::Load(header.framework);
       framework != proto::PYTORCH && proto::Framework_IsValid(static_cast<int>(framework))) {
     timeline.segment.set_framework(static_cast<proto::Framework>(framework));

@@ -9,6 +9,7 @@
 
 #include "convert/journal/journal_reader.h"
 #include "convert/journal/pending_devices.h"
+#include "convert/journal/pending_io.h"
 #include "convert/journal/pending_thread.h"
 #include "convert/journal/pending_traces.h"
 
@@ -23,7 +24,8 @@ struct PendingProcess {
   // Ends its open spans and its detail window, once the process itself has ended.
   void Conclude();
   // Moves its events before `timeline`'s end there.
-  void CutInto(Timeline& timeline, const ClockMap& clock);
+  void CutInto(Timeline& timeline, const ClockMap& clock, const IoSettings& io_settings);
+  void StartEpoch(Nanos time);
 
   bool ended() const { return facts.end_ns() != 0; }
 
@@ -34,6 +36,8 @@ struct PendingProcess {
   PendingDevices devices;
   Nanos device_pending_since = kForever;  // From then on, their records may not have been read.
   PendingTraces traces;
+  PendingIo io;
+  std::vector<Nanos> epoch_starts;  // Of its own loaders, as far as ranges are kept.
   std::vector<Reading> resident;
   Nanos cut_until = 0;
   std::vector<Interval> detail;

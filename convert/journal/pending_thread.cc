@@ -14,11 +14,13 @@ constexpr size_t kMaxOpenSpans = 512;
 }  // namespace
 
 void PendingThread::Begin(Nanos time, SpanName name, Spans::Attributes attributes) {
+  io_.EndBurst(late_);
   if (open_.size() == kMaxOpenSpans) Interrupt(time);
   open_.push_back(track_.spans.Add(name.kind, name.text, {InOrder(time), kForever}, attributes));
 }
 
 void PendingThread::End(Nanos time, SpanName name, Spans::Attributes attributes) {
+  io_.EndBurst(late_);
   Spans& spans = track_.spans;
   for (size_t depth = open_.size(); depth-- > 0;) {
     const SpanIndex span = open_[depth];
@@ -28,6 +30,19 @@ void PendingThread::End(Nanos time, SpanName name, Spans::Attributes attributes)
     spans.AddAttributes(span, attributes);
     open_.pop_back();
     return;
+  }
+}
+
+bool PendingThread::IsInside(SpanKind kind) const {
+  return std::ranges::any_of(open_,
+                             [&](SpanIndex span) { return track_.spans.kind(span) == kind; });
+}
+
+void PendingThread::AddIo(SpanName name, const IoCall& call, bool single) {
+  if (single) {
+    io_.AddSingle(name.kind, name.text, call, late_);
+  } else {
+    io_.AddToBurst(name.kind, name.text, call, late_);
   }
 }
 
@@ -77,6 +92,7 @@ Track PendingThread::Cut(Interval window) {
   for (const SpanIndex span : track_.spans.indices()) {
     if (track_.spans.interval(span).end == kForever) open_.push_back(span);
   }
+  io_.EndBurst(late_);
   if (late_.size() > 0) {
     CutSpans(late_, window, cut.spans);
     cut.spans.Sort();

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "convert/journal/io_spans.h"
 #include "convert/journal/journal_reader.h"
 #include "convert/timeline/timeline.h"
 
@@ -16,6 +17,8 @@ class PendingThread {
   void Instant(Nanos time, SpanName name, Spans::Attributes attributes = {});
   // Of the innermost open span.
   void SetCaller(StackId stack);
+  bool IsInside(SpanKind kind) const;
+  void AddIo(SpanName name, const IoCall& call, bool single);
   // For spans that are reported after their end, in any order.
   Spans& late() { return late_; }
   // Says of the opaque spans inside `window` that a framework's tracer has seen into them.
@@ -40,6 +43,7 @@ class PendingThread {
 
   Track track_;
   Spans late_;
+  IoSpans io_;
   std::vector<SpanIndex> open_;
   Nanos latest_ = 0;
 };

@@ -6,7 +6,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "convert/recording/layout.h"
+#include "convert/recording/load.h"
 #include "convert/recording/trace_files.h"
+#include "convert/report/render_csv.h"
 #include "convert/xplane/xplane_writer.h"
 
 namespace stepscope {
@@ -91,6 +93,24 @@ absl::StatusOr<Exported> ExportXPlanes(std::span<const Path> paths, const std::s
   Exporter exporter(std::filesystem::absolute(output, error));
   for (const Path& path : paths) RETURN_IF_ERROR(exporter.AddPath(path, run));
   return exporter.Finish();
+}
+
+absl::StatusOr<Exported> ExportCsv(std::span<const Path> paths, const std::string& run,
+                                   const Path& output) {
+  Exported exported{{output / "steps.csv", output / "files.csv", output / "kernels.csv"}};
+  for (const Path& file : exported.files) {
+    if (Exists(file)) return FileError("write", file, EEXIST);
+  }
+  ASSIGN_OR_RETURN(summary, Load(paths, run));
+  const std::shared_ptr<const IoAccounts> io = summary.io;
+  const Report report = BuildReport(std::move(summary));
+  RETURN_IF_ERROR(WriteFileAtomically(exported.files[0], RenderStepsCsv(report)));
+  RETURN_IF_ERROR(WriteFileAtomically(exported.files[1], RenderFilesCsv(io->files)));
+  RETURN_IF_ERROR(WriteFileAtomically(exported.files[2], RenderKernelsCsv(report)));
+  exported.warnings.assign(report.warnings().begin(), report.warnings().end());
+  if (!report.step_buckets().empty())
+    exported.warnings.emplace_back("The oldest steps are kept only as sums, and have no rows.");
+  return exported;
 }
 
 }  // namespace stepscope

@@ -19,4 +19,8 @@ struct Exported {
 absl::StatusOr<Exported> ExportXPlanes(std::span<const Path> paths, const std::string& run,
                                        const Path& output);
 
+// Writes the tables of steps, files and kernels into the folder `output`. Nothing is overwritten.
+absl::StatusOr<Exported> ExportCsv(std::span<const Path> paths, const std::string& run,
+                                   const Path& output);
+
 }  // namespace stepscope

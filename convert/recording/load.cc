@@ -46,7 +46,6 @@ absl::Status MergeJournals(const RunFolder& run, RunMerger& merger) {
   ASSIGN_OR_RETURN(journals, JournalFolder::Open(run.journals()));
   Segmenter segmenter(run, std::move(journals), {});
   for (const proto::Segment& segment : merger.LatestSegments()) segmenter.ResumeAfter(segment);
-  segmenter.assembler().Drain();
   absl::Status status;
   segmenter.CutRest([&](FinishedSegment& segment) {
     status.Update(merger.Add(std::move(segment.summary)));
@@ -57,9 +56,8 @@ absl::Status MergeJournals(const RunFolder& run, RunMerger& merger) {
   return status;
 }
 
-absl::StatusOr<RunSummary> LoadRun(const Path& folder) {
+absl::StatusOr<RunSummary> LoadRun(const Path& folder, RunMerger merger) {
   ASSIGN_OR_RETURN(run, RunFolder::Open(folder));
-  RunMerger merger;
   absl::Status first_error;
   const auto tolerate = [&](const absl::Status& status) {
     if (!status.ok())
@@ -126,7 +124,8 @@ void RankByHost(std::vector<FileSummary>& files) {
   }
 }
 
-absl::StatusOr<RunSummary> MergeFiles(std::vector<FileSummary> files, std::string run) {
+absl::StatusOr<RunSummary> MergeFiles(std::vector<FileSummary> files, std::string run,
+                                      RunMerger merger) {
   // Old traces have no date, and their runs are named after it.
   std::ranges::stable_sort(files, {}, [](const FileSummary& entry) {
     constexpr Nanos kEarliestDate = 1'000'000'000 * kSecond;
@@ -136,7 +135,6 @@ absl::StatusOr<RunSummary> MergeFiles(std::vector<FileSummary> files, std::strin
   });
   if (run.empty()) run = files.back().summary.segment().run();
   const Path first = files.front().file;
-  RunMerger merger;
   std::erase_if(files, [&](const FileSummary& entry) {
     const std::string& its_run = entry.summary.segment().run();
     if (its_run != run)
@@ -181,7 +179,7 @@ absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& 
     const std::vector<Path> runs = RunFolder::List(path);
     if (!runs.empty()) {
       ASSIGN_OR_RETURN(folder, RunFolder::Choose(path, runs, run));
-      ASSIGN_OR_RETURN(part, LoadRun(folder));
+      ASSIGN_OR_RETURN(part, LoadRun(folder, RunMerger(whole.io)));
       for (const Path& other : runs) {
         if (other != folder) part.run.add_other_runs(ValidUtf8(other.filename().string()));
       }
@@ -202,7 +200,7 @@ absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& 
   }
   if (!files.empty()) {
     const Path first = files.front().file;
-    ASSIGN_OR_RETURN(part, MergeFiles(std::move(files), run));
+    ASSIGN_OR_RETURN(part, MergeFiles(std::move(files), run, RunMerger(whole.io)));
     RETURN_IF_ERROR(AddRanks(std::move(part), first, whole));
   }
   if (whole.ranks.empty()) return first_error;

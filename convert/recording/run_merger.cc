@@ -14,9 +14,15 @@ absl::Status RunMerger::Add(proto::Summary summary) {
     return absl::InvalidArgumentError(
         absl::StrCat("segment ", number, " of rank ", rank, " is given twice"));
   }
+  const auto packed_io = std::exchange(*summary.mutable_segment()->mutable_io(), {});
   if (absl::Status status = entry->second.Add(std::move(summary)); !status.ok()) {
     if (added) ranks_.erase(entry);
     return status;
+  }
+  for (const std::string& packed : packed_io) {
+    if (const absl::Status status = io_->AddPacked(packed, rank); !status.ok())
+      Warn(absl::StrCat("Segment ", number, " of rank ", rank,
+                        " counts too little: ", status.message(), "."));
   }
   if (number > expected) {
     Warn(absl::StrCat("Rank ", rank, " lacks ",
@@ -34,7 +40,7 @@ std::vector<proto::Segment> RunMerger::LatestSegments() const {
 }
 
 RunSummary RunMerger::Finish(const proto::Manifest& manifest) const {
-  RunSummary summary{.warnings = warnings_};
+  RunSummary summary{.warnings = warnings_, .io = io_};
   for (const auto& [rank, merger] : ranks_) {
     const proto::Segment& latest = summary.ranks.emplace_back(merger.merged()).segment();
     if (!latest.last()) {

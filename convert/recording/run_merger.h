@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,10 @@ namespace stepscope {
 // Merges the summaries of all ranks of one run. Those of each rank come in order.
 class RunMerger {
  public:
+  // Several may share `io`.
+  explicit RunMerger(std::shared_ptr<IoAccounts> io = std::make_shared<IoAccounts>())
+      : io_(std::move(io)) {}
+
   // Warns if segments before this one are missing.
   absl::Status Add(proto::Summary summary);
   void Warn(std::string warning) { warnings_.push_back(std::move(warning)); }
@@ -23,6 +28,7 @@ class RunMerger {
   RunSummary Finish(const proto::Manifest& manifest) const;
 
  private:
+  std::shared_ptr<IoAccounts> io_;
   std::map<int, SummaryMerger> ranks_;
   std::vector<std::string> warnings_;
 };

@@ -58,7 +58,7 @@ size_t PendingEvents(const Assembler::Processes& processes) {
   size_t events = kEventsPerProcess * processes.size();
   for (const PendingProcess* process : processes) {
     for (const auto& [tid, thread] : process->threads) events += thread.events();
-    events += process->devices.events();
+    events += process->devices.events() + process->io.events();
   }
   return events;
 }
@@ -73,10 +73,18 @@ Nanos SettledFor(const Assembler::Processes& processes, Nanos settled) {
   return std::max(earliest, settled - kDevicePatience);
 }
 
+FileRules RulesOf(const proto::Manifest& manifest) {
+  return {{manifest.include().begin(), manifest.include().end()},
+          {manifest.exclude().begin(), manifest.exclude().end()}};
+}
+
 }  // namespace
 
-Segmenter::Segmenter(const RunFolder& run, JournalFolder journals, Limits limits)
-    : run_(run), limits_(limits), assembler_(std::move(journals)) {}
+Segmenter::Segmenter(const RunFolder& run, JournalFolder journals, Limits limits,
+                     decltype(IoSettings::mount_of) mount_of)
+    : run_(run),
+      limits_(limits),
+      assembler_(std::move(journals), {RulesOf(run.manifest()), std::move(mount_of)}) {}
 
 void Segmenter::ResumeAfter(const proto::Segment& segment) {
   cursors_[segment.rank()] = {.begin = segment.window().end_ns(),
@@ -84,6 +92,7 @@ void Segmenter::ResumeAfter(const proto::Segment& segment) {
                               .carry = segment.carry(),
                               .resumes_at_step = segment.ends_at_step(),
                               .finished = segment.last()};
+  for (const proto::Bookmark& bookmark : segment.bookmarks()) assembler_.Resume(bookmark);
 }
 
 Progress Segmenter::progress() {
@@ -126,6 +135,7 @@ void Segmenter::CutDue(Nanos host_settled, Receiver receive) {
 }
 
 void Segmenter::CutRest(Receiver receive) {
+  assembler_.Drain(/*last=*/true);
   proto::Segment segment;
   segment.set_last(true);
   for (const std::string& loss : assembler_.Losses()) segment.add_warnings(loss);

@@ -37,7 +37,8 @@ class Segmenter {
     Nanos duration = 30 * kSecond;
   };
 
-  Segmenter(const RunFolder& run, JournalFolder journals, Limits limits);
+  Segmenter(const RunFolder& run, JournalFolder journals, Limits limits,
+            decltype(IoSettings::mount_of) mount_of = {});
 
   // Goes on after a segment that an earlier collector saved, as its summary describes it.
   void ResumeAfter(const proto::Segment& segment);
@@ -47,7 +48,7 @@ class Segmenter {
 
   // Hands over the segments that are due. Nothing after `host_settled` is cut.
   void CutDue(Nanos host_settled, Receiver receive);
-  // Hands over all that is left, as each rank's last segment.
+  // Reads the journals a last time and hands over all that is left, as each rank's last segment.
   void CutRest(Receiver receive);
   // Frees the journals' disk space for all that has been handed over.
   void Release();

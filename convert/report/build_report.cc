@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "convert/findings/findings.h"
 #include "convert/report/device_tables.h"
+#include "convert/report/io_tables.h"
 #include "convert/report/pipeline.h"
 #include "convert/report/processes.h"
 #include "convert/report/scaling.h"
@@ -92,6 +93,7 @@ void AddOverview(const SteadyState& steady, Report& report) {
   DescribeDeviceUse(steady, report);
   AddOpRows(steady, report);
   AddLoaders(steady, report);
+  AddIoOfSteps(steady, report);
   AddPipeline(steady, report);
   AddScaling(report);
   AddPhases(steady, report);
@@ -149,10 +151,11 @@ Report BuildReport(RunSummary summary) {
   }
   report.mutable_warnings()->Add(summary.warnings.begin(), summary.warnings.end());
 
+  const IoSurvey io(*summary.io);
   std::vector<Report::Finding> findings;
   for (proto::Summary& rank : summary.ranks) {
     report.mutable_warnings()->MergeFrom(rank.segment().warnings());
-    DescribeProcesses(rank, report);
+    DescribeProcesses(rank, *summary.io, report);
     if (!has_steps(rank)) {
       report.add_warnings(absl::StrCat("Rank ", rank.segment().rank(), " has no steps."));
       continue;
@@ -163,12 +166,13 @@ Report BuildReport(RunSummary summary) {
     WarnOfUnobservedKernels(steady, report);
     if (!report.has_overview()) AddOverview(steady, report);
     // A gain per step means nothing without steps. The phase's causes tell where the time went.
-    if (any_steps) std::ranges::move(FindBottlenecks(steady), std::back_inserter(findings));
+    if (any_steps) std::ranges::move(FindBottlenecks(steady, io), std::back_inserter(findings));
     FoldOldSteps(rank, std::max(1, kMaxListedSteps / report.run().ranks()));
     AddStepRows(rank, report);
   }
   AddFindings(std::move(findings), report);
   AddDeviceEventRows(summary.ranks, report);
+  AddIoTables(io, summary.ranks, report);
   if (any_steps) {
     GiveVerdict(report);
   } else {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "convert/files/accounts.h"
 #include "protos/report.pb.h"
 #include "protos/summary.pb.h"
 
@@ -13,6 +15,7 @@ struct RunSummary {
   Report::Run run;
   std::vector<proto::Summary> ranks;  // Each merged; the lowest first. Not empty.
   std::vector<std::string> warnings;
+  std::shared_ptr<IoAccounts> io = std::make_shared<IoAccounts>();
 };
 
 Report BuildReport(RunSummary summary);

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "convert/report/io_tables.h"
 
 namespace stepscope {
 namespace {
@@ -30,9 +31,23 @@ std::string Name(const std::vector<const proto::Process*>& processes) {
                       ")", others > 0 ? " and " + CountOf(others, "other") : "");
 }
 
+void AddIoOf(const proto::Process& process, const IoAccounts& io, Report::Process& row,
+             Report& report) {
+  SetCounts(CountsOfProcess(io, row.rank(), process.serial()), *row.mutable_io());
+  row.set_read_bytes(row.io().read_bytes());
+  if (process.has_storage_read_bytes())
+    row.set_storage_read_bytes(static_cast<double>(process.storage_read_bytes()));
+  row.set_major_faults(static_cast<double>(process.major_faults()));
+  if (const auto skipped = static_cast<double>(process.skipped_calls()); skipped > 0) {
+    report.add_warnings(
+        absl::StrCat(CountOf(skipped, "file call"), " of ", Name({&process}),
+                     " came from signal handlers in the middle of a record, and are not counted."));
+  }
+}
+
 }  // namespace
 
-void DescribeProcesses(const proto::Summary& summary, Report& report) {
+void DescribeProcesses(const proto::Summary& summary, const IoAccounts& io, Report& report) {
   std::vector<const proto::Process*> unhooked;
   std::vector<const proto::Process*> losers;
   double lost = 0;
@@ -50,6 +65,7 @@ void DescribeProcesses(const proto::Summary& summary, Report& report) {
     row.set_lost_records(static_cast<double>(process.lost_records()));
     row.set_dropped_device_records(static_cast<double>(process.dropped_device_records()));
     row.set_peak_resident_bytes(static_cast<double>(process.peak_resident_bytes()));
+    AddIoOf(process, io, row, report);
     lost += row.lost_records();
     if (row.dropped_device_records() > 0) {
       report.add_warnings(absl::StrCat(

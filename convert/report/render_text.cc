@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "convert/attribution/category.h"
 #include "convert/report/device_text.h"
+#include "convert/report/io_text.h"
 #include "convert/report/page.h"
 #include "convert/report/pipeline.h"
 #include "convert/report/render.h"
@@ -99,7 +100,7 @@ void WriteFindings(const Report& report, Page& page) {
   int shown = 0;
   for (const Report::Finding& finding : report.findings()) {
     const bool leads = shown == 0 && !report.overview().healthy();
-    if (shown == (report.overview().healthy() ? 1 : kMaxFindings) ||
+    if (finding.share_of_step() <= 0 || shown == (report.overview().healthy() ? 1 : kMaxFindings) ||
         (!leads && finding.share_of_step() < kSmallestFurtherFinding))
       continue;
     page.Gap();
@@ -221,6 +222,7 @@ std::string RenderText(const Report& report, TextStyle style) {
   page.Gap();
   WriteSlowSteps(report, page);
   WriteLoadersAndOps(report, page);
+  WriteIo(report, page);
   WriteDevice(report, page);
   WritePhases(report, page);
   WriteMethod(report, page);

@@ -7,6 +7,14 @@
 #include "absl/strings/str_cat.h"
 
 namespace stepscope {
+namespace {
+
+bool IsOfIo(Category category) {
+  return category == proto::INPUT_READ || category == proto::INPUT_NETWORK ||
+         category == proto::HOST_IO || category == proto::CHECKPOINT;
+}
+
+}  // namespace
 
 Ledger::Account Ledger::AccountOf(const Cause& cause) {
   const auto [entry, added] = accounts_.try_emplace(cause, meanings_.size());
@@ -121,6 +129,7 @@ Ledger::Meaning Ledger::Interpret(const Cause& cause) {
     proto::Charge& charge = meaning.charges.emplace_back(common);
     charge.set_category(category);
     charge.set_ns(fraction);
+    if (IsOfIo(category)) charge.set_io_target(std::string(cause.io_target));
     for (const Frame& frame : symbols_.Frames(path)) charge.add_cause(IndexOf(frame));
     if (meaning.categories.empty() || meaning.categories.back().first != category) {
       meaning.categories.emplace_back(category, 0);

@@ -66,7 +66,7 @@ bool IsSound(proto::Summary& summary) {
 
 bool IsNoteworthy(const proto::Process& process) {
   return process.steps() || process.lost_records() > 0 || process.python_without_hook() ||
-         process.dropped_device_records() > 0;
+         process.dropped_device_records() > 0 || process.skipped_calls() > 0;
 }
 
 }  // namespace
@@ -124,6 +124,10 @@ void SummaryMerger::MergeSegment(proto::Segment next) {
       process.set_steps(process.steps() || known.steps());
       process.set_peak_resident_bytes(
           std::max(process.peak_resident_bytes(), known.peak_resident_bytes()));
+      if (!process.has_storage_read_bytes() && known.has_storage_read_bytes()) {
+        process.set_storage_read_bytes(known.storage_read_bytes());
+        process.set_major_faults(known.major_faults());
+      }
       known = std::move(process);
     } else if (segment.processes_size() < kMaxListedProcesses || IsNoteworthy(process)) {
       processes_[process.serial()] = segment.processes_size();

@@ -106,6 +106,7 @@ class Summarizer {
         totals.set_cpu_ns(totals.cpu_ns() + CpuTimeIn(timeline_, run));
         totals.set_queued_ns(totals.queued_ns() + std::llround(threads_.view(loop_).QueuedIn(run)));
       }
+      totals.set_file_ns(std::llround(FileTimeIn(progress.runs)));
       for (proto::Charge& charge : ledger_.Charges(progress.amounts)) {
         builder_.AddCharge(phase, std::move(charge));
       }
@@ -122,6 +123,17 @@ class Summarizer {
   };
 
   proto::Carry& carry() { return *builder_.summary().mutable_segment()->mutable_carry(); }
+
+  double FileTimeIn(const std::vector<Interval>& runs) const {
+    double ns = 0;
+    for (const Track& thread : timeline_.threads) {
+      for (const Burst& burst : FindBursts(thread.spans, *timeline_.symbols)) {
+        if (burst.is_of_data())
+          ns += burst.busy * static_cast<double>(Covered(runs, burst.interval));
+      }
+    }
+    return ns;
+  }
 
   void AddPeriod(const Period& period) {
     PhaseProgress& progress = phases_[period.phase];

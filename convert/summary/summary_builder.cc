@@ -84,6 +84,7 @@ void AddTotals(const proto::PhaseTotals& from, proto::PhaseTotals& to) {
   to.set_estimated_ns(to.estimated_ns() + from.estimated_ns());
   to.set_queued_ns(to.queued_ns() + from.queued_ns());
   to.set_cpu_ns(to.cpu_ns() + from.cpu_ns());
+  to.set_file_ns(to.file_ns() + from.file_ns());
   to.set_detail_steps(to.detail_steps() + from.detail_steps());
   AddEventTotals(from.ops(), *to.mutable_ops());
   AddEach(from.hidden_ns(), *to.mutable_hidden_ns());

@@ -40,6 +40,8 @@ class Symbols {
   TextId Intern(absl::string_view text);
   const std::string& text(TextId id) const { return texts_[id]; }
 
+  size_t text_count() const { return texts_.size(); }
+
   // The stack that is `caller` with one more frame inside it.
   StackId Push(StackId caller, Frame frame);
   const Frame& leaf(StackId stack) const { return stacks_[stack].frame; }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "convert/recording/run_merger.h"
 #include "convert/xplane/xplane_writer.h"
+#include "profiler/collector/mounts.h"
 #include "profiler/counters/gpu_counters.h"
 #include "profiler/journal/clock.h"
 #include "profiler/journal/disk_space.h"
@@ -30,7 +31,8 @@ class Collector {
       : run_(run),
         control_(control),
         options_(options),
-        segmenter_(run, std::move(journals), options.segment_limits) {}
+        segmenter_(run, std::move(journals), options.segment_limits,
+                   [this](const std::string& folder) { return mounts_.Describe(folder); }) {}
 
   Nanos poll_interval() const { return WatchesSteps() ? kBusyPoll : kIdlePoll; }
 
@@ -61,8 +63,7 @@ class Collector {
   }
 
   absl::StatusOr<RunSummary> Finish() {
-    // The first reading learns which processes have ended, and the second has their last words.
-    Drain();
+    // This reading learns which processes have ended, and the last one has their last words.
     Drain();
     summaries_saved_ = true;
     segmenter_.CutRest([&](FinishedSegment& segment) { Save(segment); });
@@ -130,6 +131,7 @@ class Collector {
   const RunFolder& run_;
   journal::Control& control_;
   const CollectorOptions& options_;
+  Mounts mounts_;
   Segmenter segmenter_;
   DetailSchedule detail_;
   std::optional<GpuCounters> counters_;

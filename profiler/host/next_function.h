@@ -15,14 +15,15 @@ template <typename Result, typename... Arguments>
 class NextFunction<Result(Arguments...)> {
  public:
   // The version matters: where glibc has two, dlsym may return the obsolete one.
-  constexpr NextFunction(const char* name, const char* version) : name_(name), version_(version) {}
+  constexpr explicit NextFunction(const char* name, const char* version = nullptr)
+      : name_(name), version_(version) {}
 
   Result operator()(Arguments... arguments) { return Resolve()(arguments...); }
 
   auto Resolve() {
     void* address = address_.load(std::memory_order_relaxed);
     if (address == nullptr) [[unlikely]] {
-      address = dlvsym(RTLD_NEXT, name_, version_);
+      address = version_ != nullptr ? dlvsym(RTLD_NEXT, name_, version_) : dlsym(RTLD_NEXT, name_);
       address_.store(address, std::memory_order_relaxed);
     }
     return reinterpret_cast<Result (*)(Arguments...)>(address);

@@ -11,18 +11,19 @@
 #include <cstdio>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 #include "profiler/journal/control.h"
 
 namespace stepscope::tracer {
 namespace {
 
+using internal::control;
 using journal::ThreadLog;
 
 enum class State : uint8_t { kOff, kUnopened, kOpening, kOpen };
 
 constinit std::atomic<State> state = State::kOff;
-constinit journal::Control* control = nullptr;
 constinit journal::JournalFile file;
 journal::NameTable names;
 char folder[PATH_MAX];
@@ -44,10 +45,7 @@ bool EnsureOpen() {
   return created;
 }
 
-void FreeThreadLog() {
-  munmap(internal::thread_log, sizeof(ThreadLog));
-  internal::thread_log = nullptr;
-}
+void FreeThreadLog() { munmap(std::exchange(internal::thread_log, nullptr), sizeof(ThreadLog)); }
 
 void OnThreadExit(void* /*unused*/) {
   if (internal::thread_log == nullptr) return;
@@ -70,7 +68,10 @@ void OnForkInChild() {
 }
 
 int32_t RankFromEnvironment() {
-  const char* text = std::getenv("RANK");
+  const char* text = nullptr;
+  for (const char* variable : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"}) {
+    if (text == nullptr) text = std::getenv(variable);
+  }
   if (text == nullptr) return journal::kNoRank;
   char* end = nullptr;
   const long value = std::strtol(text, &end, 10);
@@ -100,6 +101,7 @@ int32_t RankFromEnvironment() {
 namespace internal {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadLog* thread_log = nullptr;
+constinit journal::Control* control = nullptr;
 
 ThreadLog* StartThreadLog() {
   if (!EnsureOpen()) return nullptr;
@@ -137,8 +139,6 @@ void Warn(const char* format, ...) {
   va_end(arguments);
   if (ThreadLog* log = Log()) log->Instant(Intern(SpanKind::kWarning, message));
 }
-
-const journal::Control* JobControl() { return control; }
 
 int64_t SteadyUnixNs() { return journal::SteadyUnixNs(*control); }
 

@@ -12,6 +12,7 @@ namespace internal {
 
 // Initial-exec, because dynamic TLS may allocate.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local journal::ThreadLog* thread_log;
+extern constinit journal::Control* control;
 journal::ThreadLog* StartThreadLog();
 
 }  // namespace internal
@@ -21,6 +22,9 @@ inline journal::ThreadLog* Log() {
   journal::ThreadLog* log = internal::thread_log;
   return log != nullptr ? log : internal::StartThreadLog();
 }
+
+// The same, but it starts none.
+inline journal::ThreadLog* StartedLog() { return internal::thread_log; }
 
 // The header of this process's journal, or nullptr if it is not being recorded.
 journal::FileHeader* Header();
@@ -37,7 +41,7 @@ journal::NameId InternUnbounded(SpanKind kind, std::string_view text);
 [[gnu::format(printf, 1, 2)]] void Warn(const char* format, ...);
 
 // Null if the process is not being recorded.
-const journal::Control* JobControl();
+inline const journal::Control* JobControl() { return internal::control; }
 
 // Only in a process that is being recorded.
 int64_t SteadyUnixNs();

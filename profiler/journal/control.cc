@@ -1,7 +1,5 @@
 #include "profiler/journal/control.h"
 
-#include <sys/mman.h>
-
 #include <cerrno>
 #include <climits>
 #include <cstdio>
@@ -49,8 +47,7 @@ Control* OpenControl(const char* folder) {
     errno = EPROTO;
     return nullptr;
   }
-  void* page = mmap(nullptr, kPageBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd(), 0);
-  return page == MAP_FAILED ? nullptr : static_cast<Control*>(page);
+  return static_cast<Control*>(file.Map(0, kPageBytes));
 }
 
 }  // namespace stepscope::journal

@@ -107,7 +107,8 @@ struct FileHeader {
   // Shared. Unix time from which device records may still be on their way, or zero if none are.
   int64_t device_pending_since_ns;
   uint32_t framework;  // Shared. A proto::Framework: the one that runs the model.
-  uint32_t reserved;
+  // Shared. File calls of signal handlers that came in the middle of a record.
+  uint32_t skipped_calls;
 };
 static_assert(offsetof(FileHeader, interpreter) == 128 && sizeof(FileHeader) == 432);
 
@@ -140,6 +141,12 @@ enum class RecordType : uint8_t {
   kDevice,     // A DeviceBody. Its name is the device's.
   kCaller,     // The SampleFrames that called the innermost open span.
   kResident,   // A ResidentBody.
+  kTarget,     // Defines a target until the chunk ends: a TargetBody, then its bytes.
+  kCall,       // A CallBody. Its name is a CallName, and its time is the call's end.
+  // The same with a TransferBody. While nothing follows it, later calls may be added to it.
+  kTransfer,
+  kChildEnd,  // A ChildEndBody.
+  kStorage,   // A StorageBody.
 };
 
 struct RecordHeader {
@@ -221,5 +228,78 @@ struct ResidentBody {
   uint32_t pages;
 };
 static_assert(sizeof(ResidentBody) == 8);
+
+// What a call works on. A file is its absolute path, and a socket its peer's sockaddr.
+enum class TargetKind : uint8_t { kFile, kFolder, kSocket };
+
+struct TargetBody {
+  uint32_t size_bytes;
+  TargetKind kind;
+  uint8_t reserved[3];
+};
+static_assert(sizeof(TargetBody) == 8);
+
+enum class FileOp : uint8_t {
+  kRead,
+  kWrite,
+  kMap,
+  kOpen,
+  kClose,
+  kSeek,
+  kStat,
+  kList,
+  kSync,
+  kRename,
+  kUnlink,
+  kWait,    // For a socket to connect, or to be ready.
+  kFailed,  // Any call by name that failed.
+};
+
+// A chunk has this many targets defined at a time.
+inline constexpr size_t kTargetSlots = 256;
+
+struct CallName {
+  uint8_t slot;
+  FileOp op;
+};
+static_assert(sizeof(CallName) == sizeof(NameId));
+
+struct CallBody {
+  uint64_t busy_ticks : 63;
+  uint64_t in_detail : 1;
+};
+static_assert(sizeof(CallBody) == 8);
+
+// One word, so that no kill can part a call from its bytes.
+struct Amount {
+  uint64_t calls : 16;
+  uint64_t bytes : 48;
+};
+static_assert(sizeof(Amount) == 8);
+
+// Calls of like size, each of which goes on where the last one ended.
+struct TransferBody {
+  CallBody call;
+  uint64_t offset;
+  Ticks began;
+  Ticks ended;
+  Amount amount;
+  uint64_t sequential;  // Whether the first one also went on from the last on its descriptor.
+};
+static_assert(sizeof(TransferBody) == 48);
+
+struct ChildEndBody {
+  uint32_t pid;
+  int32_t wait_status;
+};
+static_assert(sizeof(ChildEndBody) == 8);
+
+// A process's totals so far, as the kernel has them.
+struct StorageBody {
+  uint32_t serial;
+  uint32_t major_faults;
+  uint64_t read_bytes;
+};
+static_assert(sizeof(StorageBody) == 16);
 
 }  // namespace stepscope::journal

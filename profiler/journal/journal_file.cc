@@ -23,7 +23,7 @@ void ReadCommandLine(std::span<char> command) {
 
 uint64_t PidNamespace() {
   struct stat status{};
-  return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+  return syscall(SYS_stat, "/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
 }
 
 // Tells readers that no chunk will ever appear in a range that alignment skipped.
@@ -42,7 +42,7 @@ bool JournalFile::Create(const char* folder, Control& control, int32_t rank, boo
   if (header_ == nullptr) {
     Store(control.failure_errno, errno);
     FetchAdd(control.failed_journals, 1);
-    if (file.ok()) unlink(path_);
+    if (file.ok()) syscall(SYS_unlink, path_);
     return false;
   }
   size_bytes_ = kPageBytes;

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 
 #include "profiler/journal/disk_space.h"
@@ -38,10 +39,16 @@ size_t RawFile::Read(std::span<char> buffer) const {
   return std::max(0L, syscall(SYS_read, fd_, buffer.data(), buffer.size()));
 }
 
+void* RawFile::Map(off_t offset, size_t size_bytes) const {
+  const long address =
+      syscall(SYS_mmap, nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd_, offset);
+  return address != -1 ? std::bit_cast<void*>(address) : nullptr;
+}
+
 void* RawFile::MapNewRange(off_t offset, size_t size_bytes) const {
   if (!ok() || !Reserve(fd_, offset, size_bytes)) return nullptr;
-  void* range = mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd_, offset);
-  if (range == MAP_FAILED) return nullptr;
+  void* range = Map(offset, size_bytes);
+  if (range == nullptr) return nullptr;
   // One huge page is several times cheaper to fault in than its small ones.
   if (size_bytes == kMaxChunkBytes) madvise(range, size_bytes, MADV_HUGEPAGE);
   // A copy-on-write file system can fault despite the reservation; this turns that into an error.

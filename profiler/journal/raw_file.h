@@ -28,6 +28,9 @@ class RawFile {
   // Returns the number of bytes read, which is zero on failure.
   size_t Read(std::span<char> buffer) const;
 
+  // Shared and writable. Returns nullptr and sets errno on failure.
+  void* Map(off_t offset, size_t size_bytes) const;
+
   // Reserves disk space for a range and maps it, so that storing into it can raise no signal.
   // Returns nullptr and sets errno on failure.
   void* MapNewRange(off_t offset, size_t size_bytes) const;

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <bit>
 #include <bitset>
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <string_view>
 
 #include "profiler/journal/clock.h"
 #include "profiler/journal/format.h"
@@ -14,6 +17,22 @@
 namespace stepscope::journal {
 
 using Attributes = std::span<const AttributeWord>;
+
+struct Target {
+  uint32_t id = 0;  // Unique in the process. Zero if it is used only once.
+  TargetKind kind = TargetKind::kFile;
+  std::string_view bytes;  // At most kMaxNameBytes.
+};
+
+struct FileCall {
+  FileOp op = FileOp::kRead;
+  Ticks began{};
+  Ticks ended{};
+  uint64_t offset = 0;
+  uint64_t bytes = 0;
+  bool sequential = false;
+  bool in_detail = false;
+};
 
 // Appends one thread's records to a journal. Owning thread only. When a call returns, its record
 // either outlives the process or has been counted as lost. No call changes errno.
@@ -47,11 +66,24 @@ class ThreadLog {
   void AddResident(const ResidentBody& resident) {
     AddBody(RecordType::kResident, 0, BytesOf(resident));
   }
+  void AddStorage(const StorageBody& storage) {
+    AddBody(RecordType::kStorage, 0, BytesOf(storage));
+  }
   void AddDevice(NameId name, const DeviceBody& device) {
     AddBody(RecordType::kDevice, name, BytesOf(device));
   }
   void AddActivity(NameId name, const ActivityBody& activity, Attributes attributes = {}) {
     AddBody(RecordType::kActivity, name, BytesOf(activity), attributes);
+  }
+
+  // Unlike the others, these may be called from a signal handler. One that has interrupted the
+  // thread in the middle of a record is counted as skipped.
+  void AddCall(const Target& target, const FileCall& call);
+  void AddTransfer(const Target& target, const FileCall& call) {
+    if (writing_ || !Extend(target, call)) StartTransfer(target, call);
+  }
+  void AddChildEnd(const ChildEndBody& end) {
+    if (!writing_) AddBody(RecordType::kChildEnd, 0, BytesOf(end));
   }
 
   // Marks the end of the thread and unmaps its chunk.
@@ -64,6 +96,30 @@ class ThreadLog {
  private:
   using Bytes = std::span<const std::byte>;
 
+  // Tells a signal handler on this thread that a record is half written.
+  class Writing {
+   public:
+    explicit Writing(ThreadLog& log) : writing_(log.writing_) {
+      writing_ = true;
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+    }
+    ~Writing() {
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      writing_ = false;
+    }
+
+   private:
+    bool& writing_;
+  };
+
+  // The last kTransfer record.
+  struct Run {
+    TransferBody* body = nullptr;
+    uint32_t target = 0;
+    FileOp op = FileOp::kRead;
+    int size_class = 0;
+  };
+
   template <typename Body>
   static Bytes BytesOf(const Body& body) {
     return std::as_bytes(std::span(&body, 1));
@@ -72,6 +128,7 @@ class ThreadLog {
   void AddWithFrames(RecordType type, Ticks time, Bytes body, std::span<const SampleFrame> frames);
 
   void Add(RecordType type, NameId name, Attributes attributes) {
+    const Writing writing(*this);
     const Ticks now = Now();
     if (!Fits(now, attributes.size()) || !defined_[name]) [[unlikely]] {
       if (!Prepare(now, attributes.size(), {&name, 1})) return;
@@ -79,6 +136,33 @@ class ThreadLog {
     if (!attributes.empty()) std::memcpy(next_ + 1, attributes.data(), attributes.size_bytes());
     Commit(type, attributes.size(), name, Offset(now));
   }
+
+  bool Extend(const Target& target, const FileCall& call) {
+    // A run stays short and dense enough to say when its time passed.
+    constexpr uint64_t kLongestPause = 200'000;
+    constexpr uint64_t kLongestRun = 10'000'000;
+    const Writing writing(*this);
+    TransferBody* run = run_.body;
+    if (run == nullptr || static_cast<void*>(run + 1) != next_ || run_.target != target.id ||
+        run_.op != call.op || run_.size_class != SizeClass(call) ||
+        run->offset + run->amount.bytes != call.offset || run->amount.calls == UINT16_MAX ||
+        Between(run->ended, call.began) > kLongestPause ||
+        Between(run->began, call.ended) > kLongestRun) {
+      return false;
+    }
+    run->call.busy_ticks += Between(call.began, call.ended);
+    run->ended = call.ended;
+    Store(run->amount, {run->amount.calls + 1U, run->amount.bytes + call.bytes});
+    return true;
+  }
+  static int SizeClass(const FileCall& call) {
+    return static_cast<int>(std::bit_width(call.bytes));
+  }
+  static uint64_t Between(Ticks first, Ticks second) {
+    return second > first ? static_cast<uint64_t>(second) - static_cast<uint64_t>(first) : 0;
+  }
+  void StartTransfer(const Target& target, const FileCall& call);
+  void AddOnTarget(RecordType type, const Target& target, const FileCall& call, Bytes body);
 
   // The last word of a chunk is kept for the record that ends it.
   bool HasRoom(size_t words) const { return static_cast<size_t>(end_ - next_) > words; }
@@ -107,11 +191,14 @@ class ThreadLog {
   JournalFile& file_;
   const NameTable& names_;
   const bool use_tsc_;
+  bool writing_ = false;
+  Run run_;
   ChunkHeader* chunk_ = nullptr;
   // Small at first, as most threads write little and workers are made anew each epoch.
   size_t next_chunk_bytes_ = 2 * kPageBytes;
   Ticks losing_since_{};
   int64_t retry_at_ns_ = 0;
+  std::array<uint32_t, kTargetSlots> targets_{};  // The ids that this chunk has defined.
   std::bitset<NameTable::kCapacity> defined_;
 };
 

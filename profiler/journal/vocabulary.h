@@ -63,6 +63,11 @@ enum class SpanKind : uint8_t {
   kTraceBegin,
   kTraceEdge,
   kTraceEnd,
+  // Calls on a file or socket, or a burst of them. The name is a path, a folder or a peer.
+  kFileRead,
+  kFileWrite,
+  kFileMetadata,
+  kSocketWait,
 };
 
 inline constexpr auto kSpanKindNames = std::to_array<const char*>({
@@ -91,9 +96,11 @@ inline constexpr auto kSpanKindNames = std::to_array<const char*>({
     "callback",       "stage",
     "validation",     "overhead",
     "trace_begin",    "trace_edge",
-    "trace_end",
+    "trace_end",      "file_read",
+    "file_write",     "file_metadata",
+    "socket_wait",
 });
-static_assert(kSpanKindNames.size() == static_cast<size_t>(SpanKind::kTraceEnd) + 1);
+static_assert(kSpanKindNames.size() == static_cast<size_t>(SpanKind::kSocketWait) + 1);
 
 constexpr bool IsDeviceWork(SpanKind kind) {
   return kind >= SpanKind::kDeviceKernel && kind <= SpanKind::kDeviceMemset;
@@ -103,6 +110,10 @@ constexpr bool IsCopy(SpanKind kind) {
 }
 constexpr bool IsDeviceCall(SpanKind kind) {
   return kind >= SpanKind::kLaunch && kind <= SpanKind::kDeviceCall;
+}
+
+constexpr bool IsIo(SpanKind kind) {
+  return kind >= SpanKind::kFileRead && kind <= SpanKind::kSocketWait;
 }
 
 enum class Attribute : uint8_t {
@@ -139,6 +150,8 @@ enum class Attribute : uint8_t {
   kCount,
   kOpaque,  // Only the framework's own tracer sees inside the span,
   kTraced,  // and it did. On a span that is not opaque: only that tracer saw it.
+  kOffset,
+  kBusyPermille,  // How much of a burst lies inside its calls.
 };
 
 inline constexpr auto kAttributeNames = std::to_array<const char*>({
@@ -148,9 +161,9 @@ inline constexpr auto kAttributeNames = std::to_array<const char*>({
     "bytes",     "source_memory", "target_memory",   "grid",        "block",
     "registers", "shared_bytes",  "stack",           "sequence",    "backward_of",
     "unseen",    "step_number",   "allocated_bytes", "peak_bytes",  "continued",
-    "count",     "opaque",        "traced",
+    "count",     "opaque",        "traced",          "offset",      "busy_permille",
 });
-static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kTraced) + 1);
+static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kBusyPermille) + 1);
 
 // The numbers are CUPTI's and the names are XProf's.
 enum class Memory : uint8_t { kUnknown, kPageable, kPinned, kDevice };

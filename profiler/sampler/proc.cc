@@ -53,6 +53,29 @@ uint32_t MemoryFile::ResidentPages() const {
   return space != nullptr ? std::strtoul(space, nullptr, 10) : 0;
 }
 
+StorageFiles::StorageFiles(pid_t pid)
+    : io_(ProcPath(pid, "io"), O_RDONLY), stat_(ProcPath(pid, "stat"), O_RDONLY) {}
+
+std::optional<StorageFiles::Use> StorageFiles::Read() const {
+  constexpr absl::string_view kField = "\nread_bytes: ";
+  char io[256] = {};
+  char stat[256] = {};
+  if (pread(io_.get(), io, sizeof io - 1, 0) <= 0 ||
+      pread(stat_.get(), stat, sizeof stat - 1, 0) <= 0)
+    return std::nullopt;
+  const size_t field = absl::string_view(io).find(kField);
+  // "pid (name) state parent group session tty foreground flags minor minor major ..."
+  const std::vector<absl::string_view> words =
+      absl::StrSplit(absl::NullSafeStringView(std::strrchr(stat, ')')), ' ');
+  Use use;
+  if (field == absl::string_view::npos || words.size() < 12 ||
+      !absl::SimpleAtoi(words[2], &use.parent) || !absl::SimpleAtoi(words[10], &use.major_faults)) {
+    return std::nullopt;
+  }
+  use.read_bytes = std::strtoull(io + field + kField.size(), nullptr, 10);
+  return use;
+}
+
 std::vector<pid_t> ProcessTree(pid_t pid) {
   std::vector<pid_t> found{pid};
   for (size_t i = 0; i < found.size(); ++i) {

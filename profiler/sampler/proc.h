@@ -45,6 +45,24 @@ class MemoryFile {
   Descriptor statm_;
 };
 
+// What a process has had from storage rather than from the page cache.
+class StorageFiles {
+ public:
+  struct Use {
+    uint64_t read_bytes = 0;  // Its own, and those of the children that it has waited for.
+    uint32_t major_faults = 0;
+    pid_t parent = 0;
+  };
+
+  explicit StorageFiles(pid_t pid);
+  // Absent once the process has ended, and where the kernel does not tell.
+  std::optional<Use> Read() const;
+
+ private:
+  Descriptor io_;
+  Descriptor stat_;
+};
+
 // `pid` and all below it.
 std::vector<pid_t> ProcessTree(pid_t pid);
 

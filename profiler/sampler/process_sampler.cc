@@ -30,6 +30,7 @@ bool ProcessSampler::Tick(Nanos now) {
   if (now >= next_refresh_) {
     if (!IsAlive()) return false;
     NoteResident();
+    NoteStorage();
     if (reader_ != nullptr) RefreshThreads(now);
     next_refresh_ = now + kRefreshInterval;
   }
@@ -63,6 +64,28 @@ void ProcessSampler::NoteResident() {
   const uint32_t pages = memory_file_.ResidentPages();
   if (pages != 0 && pages != std::exchange(resident_pages_, pages))
     out_.log.AddResident({header_->serial, pages});
+}
+
+void ProcessSampler::NoteStorage() {
+  const std::optional<StorageFiles::Use> use = storage_files_.Read();
+  if (!use) return;
+  storage_use_ = *use;
+  const uint64_t own_bytes = use->read_bytes - std::min(use->read_bytes, inherited_bytes_);
+  if (storage_.serial != 0 && own_bytes == storage_.read_bytes &&
+      use->major_faults == storage_.major_faults) {
+    return;
+  }
+  storage_ = {header_->serial, use->major_faults, own_bytes};
+  out_.log.AddStorage(storage_);
+}
+
+void ProcessSampler::LeaveStorageUseTo(ProcessSampler& heir) const {
+  heir.inherited_bytes_ += storage_use_.read_bytes;
+}
+
+bool ProcessSampler::IsHeirOf(const ProcessSampler& ended) const {
+  return this != &ended && (header_->pid == ended.header_->pid ||
+                            static_cast<pid_t>(header_->pid) == ended.storage_use_.parent);
 }
 
 void ProcessSampler::StartReading() {

@@ -32,6 +32,7 @@ class ProcessSampler {
       : header_(std::move(header)),
         memory_(static_cast<pid_t>(header_->pid)),
         memory_file_(static_cast<pid_t>(header_->pid)),
+        storage_files_(static_cast<pid_t>(header_->pid)),
         out_(out) {}
   ProcessSampler(const ProcessSampler&) = delete;
   ProcessSampler& operator=(const ProcessSampler&) = delete;
@@ -41,6 +42,9 @@ class ProcessSampler {
   // Returns false once the process has ended or has become another program.
   bool Tick(Nanos now);
   bool IsAlive();
+  // The kernel adds what an ended process read to its parent's total, and keeps it over an exec.
+  void LeaveStorageUseTo(ProcessSampler& heir) const;
+  bool IsHeirOf(const ProcessSampler& ended) const;
 
  private:
   struct Thread {
@@ -56,6 +60,7 @@ class ProcessSampler {
   };
 
   void NoteResident();
+  void NoteStorage();
   void StartReading();
   void RefreshThreads(Nanos now);
   bool SampleThread(Thread& thread, Nanos now);
@@ -65,6 +70,10 @@ class ProcessSampler {
   RemoteMemory memory_;
   MemoryFile memory_file_;
   uint32_t resident_pages_ = 0;
+  StorageFiles storage_files_;
+  StorageFiles::Use storage_use_;
+  uint64_t inherited_bytes_ = 0;
+  journal::StorageBody storage_{};  // As last written.
   SampleLog out_;
   std::unique_ptr<PythonReader> reader_;
   bool given_up_ = false;

@@ -105,6 +105,10 @@ class Sampler::Loop {
 
   bool NoteEnd(const ProcessSampler& process) {
     log_.AddProcessEnd({process.header().serial, journal::kUnknownStatus});
+    const auto heir =
+        std::find_if(processes_.rbegin(), processes_.rend(),
+                     [&](const ProcessSampler& other) { return other.IsHeirOf(process); });
+    if (heir != processes_.rend()) process.LeaveStorageUseTo(*heir);
     return true;
   }
 

@@ -1,0 +1,165 @@
+#include "convert/files/accounts.h"
+
+#include <zstd.h>
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <utility>
+
+namespace stepscope {
+namespace {
+
+constexpr size_t kMaxBins = 500;
+constexpr size_t kMaxThreads = 50'000;
+constexpr size_t kMaxPeers = 1000;
+constexpr size_t kMaxMounts = 10'000;
+constexpr size_t kMaxUnpackedBytes = size_t{1} << 30;
+
+std::string Compress(const std::string& bytes) {
+  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
+                                                                     ZSTD_freeCCtx);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  std::string packed(ZSTD_compressBound(bytes.size()), '\0');
+  const size_t size =
+      ZSTD_compress2(context.get(), packed.data(), packed.size(), bytes.data(), bytes.size());
+  return packed.substr(0, ZSTD_isError(size) != 0 ? 0 : size);
+}
+
+std::optional<proto::Io> Unpack(const std::string& packed) {
+  const uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
+  if (size > kMaxUnpackedBytes) return std::nullopt;
+  std::string bytes(size, '\0');
+  proto::Io io;
+  const auto is_whole = [](const proto::Io::Ranges& ranges) {
+    return ranges.files_size() == ranges.offsets_size() &&
+           ranges.files_size() == ranges.sizes_size();
+  };
+  if (ZSTD_decompress(bytes.data(), size, packed.data(), packed.size()) != size ||
+      !io.ParseFromString(bytes) || !std::ranges::all_of(io.ranges(), is_whole)) {
+    return std::nullopt;
+  }
+  return io;
+}
+
+template <typename Numbers>
+void Write(const Numbers& numbers, google::protobuf::RepeatedField<uint64_t>& stored) {
+  const auto last = std::find_if(numbers.rbegin(), numbers.rend(), std::identity()).base();
+  stored.Add(numbers.begin(), last);
+}
+
+void WriteRow(std::string name, const Counts& counts, proto::Io::Row& row) {
+  row.set_name(std::move(name));
+  Write(counts, *row.mutable_counts());
+}
+
+void WriteRanges(const ReadRanges& ranges, proto::Io& io) {
+  io.set_range_sampling(ranges.sampling());
+  for (const auto& [reader, reading] : ranges.readings()) {
+    proto::Io::Ranges& stored = *io.add_ranges();
+    stored.set_serial(reader.serial);
+    stored.set_epoch(reader.epoch);
+    stored.set_read_bytes(reading.bytes);
+    for (const ByteRange range : reading.ranges) {
+      stored.add_files(range.file);
+      stored.add_offsets(range.begin);
+      stored.add_sizes(range.end - range.begin);
+    }
+  }
+}
+
+void AddRanges(const proto::Io& io, int rank, ReadRanges& ranges) {
+  ranges.SampleAtLeast(io.range_sampling());
+  for (const proto::Io::Ranges& stored : io.ranges()) {
+    const ReadRanges::Reader reader{stored.epoch(), rank, stored.serial()};
+    ranges.AddBytes(reader, stored.read_bytes());
+    for (int i = 0; i < stored.files_size(); ++i)
+      ranges.Add(reader, {stored.files(i), stored.offsets(i), stored.offsets(i) + stored.sizes(i)});
+  }
+}
+
+void AddSizes(const google::protobuf::RepeatedField<uint64_t>& stored, IoAccounts::Sizes& sizes) {
+  for (int bits = 0; bits < std::min<int>(stored.size(), sizes.size()); ++bits)
+    sizes[bits] += stored[bits];
+}
+
+}  // namespace
+
+void Flows::Add(int64_t second, Flow flow) {
+  second = std::clamp<int64_t>(second, 0, INT64_MAX / 4);
+  Flow& bin = bins_[second - second % seconds_per_bin_];
+  bin.read_bytes += flow.read_bytes;
+  bin.write_bytes += flow.write_bytes;
+  if (bins_.size() <= kMaxBins) return;
+  seconds_per_bin_ *= 2;
+  for (const auto& [start, narrow] : std::exchange(bins_, {})) Add(start, narrow);
+}
+
+IoAccounts::Thread& IoAccounts::ThreadOf(ThreadKey key) {
+  if (threads.size() < kMaxThreads || threads.contains(key)) return threads[key];
+  return threads[{key.rank, key.serial, 0}];
+}
+
+Counts& IoAccounts::PeerOf(const std::string& name) {
+  return peers[peers.size() < kMaxPeers || peers.contains(name) ? name : "other peers"];
+}
+
+std::string IoAccounts::Pack() {
+  proto::Io io;
+  for (size_t index = 0; index < files.size(); ++index) {
+    const FileTable::Entry entry = files[index];
+    WriteRow(entry.path(), entry.counts, *io.add_files());
+  }
+  Write(system, *io.mutable_system());
+  Write(excluded, *io.mutable_excluded());
+  for (const auto& [name, counts] : peers) WriteRow(name, counts, *io.add_peers());
+  for (const auto& [key, thread] : threads) {
+    proto::Io::Thread& stored = *io.add_threads();
+    stored.set_serial(key.serial);
+    stored.set_tid(key.tid);
+    stored.set_name(thread.name);
+    Write(thread.counts, *stored.mutable_counts());
+  }
+  Write(read_sizes, *io.mutable_read_sizes());
+  Write(write_sizes, *io.mutable_write_sizes());
+  for (const auto& [second, flow] : flows.bins()) {
+    proto::Io::Flow& stored = *io.add_flows();
+    stored.set_second(second);
+    stored.set_read_bytes(flow.read_bytes);
+    stored.set_write_bytes(flow.write_bytes);
+  }
+  ranges.Compact();
+  WriteRanges(ranges, io);
+  for (const auto& [folder, description] : mounts) {
+    proto::Io::Mount& stored = *io.add_mounts();
+    stored.set_folder(folder);
+    stored.set_description(description);
+  }
+  return Compress(io.SerializeAsString());
+}
+
+absl::Status IoAccounts::AddPacked(const std::string& packed, int rank) {
+  const std::optional<proto::Io> io = Unpack(packed);
+  if (!io) return absl::DataLossError("its file totals are damaged");
+  for (const proto::Io::Row& row : io->files()) files.Add(row.name(), Counts() += row.counts());
+  system += io->system();
+  excluded += io->excluded();
+  for (const proto::Io::Row& row : io->peers()) PeerOf(row.name()) += row.counts();
+  for (const proto::Io::Thread& stored : io->threads()) {
+    Thread& thread = ThreadOf({rank, stored.serial(), stored.tid()});
+    thread.name = stored.name();
+    thread.counts += stored.counts();
+  }
+  AddSizes(io->read_sizes(), read_sizes);
+  AddSizes(io->write_sizes(), write_sizes);
+  for (const proto::Io::Flow& flow : io->flows())
+    flows.Add(flow.second(), {flow.read_bytes(), flow.write_bytes()});
+  AddRanges(*io, rank, ranges);
+  for (const proto::Io::Mount& mount : io->mounts()) {
+    if (mounts.size() < kMaxMounts) mounts[mount.folder()] = mount.description();
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace stepscope

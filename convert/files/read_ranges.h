@@ -1,0 +1,66 @@
+// Which bytes each process read in each epoch.
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+namespace stepscope {
+
+struct ByteRange {
+  uint64_t file = 0;  // Its path's fingerprint.
+  uint64_t begin = 0;
+  uint64_t end = 0;
+
+  auto operator<=>(const ByteRange&) const = default;
+};
+
+// Sorts them, and joins those that touch.
+void MergeRanges(std::vector<ByteRange>& ranges);
+
+// Beyond its cap it keeps a sample of the files' blocks. All readers have the same blocks in it, so
+// what they have in common can still be told.
+class ReadRanges {
+ public:
+  static constexpr size_t kMaxRanges = 500'000;
+  // Epoch zero is the time before the first one.
+  static constexpr int kLastEpoch = 32;
+
+  struct Reader {
+    int epoch = 0;
+    int rank = 0;
+    uint32_t serial = 0;
+
+    auto operator<=>(const Reader&) const = default;
+  };
+  struct Reading {
+    uint64_t bytes = 0;  // With repeats, and not sampled.
+    std::vector<ByteRange> ranges;
+  };
+
+  explicit ReadRanges(size_t max_ranges = kMaxRanges) : max_ranges_(max_ranges) {}
+
+  void Add(Reader reader, ByteRange range);
+  void AddBytes(Reader reader, uint64_t bytes) { readings_[reader].bytes += bytes; }
+  void SampleAtLeast(int sampling);
+  // Merges each reader's ranges.
+  void Compact();
+
+  const std::map<Reader, Reading>& readings() const { return readings_; }
+  // One block in 2^n is kept.
+  int sampling() const { return sampling_; }
+  size_t size() const { return size_; }
+
+ private:
+  bool IsKept(uint64_t file, uint64_t offset) const;
+  void KeepSample(ByteRange range, std::vector<ByteRange>& kept) const;
+
+  size_t max_ranges_;
+  size_t size_ = 0;
+  int sampling_ = 0;
+  std::map<Reader, Reading> readings_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,49 @@
+// What a whole run's accounts show.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "convert/files/accounts.h"
+#include "convert/files/sharing.h"
+
+namespace stepscope {
+
+struct Folder {
+  absl::string_view path;
+  uint64_t files = 0;
+  Counts counts;
+};
+
+// Why reading costs what it does.
+enum class Pattern : uint8_t { kNone, kTinyReads, kMetadata, kSlowStorage };
+
+Pattern PatternOf(const Counts& counts);
+
+class IoSurvey {
+ public:
+  explicit IoSurvey(IoAccounts& accounts);
+
+  const IoAccounts& accounts() const { return accounts_; }
+  const std::vector<Sharing>& sharing() const { return sharing_; }
+
+  // At most `most`, each with all that lies below it and in no other. The most time comes first.
+  std::vector<Folder> Folders(size_t most) const;
+  // All at or below a folder, whose path is spelled as EscapedUtf8() does.
+  Folder Below(absl::string_view folder) const;
+  // Empty if unknown.
+  std::string MountOf(absl::string_view folder) const;
+  // The file, or else the folder, that was shared.
+  std::string PathOf(const Sharing& sharing) const;
+
+ private:
+  const IoAccounts& accounts_;
+  std::vector<Folder> folders_;
+  std::vector<Sharing> sharing_;
+  std::map<uint64_t, std::string> main_files_;
+  int shown_depth_ = 0;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,31 @@
+// What a run's file and socket calls add to its findings.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "convert/files/survey.h"
+#include "convert/findings/culprits.h"
+#include "convert/findings/steady_state.h"
+#include "protos/report.pb.h"
+
+namespace stepscope {
+
+struct IoDiagnosis {
+  std::string link;    // For the end of a chain.
+  std::string advice;  // Empty if the calls have no pattern.
+};
+
+// Absent unless much of the culprit's time lies in such calls.
+std::optional<IoDiagnosis> DiagnoseIo(const SteadyState& steady, const IoSurvey& survey,
+                                      const Culprit& culprit);
+
+// Data that is not divided among readers as it should be. What ranks have in common is a finding of
+// each of them.
+std::vector<Report::Finding> FindBadSharing(const SteadyState& steady, const IoSurvey& survey);
+
+// "all 4 workers read the same 1.20 GB of /data/"
+std::string DescribeDuplication(int readers, bool of_ranks, double bytes, absl::string_view path);
+
+}  // namespace stepscope

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace stepscope {
+
+class Mounts {
+ public:
+  // "nfs4 at /data". Empty if it cannot be told.
+  std::string Describe(const std::string& folder);
+
+ private:
+  std::string LookUp(const std::string& folder);
+
+  std::map<std::string, std::string> known_;
+  bool given_up_ = false;
+};
+
+}  // namespace stepscope
