@@ -26,6 +26,10 @@ def test_inference_with_a_function_compiled_ahead_of_time(record):
     assert "tokenize" in report["findings"][0]["culprit"]
 
 
+def test_only_calls_that_train_are_steps(record):
+    assert len(record.framework("jax", "with_a_flag").report["steps"]) == 30
+
+
 def test_keras_on_jax(record):
     report = record.framework("jax", "fit").report
     assert (len(report["steps"]), report["warnings"]) == (20, [])

@@ -60,6 +60,17 @@ def test_an_eager_loop_on_a_generator(record):
     assert report.finding("read_rows")["category"].startswith("input")
 
 
+def test_a_loop_inside_a_function_that_trains_by_a_flag(record):
+    report = record.framework("tensorflow", "looping_in_the_graph").report
+    assert len(report["steps"]) == 8
+    assert report.finding("slow_filter")["held_ms"] > 50
+
+
+def test_a_py_dataset_is_named_and_not_its_adapter(record):
+    report = record.framework("tensorflow", "fit_on_a_py_dataset").report
+    assert "workers=" in report.finding("Batches.__getitem__")["advice"]
+
+
 def test_a_mirrored_strategy_waits_for_its_one_pipeline(record):
     report = record.framework("tensorflow", "mirrored").report
     assert len(report["steps"]) == 30

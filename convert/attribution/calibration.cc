@@ -33,7 +33,8 @@ void Calibration::Learn(const ThreadView& view, const std::vector<Interval>& fed
   absl::flat_hash_map<Place, uint64_t> place_keys;
   const auto learn = [&](Place place, Interval part, Activity activity) {
     for (const Sample& sample : view.SamplesIn(part)) {
-      if (sample.stack == kNoStack) continue;
+      // A stack that was caught empty looks like Python's exit, and says nothing about that.
+      if (symbols_.leaf(sample.stack).file == kNoText) continue;
       const StackFacts& stack = stacks.Read(sample.stack);
       Add(SampleKey(stack.line_fingerprint, sample.state), activity, 1);
       Add(SampleKey(stack.function_fingerprint, sample.state), activity, 1);

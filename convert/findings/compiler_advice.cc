@@ -23,8 +23,15 @@ int ParallelismOf(const proto::Summary& summary, const Culprit& culprit) {
 
 std::string CheaperStage(const SteadyState& steady, const Culprit& culprit) {
   const uint32_t op = culprit.library_call.value_or(culprit.path.empty() ? 0 : culprit.path.back());
-  if (!culprit.path.empty() &&
-      absl::StrContains(steady.summary().frames(static_cast<int>(op)).function(), "PyFunc")) {
+  const auto is_called = [&](uint32_t frame, absl::string_view part) {
+    return !culprit.path.empty() &&
+           absl::StrContains(steady.summary().frames(static_cast<int>(frame)).function(), part);
+  };
+  if (is_called(op, "RemoteCall"))
+    return "This sends each batch to its device: use larger batches.";
+  if (is_called(op, "PyFunc")) {
+    if (is_called(culprit.path.back(), "__getitem__"))
+      return "Make it cheaper, or give the PyDataset workers=N and use_multiprocessing=True.";
     return "This is Python code, which runs on one thread at a time. Write it with TensorFlow's "
            "ops.";
   }

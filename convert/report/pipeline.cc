@@ -21,6 +21,8 @@ namespace {
 
 using StagePath = std::vector<std::string>;
 
+// Of a step. A pipeline with no stage that does more is left to the JSON.
+constexpr double kSmallestWork = 0.02;
 constexpr int kMaxStageRows = 24;
 constexpr int kMaxIndent = 10;
 constexpr size_t kNameCells = 56;
@@ -146,7 +148,11 @@ void AddPipeline(const SteadyState& steady, Report& report) {
 }
 
 void WritePipeline(const Report& report, Page& page) {
-  if (report.pipeline().empty()) return;
+  const auto takes_time = [&](const Report::Stage& stage) {
+    return stage.exposed_ms_per_step() + stage.hidden_ms_per_step() >=
+           kSmallestWork * report.overview().mean_ms();
+  };
+  if (std::ranges::none_of(report.pipeline(), takes_time)) return;
   size_t cells = 0;
   for (const Report::Stage& stage : report.pipeline())
     cells = std::clamp(StageLabel(stage).size(), std::max<size_t>(cells, 8), kNameCells);

@@ -29,6 +29,7 @@ constexpr Diagnosis kDiagnoses[] = {
     {"host.gc", "Host-bound", "garbage collection"},
     {"host.gil", "Host-bound", "waiting for the GIL"},
     {"host.preempted", "Short of cores", "waiting for one"},
+    {"host.profiler", "Unclear", "the switching of the framework's tracer"},
     {"host.unobserved", "Unclear", "code that could not be observed"},
     {"host", "Host-bound", "the loop's own code, outside the model's ops"},
     {"launch.sync", "Sync-bound", "a GPU that has run dry after a sync"},

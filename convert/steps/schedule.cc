@@ -23,6 +23,7 @@ struct Loop {
   std::optional<ThreadIndex> thread;
   StepEnds ends;
   std::set<uint32_t> rival_pids;
+  bool has_rival_thread = false;
 };
 
 bool IsWorker(const Timeline& timeline, const Track& thread) {
@@ -50,21 +51,24 @@ std::optional<ThreadIndex> MostTellingThread(const Timeline& timeline) {
 
 Loop FindLoop(const Timeline& timeline) {
   Loop loop;
-  std::vector<std::pair<proto::StepRule, uint32_t>> candidates;
+  std::vector<std::pair<proto::StepRule, ThreadIndex>> candidates;
   for (ThreadIndex index = 0; index < timeline.threads.size(); ++index) {
     const Track& thread = timeline.threads[index];
     if (IsWorker(timeline, thread)) continue;
     StepEnds ends = FindStepEnds(thread.spans, timeline.segment.carry().rule());
-    if (ends.times.size() > 1) candidates.emplace_back(ends.rule, thread.process);
+    if (ends.times.size() > 1) candidates.emplace_back(ends.rule, index);
     if (!ends.Outranks(loop.ends)) continue;
     loop.thread = index;
     loop.ends = std::move(ends);
   }
   if (!loop.thread) return {.thread = MostTellingThread(timeline)};
-  for (const auto& [rule, serial] : candidates) {
-    const proto::Process* process = timeline.FindProcess(serial);
-    if (rule == loop.ends.rule && serial != timeline.threads[*loop.thread].process &&
-        process != nullptr) {
+  for (const auto& [rule, index] : candidates) {
+    if (rule != loop.ends.rule || index == loop.thread) continue;
+    const uint32_t serial = timeline.threads[index].process;
+    if (serial == timeline.threads[*loop.thread].process) {
+      // In a weaker rule's calls, other threads are usually replicas or loaders.
+      loop.has_rival_thread |= rule >= proto::RULE_OPTIMIZER;
+    } else if (const proto::Process* process = timeline.FindProcess(serial)) {
       loop.rival_pids.insert(process->pid());
     }
   }
@@ -127,6 +131,19 @@ void AddPeriod(proto::Phase phase, Interval extent, const std::vector<Interval>&
   if (!extent.empty()) period.parts.push_back(extent);
   period.on_host = period.parts;
   if (!period.parts.empty()) periods.push_back(std::move(period));
+}
+
+void WarnOfRivals(const Loop& loop, int rank, std::vector<std::string>& warnings) {
+  for (const uint32_t pid : loop.rival_pids) {
+    warnings.push_back(absl::StrCat(
+        "Process ", pid, " also ran steps as rank ", rank,
+        ", and they are left out. Give each trainer its own RANK, or its own `stepscope run`."));
+  }
+  if (loop.has_rival_thread) {
+    warnings.emplace_back(
+        "Several threads of the trainer ran steps. At any time only the one with the most is "
+        "followed, and the steps of the others are left out.");
+  }
 }
 
 }  // namespace
@@ -197,11 +214,7 @@ Schedule FindSchedule(const Timeline& timeline) {
     MarkWarmUp(steps, begins_run, carry);
     carry.set_steps(carry.steps() + std::ssize(steps));
   }
-  for (const uint32_t pid : loop.rival_pids) {
-    schedule.warnings.push_back(absl::StrCat(
-        "Process ", pid, " also ran steps as rank ", timeline.segment.rank(),
-        ", and they are left out. Give each trainer its own RANK, or its own `stepscope run`."));
-  }
+  WarnOfRivals(loop, timeline.segment.rank(), schedule.warnings);
   return schedule;
 }
 

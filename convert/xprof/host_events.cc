@@ -12,6 +12,8 @@
 namespace stepscope::xprof {
 namespace {
 
+constexpr absl::string_view kReducePrefix = "ReduceIterator::";
+
 // "$train.py:12 main" as "train.py(12): main". Empty for a native function, which has no line.
 std::string AsTracedCall(absl::string_view name) {
   const size_t space = name.rfind(' ');
@@ -53,6 +55,20 @@ void ReadStats(xplane::Stats stats, HostEvent& event) {
   event.marks_step = (is_root || event.step_number) && !starts_run;
   if (absl::string_view op = event.name; absl::ConsumePrefix(&op, "EagerExecute: "))
     event.eager_op = op;
+  event.is_stage =
+      absl::StartsWith(event.name, "Iterator::") || absl::StartsWith(event.name, kReducePrefix);
+  event.is_request =
+      absl::StartsWith(event.name, "IteratorGetNext") && absl::EndsWith(event.name, "::DoCompute");
+  event.is_loop = absl::StartsWith(event.name, "ReduceDatasetOp");
+}
+
+// The rest of a reduction's stage's name, from the first stage that the user may have written.
+absl::string_view WithoutLoopControl(absl::string_view name) {
+  absl::ConsumePrefix(&name, kReducePrefix);
+  for (const char* control : {"Root", "Model", "Prefetch", "TakeWhile", "Prefetch"}) {
+    if (absl::ConsumePrefix(&name, control)) absl::ConsumePrefix(&name, "::");
+  }
+  return name;
 }
 
 }  // namespace
@@ -72,6 +88,7 @@ absl::string_view TypeOfOp(absl::string_view name) {
 
 void HostEvents::Add(const xplane::PlaneView& plane, Clock clock, Symbols& symbols) {
   absl::flat_hash_map<int64_t, TextId> python_names;
+  const size_t first_of_plane = events_.size();
   for (const xplane::Line& line : plane.lines()) {
     const size_t first = events_.size();
     Thread& thread = threads_.emplace_back(Thread{line.id, line.name});
@@ -92,6 +109,36 @@ void HostEvents::Add(const xplane::PlaneView& plane, Clock clock, Symbols& symbo
       ReadStats(event.stats, events_.back());
     });
     Nest(first);
+  }
+  FindLoopsInGraphs(first_of_plane);
+}
+
+// AutoGraph makes `for x in dataset` a reduction over a Scan whose function is the loop's body. The
+// stages down to that are the loop, and the user's pipeline ends below it.
+void HostEvents::FindLoopsInGraphs(size_t first) {
+  std::vector<HostEvent*> stages;
+  absl::flat_hash_set<uint64_t> of_loops;
+  for (HostEvent& event : std::span(events_).subspan(first)) {
+    if (!absl::StartsWith(event.name, kReducePrefix)) continue;
+    stages.push_back(&event);
+    if (WithoutLoopControl(event.name) == "Scan") of_loops.insert(event.id.value_or(0));
+  }
+  // Each stage's name is longer than that of the stage which it feeds.
+  std::ranges::sort(stages, std::greater(),
+                    [](const HostEvent* stage) { return stage->name.size(); });
+  for (const HostEvent* stage : stages) {
+    if (stage->parent_id && of_loops.contains(stage->id.value_or(0)))
+      of_loops.insert(*stage->parent_id);
+  }
+  for (HostEvent* stage : stages) {
+    const absl::string_view rest = WithoutLoopControl(stage->name);
+    stage->is_loop = (rest.empty() || rest == "Scan") && of_loops.contains(stage->id.value_or(0));
+    stage->is_stage = !stage->is_loop;
+    if (absl::StartsWith(rest, "Scan::")) {
+      stage->name = rest;
+      if (rest.find("::") == rest.rfind("::")) stage->parent_id.reset();
+    }
+    stage->is_request = stage->is_stage && !stage->parent_id;
   }
 }
 
@@ -129,16 +176,18 @@ std::optional<uint64_t> HostEvents::RunOfOp(EventIndex index) const {
 
 std::vector<bool> HostEvents::InPipelines() const {
   absl::flat_hash_set<uint64_t> runs;
+  absl::flat_hash_set<uint64_t> bodies;
   for (const HostEvent& event : events_) {
-    if (event.id && absl::StartsWith(event.name, kMapFunctionPrefix)) runs.insert(*event.id);
+    if (!event.id || !absl::StartsWith(event.name, kMapFunctionPrefix)) continue;
+    (event.parent != kNoEvent && events_[event.parent].is_loop ? bodies : runs).insert(*event.id);
   }
   std::vector<bool> inside;
   for (const HostEvent& event : events_) {
     // A run that began before the trace shows only by its thread.
-    const bool runs_map =
-        event.name == kExecutorEvent && (runs.contains(event.id.value_or(0)) ||
-                                         absl::StartsWith(threads_[event.thread].name, "tf_data_"));
-    inside.push_back(runs_map || absl::StartsWith(event.name, kIteratorPrefix) ||
+    const bool runs_map = event.name == kExecutorEvent && !bodies.contains(event.id.value_or(0)) &&
+                          (runs.contains(event.id.value_or(0)) ||
+                           absl::StartsWith(threads_[event.thread].name, "tf_data_"));
+    inside.push_back(runs_map || event.is_stage ||
                      (event.parent != kNoEvent && inside[event.parent]));
   }
   return inside;

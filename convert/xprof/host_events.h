@@ -35,6 +35,9 @@ struct HostEvent {
   uint16_t buffer_limit = 0;
   uint16_t parallelism = 0;
   bool autotuned = false;
+  bool is_stage = false;
+  bool is_request = false;  // For a batch, by a loop or a graph.
+  bool is_loop = false;     // The functions that it runs are the body of a loop over a dataset.
   bool marks_step = false;
   bool is_xla_op = false;
   ThreadIndex thread = 0;
@@ -66,13 +69,13 @@ class HostEvents {
 
  private:
   void Nest(size_t first);
+  void FindLoopsInGraphs(size_t first);
 
   std::vector<HostEvent> events_;
   std::vector<Thread> threads_;
 };
 
 inline constexpr absl::string_view kExecutorEvent = "ExecutorState::Process";
-inline constexpr absl::string_view kIteratorPrefix = "Iterator::";
 inline constexpr absl::string_view kMapFunctionPrefix = "InstantiatedCapturedFunction::";
 
 // "MatMul" for "dense/MatMul_1:MatMul"

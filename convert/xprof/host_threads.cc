@@ -192,7 +192,8 @@ class Translator {
     if (StartsWithAny(type, {"SaveV2", "MergeV2Checkpoints"})) {
       Add(loop_.value_or(event.thread), SpanKind::kCheckpoint, "saving a checkpoint (SaveV2)",
           event.interval);
-    } else if (StartsWithAny(type, {"__inference_", "__forward_", "IteratorGetNext"})) {
+    } else if (StartsWithAny(type,
+                             {"__inference_", "__forward_", "IteratorGetNext", "ReduceDataset"})) {
       Add(event.thread, SpanKind::kRuntime, type, event.interval);
     } else {
       Add(event.thread,

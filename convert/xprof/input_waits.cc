@@ -34,12 +34,10 @@ std::map<ThreadIndex, std::vector<Request>> FindRequests(const HostEvents& event
   std::map<ThreadIndex, std::vector<Request>> requests;
   for (EventIndex index = 0; index < events.all().size(); ++index) {
     const HostEvent& event = events[index];
-    if (!in_pipeline[index] && absl::StartsWith(event.name, "IteratorGetNext") &&
-        absl::EndsWith(event.name, "::DoCompute")) {
-      const bool eager = IsEager(events, index);
-      if (!eager && std::ranges::binary_search(iterators.supplies(), index + 1)) continue;
-      requests[loop && !eager ? *loop : event.thread].push_back({event.interval, index});
-    }
+    if (!event.is_request || (event.parent != kNoEvent && in_pipeline[event.parent])) continue;
+    const bool eager = IsEager(events, index);
+    if (!eager && std::ranges::binary_search(iterators.supplies(), index + 1)) continue;
+    requests[loop && !eager ? *loop : event.thread].push_back({event.interval, index});
   }
   for (auto& [thread, its_own] : requests) TrimOverlaps(its_own, &Request::interval);
   return requests;

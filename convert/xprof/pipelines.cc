@@ -78,7 +78,7 @@ bool Pipelines::HasStages(EventIndex request) const {
 }
 
 std::optional<EventIndex> Pipelines::FinalPrefetch(EventIndex request) const {
-  for (EventIndex index = request + 1; index < events_[request].after; ++index) {
+  for (EventIndex index = request; index < events_[request].after; ++index) {
     if (!IsStage(events_[index])) continue;
     const std::string stage = StageName(events_[index].name);
     if (stage == kPrefetchStage) return index;

@@ -24,8 +24,6 @@ std::string NameOfPart(absl::string_view parent, absl::string_view part) {
 
 }  // namespace
 
-bool IsStage(const HostEvent& event) { return absl::StartsWith(event.name, kIteratorPrefix); }
-
 // The user's own generators lie inside a FlatMap.
 bool IsFeed(const HostEvent& event) {
   return IsStage(event) && absl::EndsWith(event.name, "::Generator") &&

@@ -11,7 +11,7 @@ namespace stepscope::xprof {
 // Far beyond any real pipeline. It ends a chain that damage has made circular.
 inline constexpr int kMaxStageDepth = 200;
 
-bool IsStage(const HostEvent& event);
+inline bool IsStage(const HostEvent& event) { return event.is_stage; }
 // See iterators.h.
 bool IsFeed(const HostEvent& event);
 // An asynchronous stage makes an element in the one, and hands it on in the other.

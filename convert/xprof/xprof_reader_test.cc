@@ -208,6 +208,26 @@ TEST_F(XProf, DevicesWithPipelinesOfTheirOwnWaitForTheOneOnTheHost) {
   EXPECT_THAT(Tree(report), ElementsAre("TFRecord"));
 }
 
+TEST_F(XProf, TheBodyOfALoopOverADatasetInAGraphIsTheModelAndNotInput) {
+  for (int step = 0; step < 5; ++step) {
+    const double begin = 10 * step;
+    Event(kPython, "epoch", begin, 10, {{"tf_function_call", "notTraced-nonXla"}});
+    Event(kExecutor, "ReduceDatasetOp::DoCompute", begin, 10);
+    Event(kExecutor, "ReduceIterator::Root", begin, 10, {{"id", 1}});
+    Event(kExecutor, "ReduceIterator::Root::Prefetch", begin, 10, {{"id", 2}, {"parent_id", 1}});
+    Event(kPrefetcher, "ReduceIterator::Root::Prefetch::Scan", begin, 10,
+          {{"id", 3}, {"parent_id", 2}});
+    Event(kPrefetcher, "ReduceIterator::Root::Prefetch::Scan::TFRecord", begin, 7,
+          {{"id", 4}, {"parent_id", 3}});
+    Event(kPrefetcher, "InstantiatedCapturedFunction::Run", begin + 7, 3, {{"id", 100 + step}});
+    Run(kPool, "dense/MatMul:MatMul", begin + 7, 3, 100 + step);
+  }
+  const Report report = Read();
+  EXPECT_NEAR(Ms(report, "input.read"), 7, 0.01);
+  EXPECT_NEAR(Ms(report, "kernel.cpu"), 3, 0.01);
+  EXPECT_THAT(Tree(report), ElementsAre("TFRecord"));
+}
+
 TEST_F(XProf, APyFunctionWithNoPrefetchIsBlamedAndBothRemediesAreGiven) {
   for (int step = 0; step < 10; ++step) {
     Event(kPython, "IteratorGetNextOp::DoCompute", 35 * step, 30);

@@ -103,8 +103,13 @@ PyObject* watcher;
 VectorCall watched_call;
 
 PyObject* CallWatched(PyObject* callable, PyObject* const* values, size_t count, PyObject* names) {
-  PyObject* arguments = PyTuple_Pack(1, callable);
+  // The count's top bit is a flag, and the values of keywords follow the others.
+  const Py_ssize_t given = static_cast<Py_ssize_t>(count & PY_SSIZE_T_MAX) +
+                           (names != nullptr ? PyTuple_Size(names) : 0);
+  PyObject* arguments = PyTuple_New(1 + given);
   if (arguments == nullptr) return nullptr;
+  for (Py_ssize_t i = 0; i <= given; ++i)
+    PyTuple_SetItem(arguments, i, Py_NewRef(i == 0 ? callable : values[i - 1]));
   PyObject* result = Surround(Cast(watcher), arguments,
                               [&] { return watched_call(callable, values, count, names); });
   Py_DECREF(arguments);

@@ -22,7 +22,8 @@ class Intercept:
     def watch(self, native_function: object, /) -> bool:
         """Puts the callbacks around calls of an object that cannot be replaced. False if it fails.
 
-        `before` gets the object alone. One Intercept of a process can watch, and only one type.
+        `before` gets the object and then all values, those of keywords too. One Intercept of a
+        process can watch, and only one type.
         """
 
 def attach(hexversion: int, switch_interval_us: int, code_type: type, /) -> bool:

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -56,6 +57,27 @@ def inference():
     predict = jax.jit(loss_of).lower(jnp.eye(WIDTH), tokenize()).compile()
     for _ in range(15):
         np.asarray(predict(jnp.eye(WIDTH), tokenize()))
+
+
+def with_a_flag():
+    """Its step is first traced ahead of any call, and another function is called before it."""
+    optimizer = optax.sgd(0.1)
+
+    @partial(jax.jit, static_argnames="train")
+    def run(weight, batch, train):
+        if not train:
+            return loss_of(weight, batch)
+        updates, _ = optimizer.update(jax.grad(loss_of)(weight, batch), optimizer.init(weight))
+        return optax.apply_updates(weight, updates)
+
+    weight = jnp.eye(WIDTH)
+    run.lower(weight, weight, train=True).compile()
+    for _ in range(3):
+        jax.jit(loss_of)(weight, weight)
+        for _ in range(10):
+            weight = run(weight, weight, train=True)
+        for _ in range(7):
+            run(weight, weight, train=False)
 
 
 def fit():

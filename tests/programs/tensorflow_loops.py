@@ -100,6 +100,35 @@ def eager():
         train_step(features, labels)
 
 
+def looping_in_the_graph():
+    """One function trains or evaluates for a whole epoch."""
+    model = make_model()
+    model.optimizer.build(model.trainable_variables)
+    train_step = make_step(model)
+
+    @tf.function
+    def run_epoch(dataset, training):
+        for features, labels in dataset:
+            if training:
+                train_step(features, labels)
+
+    for _ in range(8):
+        run_epoch(rows(16).map(filtered).batch(BATCH), training=True)
+        run_epoch(rows(16).batch(BATCH), training=False)
+
+
+def fit_on_a_py_dataset():
+    class Batches(keras.utils.PyDataset):
+        def __len__(self):
+            return 30
+
+        def __getitem__(self, index):
+            time.sleep(0.02)
+            return np.ones((BATCH, WIDTH), "float32"), np.ones((BATCH, 1), "float32")
+
+    make_model().fit(Batches(), verbose=0)
+
+
 def mirrored():
     (processor,) = tf.config.list_physical_devices("CPU")
     tf.config.set_logical_device_configuration(

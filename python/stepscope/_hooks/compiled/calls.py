@@ -4,10 +4,12 @@ Python sees nothing of their insides, but it does see a function being traced. O
 optimizer or a gradient was traced ends each of its calls with that event, as an eager step would.
 """
 
+import sys
 import threading
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
+from types import FrameType
 from typing import Any
 
 from stepscope import _native
@@ -16,6 +18,7 @@ from stepscope._hooks.compiled.windows import Tracer
 from stepscope._hooks.spans import patch
 
 _MOST_FUNCTIONS = 10_000
+_MOST_VARIANTS = 100
 
 
 class Learning(IntEnum):
@@ -35,7 +38,8 @@ class _Function:
     text: str
     name: int
     identity: int
-    learning: Learning = Learning.NONE
+    # One function may train or evaluate, by a flag for which it is traced twice.
+    learning: dict[Hashable, Learning] = field(default_factory=dict)
     compiled: bool = False
 
 
@@ -45,6 +49,7 @@ class Caller:
 
     busy: bool = False  # In one of our spans. Only the outermost counts.
     function: _Function | None = None
+    variant: Hashable = None
     compiling: int | None = None
     traced: Learning = Learning.NONE
 
@@ -56,18 +61,20 @@ class _Local(threading.local):
 
 thread = _Local()
 _functions: dict[Hashable, _Function] = {}
+# By name: functions that were traced ahead of any call, and will not be again.
+_traced_ahead: dict[str, Learning] = {}
 _any_calls = False
 _learner: Caller | None = None
 
 
-def begin_call(tracer: Tracer, key: Hashable, text: str) -> Caller | None:
+def begin_call(tracer: Tracer, key: Hashable, text: str, variant: Hashable = None) -> Caller | None:
     """A `before` callback's token, for `end_call`."""
     caller = thread.caller
     if caller.busy or tracer.is_tracing_function():
         return None
     function = _functions.get(key) or _meet(tracer, key, text)
     _native.begin(function.name, object=function.identity, opaque=True)
-    caller.function, caller.busy = function, True
+    caller.function, caller.variant, caller.busy = function, variant, True
     return caller
 
 
@@ -75,14 +82,23 @@ def end_call(caller: Caller, result: object) -> None:
     function, caller.function, caller.busy = caller.function, None, False
     if function is None:
         return
-    if caller.compiling is not None:
-        _native.end(caller.compiling)
-        caller.compiling = None
+    compiling, caller.compiling = caller.compiling, None
+    traced, caller.traced = caller.traced, Learning.NONE
+    if compiling is not None:
+        _native.end(compiling)
     _native.end(function.name, raised=result is _native.RAISED)
-    if caller.traced:
-        function.learning, caller.traced = max(function.learning, caller.traced), Learning.NONE
+    learning = function.learning.get(caller.variant)
+    if learning is None or traced > learning:
+        learning = _learn(function, caller.variant, traced, compiled=compiling is not None)
     if result is not _native.RAISED:
-        _pass_edge(caller, function.learning, function.identity)
+        _pass_edge(caller, learning, function.identity)
+
+
+def note_variant(arguments: tuple[Any, ...]) -> None:
+    """A `before` callback for a method of what the present call was traced into."""
+    caller = thread.caller
+    if caller.function is not None:
+        caller.variant = id(arguments[0])
 
 
 def note_compiling(verb: str) -> bool:
@@ -102,8 +118,11 @@ def hook_learning(tracer: Tracer, owner: object, attribute: str, learning: Learn
 
     def before(arguments: tuple[Any, ...]) -> Caller | None:
         caller = thread.caller
-        if caller.busy or tracer.is_tracing_function():
+        if caller.busy:
             caller.traced = max(caller.traced, learning)
+            return None
+        if tracer.is_tracing_function():
+            _note_traced_ahead(learning)
             return None
         windows.enlist(tracer, runs_model=True)
         is_optimizer = learning is Learning.OPTIMIZER_STEP and isinstance(owner, type)
@@ -127,7 +146,7 @@ def hook_replicas(tracer: Tracer, owner: object, attribute: str) -> None:
 
     def after(caller: Caller, result: object) -> None:
         if caller.function is not None:
-            caller.function.learning = Learning.NONE  # It runs any function, and is never traced.
+            caller.function.learning.clear()  # It runs any function, and is never traced.
         end_call(caller, result)
 
     patch(owner, attribute, before, after)
@@ -172,6 +191,27 @@ def _meet(tracer: Tracer, key: Hashable, text: str) -> _Function:
         _any_calls = True
         windows.open_if_wanted()
     return function
+
+
+def _note_traced_ahead(learning: Learning) -> None:
+    """As by `lower()` or `get_concrete_function()`. The function is somewhere on the stack."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        name = frame.f_code.co_name.removeprefix("tf__")  # AutoGraph's copy.
+        _traced_ahead[name] = max(learning, _traced_ahead.get(name, Learning.NONE))
+        frame = frame.f_back
+
+
+def _learn(function: _Function, variant: Hashable, traced: Learning, compiled: bool) -> Learning:
+    known = function.learning
+    if not known:
+        traced = traced or _traced_ahead.get(function.text, Learning.NONE)
+    elif not compiled:
+        traced = max(traced, *known.values())  # The flag that differs is no static one.
+    if len(known) >= _MOST_VARIANTS:
+        known.clear()
+    known[variant] = traced
+    return traced
 
 
 def _pass_edge(caller: Caller, learning: Learning, identity: int) -> None:

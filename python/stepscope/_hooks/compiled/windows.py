@@ -21,6 +21,8 @@ _SHORTEST_S = 0.3
 _LONGEST_S = 3.0
 _EXPORT_BUDGET_S = 0.15
 _LEAST_EDGES = 5
+_FIRST_MOST_EDGES = 50.0
+_MOST_GROWTH = 10
 _PATIENCE_S = 10.0  # For that many edges.
 # A tracer keeps its events in the job's memory, so it must stop even if no edge comes.
 _DEADLINE_S = 25.0
@@ -64,12 +66,13 @@ class _Window:
         self.tracers: list[Tracer] = []
         self.edges = 0
         self.first_edge_s = 0.0
-        self.opened_s = monotonic()
         self.closed = _thread.allocate_lock()
 
-    def is_due(self, length_s: float) -> bool:
+    def is_due(self, length_s: float, most_edges: float) -> bool:
         age_s = monotonic() - self.first_edge_s
-        return age_s >= (length_s if self.edges >= _LEAST_EDGES else _PATIENCE_S)
+        if self.edges < _LEAST_EDGES:
+            return age_s >= _PATIENCE_S
+        return age_s >= length_s or self.edges >= most_edges
 
 
 class _Windows:
@@ -80,6 +83,7 @@ class _Windows:
         self._lock = _thread.RLock()
         self._count = 0
         self._length_s = _SHORTEST_S
+        self._most_edges = _FIRST_MOST_EDGES
         self._measured = False
 
     def run(self, action: Callable[[], None]) -> None:
@@ -99,7 +103,7 @@ class _Windows:
             _native.instant(_EDGE, object=window.number, count=window.edges)
             for tracer in window.tracers:
                 tracer.mark(f"stepscope:edge {window.edges}")
-            if not window.is_due(self._length_s):
+            if not window.is_due(self._length_s, self._most_edges):
                 return
             follows_probe = not self._measured
             self.close()
@@ -146,8 +150,10 @@ class _Windows:
             _native.end(_OVERHEAD)
             _native.instant(_END, object=window.number)
         if export:
-            affordable_s = (began_s - window.opened_s) * _EXPORT_BUDGET_S / (monotonic() - began_s)
-            self._length_s = min(max(affordable_s, _SHORTEST_S), _LONGEST_S)
+            # By calls, since a window's time may have gone to compiling, which leaves few events.
+            affordable = window.edges * _EXPORT_BUDGET_S / (monotonic() - began_s)
+            self._most_edges = min(affordable, window.edges * _MOST_GROWTH)
+            self._length_s = _LONGEST_S
             self._measured = True
 
     def give_up(self, reason: str) -> None:

@@ -1,6 +1,7 @@
 """Hooks for JAX, installed once the job has imported it."""
 
 import sys
+from collections.abc import Hashable
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -24,22 +25,28 @@ def install(jax: ModuleType) -> None:
     when_imported("optax._src.update", _hook_optax)
 
 
-def _name_of(function: object) -> str:
+def _identify(function: Any) -> tuple[Hashable, str]:
+    """Functions under one decorator share its code, and keep their own names."""
     while isinstance(function, partial):
         function = function.func
-    return str(getattr(function, "__name__", type(function).__name__))
+    name = str(getattr(function, "__name__", type(function).__name__))
+    return (getattr(function, "__code__", None), name), name
+
+
+def _name_of_compiled(compiled: Any) -> str:
+    name = getattr(getattr(compiled._executable, "unsafe_call", None), "name", "")
+    return name.removeprefix("jit(").removesuffix(")") or "a function compiled ahead of time"
 
 
 def _hook_calls() -> None:
     """A jitted function is native, and its type is tested for, so it is watched and not wrapped."""
 
     def before_call(arguments: tuple[Any, ...]) -> object:
-        function = arguments[0]._fun
-        name = _name_of(function)
-        return calls.begin_call(TRACER, getattr(function, "__code__", name), name)
+        flags = tuple(value for value in arguments if type(value) in (bool, str))
+        return calls.begin_call(TRACER, *_identify(arguments[0]._fun), variant=flags)
 
     def before_compiled(arguments: tuple[Any, ...]) -> object:
-        return calls.begin_call(TRACER, id(arguments[0]), "a function compiled ahead of time")
+        return calls.begin_call(TRACER, id(arguments[0]), _name_of_compiled(arguments[0]))
 
     def before_jit(arguments: tuple[Any, ...]) -> object:
         # JAX's own are its eager ops.

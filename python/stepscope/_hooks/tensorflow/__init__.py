@@ -44,6 +44,7 @@ def _hook_calls() -> None:
     patch(function, "_call", before_function, calls.end_call)
     concrete = internal(f"{package}.concrete_function").ConcreteFunction
     patch(concrete, "_call_impl", before_concrete, calls.end_call)
+    patch(concrete, "_call_flat", calls.note_variant)
 
 
 def _hook_gradients() -> None:

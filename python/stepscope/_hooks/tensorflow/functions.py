@@ -97,6 +97,8 @@ def _code_of(function: Any) -> CodeType | None:
             function = function.func
         elif isinstance(function, internal("ops.script_ops").EagerFunc):
             function = function._func
+        elif hasattr(getattr(function, "__self__", None), "py_dataset"):  # Keras's adapter.
+            function = type(function.__self__.py_dataset).__getitem__
         elif hasattr(function, "__wrapped__"):
             function = function.__wrapped__
         elif not isinstance(code, CodeType):
