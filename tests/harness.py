@@ -52,6 +52,12 @@ def xprof_tool(xplane, tool):
     return json.loads(done.stdout)
 
 
+def collector_of(launcher):
+    children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
+    (pid,) = [pid for pid in children if Path(f"/proc/{pid}/comm").read_text() == "stepscope\n"]
+    return int(pid)
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 60
     while not condition():

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT_S, call, read_report, wait_until
+from harness import TIMEOUT_S, call, collector_of, read_report, wait_until
 
 COUNTS_SIGNALS = """
     import signal, sys, time, stepscope
@@ -42,12 +42,6 @@ def start(record, source, *arguments):
     launcher = subprocess.Popen(command, text=True, start_new_session=True, **pipes)
     assert launcher.stdout.readline() == "ready\n"
     return launcher
-
-
-def collector_of(launcher):
-    children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
-    (pid,) = [pid for pid in children if Path(f"/proc/{pid}/comm").read_text() == "stepscope\n"]
-    return int(pid)
 
 
 class Terminal:

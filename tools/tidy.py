@@ -44,11 +44,11 @@ def bazel_units() -> list[Unit]:
     return [Unit(tuple(sorted(sources)), flags) for (*_, flags), sources in groups.items()]
 
 
-def cuda_test_units() -> list[Unit]:
+def test_program_units() -> list[Unit]:
     """The tests build these themselves, against the headers that tools/test installs."""
     here = Path.cwd()
     flags = ("-std=c++20", f"-I{here}", f"-isystem{here}/.cache/nvidia/nvidia/cu13/include")
-    return [Unit((str(source),), flags) for source in here.glob("tests/cuda/*.cc")]
+    return [Unit((str(source),), flags) for source in here.glob("tests/*/*.cc")]
 
 
 def check(unit: Unit, root: Path, settings: bytes) -> bool:
@@ -79,7 +79,7 @@ def main() -> None:
     PASSED.mkdir(parents=True, exist_ok=True)
     root = Path(output_of("bazel", "info", "execution_root").decode().strip())
     settings = CONFIG.read_bytes() + output_of(CLANG_TIDY, "--version")
-    units = bazel_units() + cuda_test_units()
+    units = bazel_units() + test_program_units()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda unit: check(unit, root, settings), units))
     print(f"clang-tidy: {results.count(False)} of {len(results)} groups of files have findings")

@@ -34,7 +34,7 @@ constexpr absl::string_view kSystemFolders[] = {"/bin/",
                                                 "/usr/local/share/",
                                                 "/usr/sbin/",
                                                 "/usr/share/"};
-// Of Python, of what frameworks generate, and of our own recording.
+// Of Python, of what frameworks and MPI generate, and of our own recording.
 constexpr absl::string_view kSystemParts[] = {"/lib/python3",
                                               "/site-packages/",
                                               "/dist-packages/",
@@ -45,7 +45,10 @@ constexpr absl::string_view kSystemParts[] = {"/lib/python3",
                                               "/.triton/",
                                               "/.nv/",
                                               ".so.",
-                                              ".trace-"};
+                                              ".trace-",
+                                              "vader_segment.",
+                                              "sm_segment.",
+                                              "/ompi."};
 constexpr absl::string_view kSystemExtensions[] = {".py", ".pyc", ".so"};
 
 bool IsSystem(absl::string_view path) {

@@ -69,6 +69,7 @@ std::string Mechanism(const proto::Summary& summary, const Culprit& culprit) {
     default:
       if (!culprit.path.empty()) return "";
       if (IsInput(culprit.category)) return absl::StrCat("making batches in ", loader);
+      if (culprit.category == proto::HOST_IO) return "file and socket calls";
       if (culprit.subject.empty()) return "many small costs";
       return absl::StrCat(culprit.category == proto::HOST_GIL ? "GIL waits " : "time ",
                           culprit.subject);

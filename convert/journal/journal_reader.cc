@@ -170,22 +170,25 @@ class JournalReader::Decoder {
         op > journal::FileOp::kFailed || run.amount.calls == 0) {
       return false;
     }
-    const Nanos end = TimeOf(record);
+    const Nanos first_end = TimeOf(record);
     if (chunk_.next_word < counted_words_) return true;
-    const Nanos begin =
-        clock_.ToUnix(journal::Ticks{chunk_.time_base + record.tick_offset - run.call.busy_ticks});
-    IoCall call{.op = op,
-                .interval = {begin, end},
-                .busy_ns = Interval{begin, end}.length(),
-                .calls = run.amount.calls,
-                .sequential_calls = run.amount.calls - (run.sequential != 0 ? 0U : 1U),
-                .offset = run.offset,
-                .bytes = run.amount.bytes,
-                .in_detail = run.call.in_detail != 0};
-    // No run lasts a second beyond its first call, which keeps a damaged one from the future.
-    if (call.calls > 1)
-      call.interval = {clock_.ToUnix(run.began), std::min(clock_.ToUnix(run.ended), end + kSecond)};
-    sink_.OnIo(chunk_.targets[slot], call);
+    const uint64_t ticks = chunk_.time_base + record.tick_offset;
+    const Nanos busy_ns =
+        Interval{clock_.ToUnix(journal::Ticks{ticks - run.call.busy_ticks}), first_end}.length();
+    const uint64_t calls = run.amount.calls;
+    const uint64_t run_ticks = uint64_t{run.call.run_ticks} << journal::CallBody::kRunShift;
+    const Nanos end = calls > 1 ? clock_.ToUnix(journal::Ticks{ticks + run_ticks}) : first_end;
+    sink_.OnIo(
+        chunk_.targets[slot],
+        {.op = op,
+         .interval = {std::min(end - busy_ns, first_end - busy_ns / static_cast<Nanos>(calls)),
+                      end},
+         .busy_ns = busy_ns,
+         .calls = calls,
+         .sequential_calls = calls - (run.call.sequential != 0 ? 0 : 1),
+         .offset = run.offset,
+         .bytes = run.amount.bytes,
+         .in_detail = run.call.in_detail != 0});
     return true;
   }
 

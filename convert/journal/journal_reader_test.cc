@@ -256,6 +256,8 @@ TEST_F(Journal, ReleasedChunksAreUsedAgainInOrder) {
     WriteSpan(*log, number);
     if (number % 200'000 != 100'000) continue;
     Drain(reader, live);
+    proto::Bookmark bookmark;
+    reader.Tell(bookmark);
     reader.ReleaseBefore(kForever);
   }
   Drain(reader, live);

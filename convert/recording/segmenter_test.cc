@@ -49,7 +49,18 @@ class Segments : public ::testing::TestWithParam<bool> {
     }
   }
 
+  // Some of them join a run, and one is still open at each cut.
+  void Read(int calls) {
+    for (int call = 0; call < calls; ++call, ++reads_) {
+      const uint64_t offset = 10 * reads_ + (reads_ / 5) * 1000;
+      log_->AddTransfer(
+          {1, journal::TargetKind::kFile, "/data/a"},
+          {.began = log_->Now(), .ended = log_->Now(), .offset = offset, .bytes = 10});
+    }
+  }
+
   void Poll() {
+    Read(7);
     segmenter_.assembler().clock().Add(journal::ReadAnchor(writer_.control().use_tsc != 0));
     segmenter_.assembler().Drain();
     segmenter_.CutDue(segmenter_.assembler().latest_event(),
@@ -58,7 +69,6 @@ class Segments : public ::testing::TestWithParam<bool> {
   }
 
   void Finish() {
-    segmenter_.assembler().Drain();
     segmenter_.CutRest([&](FinishedSegment& segment) { Save(segment); });
     std::filesystem::remove_all(run_.journals());
   }
@@ -71,7 +81,10 @@ class Segments : public ::testing::TestWithParam<bool> {
 
   RunSummary Loaded() const { return *Load({&folder_.path(), 1}); }
 
-  static void ExpectAllStepsWithoutGaps(const RunSummary& run, Nanos tolerance = 0) {
+  void ExpectAllStepsAndReads(const RunSummary& run, Nanos tolerance = 0) const {
+    ASSERT_EQ(run.io->files.size(), 1U);
+    EXPECT_EQ(run.io->files[0].counts[proto::READ_CALLS], reads_);
+    EXPECT_EQ(run.io->files[0].counts[proto::READ_BYTES], 10 * reads_);
     const auto& steps = run.ranks.at(0).steps();
     ASSERT_EQ(steps.size(), kSteps);
     for (int i = 1; i < kSteps; ++i) {
@@ -83,6 +96,7 @@ class Segments : public ::testing::TestWithParam<bool> {
     }
   }
 
+  uint64_t reads_ = 0;
   test::ScratchFolder folder_;
   RunFolder run_ = *RunFolder::Create(folder_.path(), Manifest());
   test::JournalWriter writer_{run_.journals()};
@@ -90,18 +104,18 @@ class Segments : public ::testing::TestWithParam<bool> {
   Segmenter segmenter_{run_, *JournalFolder::Open(run_.journals()), {.events = 237}};
 };
 
-TEST_P(Segments, CutsLoseAndRepeatNoStep) {
+TEST_P(Segments, CutsLoseAndRepeatNothing) {
   Train(kSteps);
   EXPECT_EQ(segmenter_.progress().steps, kSteps);
   Finish();
   EXPECT_GT(run_.Segments().size(), 5U);
-  ExpectAllStepsWithoutGaps(Loaded());
+  ExpectAllStepsAndReads(Loaded());
   EXPECT_THAT(Loaded().warnings, ::testing::IsEmpty());
 }
 
 TEST_P(Segments, JournalsThatNoCollectorGotToAreReadAllTheSame) {
   Train(kSteps);
-  ExpectAllStepsWithoutGaps(Loaded(), 200 * kMicrosecond);  // It works out the clock anew.
+  ExpectAllStepsAndReads(Loaded(), 200 * kMicrosecond);  // It works out the clock anew.
   EXPECT_THAT(Loaded().warnings, Contains(HasSubstr("straight from its journals")));
 }
 
@@ -112,7 +126,7 @@ TEST_P(Segments, EitherFileOfASegmentIsEnough) {
   std::filesystem::remove(files[1].xplane);
   std::filesystem::remove(files[2].summary);
   std::filesystem::resize_file(files[3].summary, std::filesystem::file_size(files[3].summary) - 3);
-  ExpectAllStepsWithoutGaps(Loaded());
+  ExpectAllStepsAndReads(Loaded());
 }
 
 TEST_P(Segments, MissingOnesAreReported) {

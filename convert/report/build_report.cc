@@ -170,11 +170,11 @@ Report BuildReport(RunSummary summary) {
     FoldOldSteps(rank, std::max(1, kMaxListedSteps / report.run().ranks()));
     AddStepRows(rank, report);
   }
-  AddFindings(std::move(findings), report);
+  AddFindings(findings, report);
   AddDeviceEventRows(summary.ranks, report);
   AddIoTables(io, summary.ranks, report);
   if (any_steps) {
-    GiveVerdict(report);
+    GiveVerdict(findings, report);
   } else {
     report.mutable_overview()->set_verdict("No steps were found.");
   }

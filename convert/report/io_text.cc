@@ -17,6 +17,8 @@ namespace {
 constexpr double kLeastBytes = 100e3;
 // Of the time in all data files.
 constexpr double kSmallestDirectory = 0.05;
+// Python looks for its modules in many that hold no data.
+constexpr double kSmallestWithoutFiles = 0.3;
 
 double Ms(const Report::Counts& counts) {
   return counts.read_ms() + counts.write_ms() + counts.other_ms();
@@ -41,7 +43,8 @@ std::string Manner(const Report::Io& io) {
       absl::StrCat(FormatShare(io.data().sequential_reads() / io.data().read_calls()),
                    " of reads are sequential");
   if (io.has_page_cache_share())
-    absl::StrAppend(&manner, ", and the page cache had ", FormatShare(io.page_cache_share()));
+    absl::StrAppend(&manner, ", and the page cache had at least ",
+                    FormatShare(io.page_cache_share()));
   return manner + ".";
 }
 
@@ -57,7 +60,8 @@ void WriteTotals(const Report& report, Page& page) {
                   {Manner(io), Ink::kFaint}});
   for (int i = 0; i < std::min(kMaxListed, io.directories_size()); ++i) {
     const Report::Io::Directory& directory = io.directories(i);
-    if (Ms(directory.counts()) < kSmallestDirectory * Ms(io.data())) break;
+    const double least = directory.files() > 0 ? kSmallestDirectory : kSmallestWithoutFiles;
+    if (Ms(directory.counts()) < least * Ms(io.data())) continue;
     page.Paragraph(
         Label(""),
         {{absl::StrCat(Shorten(directory.path(), 200), ": ", Traffic(directory.counts()), ", ",
@@ -91,12 +95,13 @@ void WriteReaders(const Report& report, Page& page) {
   const auto [least, most] = std::ranges::minmax(bytes);
   const std::vector<std::string> ends = ListFirst(
       LargestFirst(endings), kMaxListed,
-      [](const auto& end) { return absl::StrCat(FormatCount(end.second), " ", end.first); });
-  page.Paragraph(Label("Readers"),
-                 {{absl::StrCat(CountOf(threads, "thread"), " in ", bytes.size(),
-                                " processes, which read from ", FormatBytes(least), " to ",
-                                FormatBytes(most), " each.")},
-                  {absl::StrCat("Ends: ", absl::StrJoin(ends, ", "), "."), Ink::kFaint}});
+      [](const auto& end) { return absl::StrCat(end.first, " (", FormatCount(end.second), ")"); });
+  page.Paragraph(
+      Label("Readers"),
+      {{absl::StrCat(CountOf(threads, "thread"), " in ", bytes.size(), " processes, which read ",
+                     FormatBytes(least) != FormatBytes(most) ? FormatBytes(least) + " to " : "",
+                     FormatBytes(most), " each.")},
+       {absl::StrCat("How they ended: ", absl::StrJoin(ends, ", "), "."), Ink::kFaint}});
 }
 
 // Of the largest epoch.

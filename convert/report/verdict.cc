@@ -51,7 +51,7 @@ const Diagnosis& DiagnosisOf(absl::string_view category) {
 
 }  // namespace
 
-void GiveVerdict(Report& report) {
+void GiveVerdict(std::span<const Report::Finding> findings, Report& report) {
   Report::Overview& overview = *report.mutable_overview();
   const auto share_where = [&](auto counts) {
     double ms = 0;
@@ -65,10 +65,10 @@ void GiveVerdict(Report& report) {
       absl::StrCat(FormatShare(model), " of a step goes to ",
                    overview.has_device_idle_share() ? "kernels on the GPU" : "the model's ops");
   // The model's own work is no fault, however much faster it might be.
-  const auto worst = std::ranges::find_if(report.findings(), [&](const Report::Finding& finding) {
+  const auto worst = std::ranges::find_if(findings, [&](const Report::Finding& finding) {
     return finding.rank() == overview.rank() && !absl::StartsWith(finding.category(), "kernel");
   });
-  const bool has_finding = worst != report.findings().end();
+  const bool has_finding = worst != findings.end();
   const bool worrisome = has_finding && worst->gain_ms() >= kWorrisomeGain * overview.mean_ms();
   overview.set_healthy(model - unknown >= kHealthyModelShare && !worrisome);
   if (overview.healthy()) {

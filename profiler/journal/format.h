@@ -265,7 +265,13 @@ struct CallName {
 static_assert(sizeof(CallName) == sizeof(NameId));
 
 struct CallBody {
-  uint64_t busy_ticks : 63;
+  static constexpr uint64_t kMostTicks = (uint64_t{1} << 46) - 1;  // Several hours.
+  static constexpr int kRunShift = 8;
+
+  uint64_t busy_ticks : 46;
+  // Of a kTransfer: the ticks from its first call's end to its last one's, shifted right,
+  uint64_t run_ticks : 16;
+  uint64_t sequential : 1;  // and whether the first went on from the last on its descriptor.
   uint64_t in_detail : 1;
 };
 static_assert(sizeof(CallBody) == 8);
@@ -281,12 +287,9 @@ static_assert(sizeof(Amount) == 8);
 struct TransferBody {
   CallBody call;
   uint64_t offset;
-  Ticks began;
-  Ticks ended;
   Amount amount;
-  uint64_t sequential;  // Whether the first one also went on from the last on its descriptor.
 };
-static_assert(sizeof(TransferBody) == 48);
+static_assert(sizeof(TransferBody) == 24);
 
 struct ChildEndBody {
   uint32_t pid;

@@ -45,42 +45,17 @@ void ThreadLog::AddWithFrames(RecordType type, Ticks time, Bytes body,
   Commit(type, body_words, 0, Offset(time));
 }
 
-void ThreadLog::AddCall(const Target& target, const FileCall& call) {
-  const CallBody body{Between(call.began, call.ended), call.in_detail};
-  AddOnTarget(RecordType::kCall, target, call, BytesOf(body));
-}
-
-void ThreadLog::StartTransfer(const Target& target, const FileCall& call) {
-  const TransferBody body{.call = {Between(call.began, call.ended), call.in_detail},
-                          .offset = call.offset,
-                          .began = call.began,
-                          .ended = call.ended,
-                          .amount = {1, call.bytes},
-                          .sequential = call.sequential};
-  AddOnTarget(RecordType::kTransfer, target, call, BytesOf(body));
-}
-
-void ThreadLog::AddOnTarget(RecordType type, const Target& target, const FileCall& call,
-                            Bytes body) {
-  if (writing_) {
-    FetchAdd(file_.header().skipped_calls, 1);
-    return;
-  }
-  const Writing writing(*this);
+bool ThreadLog::PrepareTarget(Ticks time, size_t body_words, const Target& target) {
   const size_t target_words = NameBodyWords(target.bytes);
-  const size_t body_words = body.size() / kWordBytes;
-  if (!Prepare(call.ended, 1 + target_words + body_words, {})) return;
+  const size_t words = 1 + target_words + body_words;
+  if (!Fits(time, words) && !Prepare(time, words, {})) return false;
   const auto slot = static_cast<uint8_t>(target.id % kTargetSlots);
-  if (std::exchange(targets_[slot], target.id) != target.id || target.id == 0) {
-    next_[1] = std::bit_cast<uint64_t>(
-        TargetBody{.size_bytes = static_cast<uint32_t>(target.bytes.size()), .kind = target.kind});
-    std::ranges::copy(target.bytes, reinterpret_cast<char*>(next_ + 2));
-    Commit(RecordType::kTarget, target_words, slot);
-  }
-  std::ranges::copy(body, reinterpret_cast<std::byte*>(next_ + 1));
-  if (type == RecordType::kTransfer)
-    run_ = {reinterpret_cast<TransferBody*>(next_ + 1), target.id, call.op, SizeClass(call)};
-  Commit(type, body_words, std::bit_cast<NameId>(CallName{slot, call.op}), Offset(call.ended));
+  if (std::exchange(targets_[slot], target.id) == target.id && target.id != 0) return true;
+  next_[1] = std::bit_cast<uint64_t>(
+      TargetBody{.size_bytes = static_cast<uint32_t>(target.bytes.size()), .kind = target.kind});
+  std::ranges::copy(target.bytes, reinterpret_cast<char*>(next_ + 2));
+  Commit(RecordType::kTarget, target_words, slot);
+  return true;
 }
 
 void ThreadLog::Finish() {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
 #include <bitset>
 #include <cstdint>
 #include <cstring>
+#include <new>
 #include <span>
 #include <string_view>
 
@@ -78,9 +80,18 @@ class ThreadLog {
 
   // Unlike the others, these may be called from a signal handler. One that has interrupted the
   // thread in the middle of a record is counted as skipped.
-  void AddCall(const Target& target, const FileCall& call);
+  void AddCall(const Target& target, const FileCall& call) {
+    if (writing_) return CountSkipped();
+    const Writing writing(*this);
+    AddOnTarget(RecordType::kCall, target, call, BodyOf(call));
+  }
   void AddTransfer(const Target& target, const FileCall& call) {
-    if (writing_ || !Extend(target, call)) StartTransfer(target, call);
+    if (writing_) return CountSkipped();
+    const Writing writing(*this);
+    if (Extend(target, call)) return;
+    auto* body = AddOnTarget(RecordType::kTransfer, target, call,
+                             TransferBody{BodyOf(call), call.offset, {1, call.bytes}});
+    run_ = {body, call.ended, call.ended, target.id, call.op, SizeClass(call)};
   }
   void AddChildEnd(const ChildEndBody& end) {
     if (!writing_) AddBody(RecordType::kChildEnd, 0, BytesOf(end));
@@ -115,6 +126,8 @@ class ThreadLog {
   // The last kTransfer record.
   struct Run {
     TransferBody* body = nullptr;
+    Ticks first_ended{};
+    Ticks ended{};
     uint32_t target = 0;
     FileOp op = FileOp::kRead;
     int size_class = 0;
@@ -141,19 +154,41 @@ class ThreadLog {
     // A run stays short and dense enough to say when its time passed.
     constexpr uint64_t kLongestPause = 200'000;
     constexpr uint64_t kLongestRun = 10'000'000;
-    const Writing writing(*this);
-    TransferBody* run = run_.body;
-    if (run == nullptr || static_cast<void*>(run + 1) != next_ || run_.target != target.id ||
+    TransferBody* body = run_.body;
+    const uint64_t run_ticks = Between(run_.first_ended, call.ended);
+    if (body == nullptr || static_cast<void*>(body + 1) != next_ ||
+        body->offset + body->amount.bytes != call.offset || run_.target != target.id ||
         run_.op != call.op || run_.size_class != SizeClass(call) ||
-        run->offset + run->amount.bytes != call.offset || run->amount.calls == UINT16_MAX ||
-        Between(run->ended, call.began) > kLongestPause ||
-        Between(run->began, call.ended) > kLongestRun) {
+        body->amount.calls == UINT16_MAX || Between(run_.ended, call.began) > kLongestPause ||
+        body->call.busy_ticks + run_ticks > kLongestRun) {
       return false;
     }
-    run->call.busy_ticks += Between(call.began, call.ended);
-    run->ended = call.ended;
-    Store(run->amount, {run->amount.calls + 1U, run->amount.bytes + call.bytes});
+    body->call.busy_ticks += Between(call.began, call.ended);
+    body->call.run_ticks = run_ticks >> CallBody::kRunShift;
+    run_.ended = call.ended;
+    Store(body->amount, {body->amount.calls + 1U, body->amount.bytes + call.bytes});
     return true;
+  }
+
+  // Returns where the body lies, or nullptr if the record was lost.
+  template <typename Body>
+  Body* AddOnTarget(RecordType type, const Target& target, const FileCall& call, Body body) {
+    constexpr size_t kWords = sizeof(Body) / sizeof(uint64_t);
+    const auto slot = static_cast<uint8_t>(target.id % kTargetSlots);
+    if (!Fits(call.ended, kWords) || targets_[slot] != target.id || target.id == 0) {
+      if (!PrepareTarget(call.ended, kWords, target)) return nullptr;
+    }
+    Body* placed = new (next_ + 1) Body(body);
+    Commit(type, kWords, std::bit_cast<NameId>(CallName{slot, call.op}), Offset(call.ended));
+    // The system call in between leaves time to fetch it.
+    __builtin_prefetch(next_ + 16, /*rw=*/1);
+    return placed;
+  }
+
+  static CallBody BodyOf(const FileCall& call) {
+    return {.busy_ticks = std::min(Between(call.began, call.ended), CallBody::kMostTicks),
+            .sequential = call.sequential,
+            .in_detail = call.in_detail};
   }
   static int SizeClass(const FileCall& call) {
     return static_cast<int>(std::bit_width(call.bytes));
@@ -161,8 +196,8 @@ class ThreadLog {
   static uint64_t Between(Ticks first, Ticks second) {
     return second > first ? static_cast<uint64_t>(second) - static_cast<uint64_t>(first) : 0;
   }
-  void StartTransfer(const Target& target, const FileCall& call);
-  void AddOnTarget(RecordType type, const Target& target, const FileCall& call, Bytes body);
+  bool PrepareTarget(Ticks time, size_t body_words, const Target& target);
+  void CountSkipped() { FetchAdd(file_.header().skipped_calls, 1); }
 
   // The last word of a chunk is kept for the record that ends it.
   bool HasRoom(size_t words) const { return static_cast<size_t>(end_ - next_) > words; }
