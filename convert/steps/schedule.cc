@@ -163,7 +163,9 @@ Schedule FindSchedule(const Timeline& timeline) {
   // The request that shows where a batch's step ends lies in the next segment.
   if (timeline.segment.ends_at_step() && !ends.empty() && loop.ends.rule == proto::RULE_BATCH) {
     const Spans& spans = timeline.threads[*loop.thread].spans;
-    const bool is_request = !spans.BeginningIn({ends.back(), ends.back() + 1}).empty();
+    const bool is_request = std::ranges::any_of(
+        spans.BeginningIn({ends.back(), ends.back() + 1}),
+        [&](SpanIndex span) { return spans.kind(span) == SpanKind::kLoaderNext; });
     if (!is_request) ends.pop_back();
     ends.push_back(window.end);
   }

@@ -125,6 +125,16 @@ TEST_F(Steps, WithNoLoaderAStepIsOneRoundOfModuleCalls) {
   EXPECT_THAT(StepMs(), ElementsAre(10, 10, 10));
 }
 
+TEST_F(Steps, ASegmentsLastBatchLastsUntilTheCutWhateverFollowsTheModel) {
+  trace_.segment().set_ends_at_step(true);
+  loop_.Iter();
+  for (int i = 0; i < 3; ++i) {
+    loop_.Next(1ms).Forward(4ms);
+    loop_.Span(SpanKind::kFileWrite, "/logs", {}, [&] { loop_.Python(5ms, "log"); });
+  }
+  EXPECT_THAT(StepMs(), ElementsAre(10, 10, 10));
+}
+
 TEST_F(Steps, WarmUpLastsWhileStepsAreUnlikeTheRest) {
   for (const test::Duration length : {900ms, 50ms}) Train(length - 1ms);
   for (int i = 0; i < 10; ++i) Train();
