@@ -40,7 +40,7 @@ def bazel_units() -> list[Unit]:
             del words[words.index(option) : words.index(option) + 2]
         flags = [w for w in words if w not in GCC_ONLY and not w.startswith(("-MD", "-frandom"))]
         if not source.endswith(".pb.cc"):
-            groups[Path(source).parent, source.endswith("_test.cc"), tuple(flags)].add(source)
+            groups[Path(source).parent, "_test" in source, tuple(flags)].add(source)
     return [Unit(tuple(sorted(sources)), flags) for (*_, flags), sources in groups.items()]
 
 
