@@ -132,7 +132,7 @@ def test_64_files_of_1_mib_are_64_mib_with_or_without_workers(record, workers):
     assert " at /" in report["io"]["directories"][0]["mount"]
     (xplane,) = record.recording.glob("plugins/profile/*/*.pb")
     assert read_report(xplane)["files"] == report["files"]
-    events = xprof_tool(xplane, "trace_viewer")["traceEvents"]
+    events = xprof_tool(xplane, "trace_viewer@")["traceEvents"]
     assert any(event.get("name", "").endswith("/data/0.bin") for event in events)
 
 

@@ -10,7 +10,9 @@ def test_micro_batches_are_one_step_and_the_job_is_left_as_it_was(record):
     assert run.done.stdout == plain.stdout
     assert run.done.stderr.lstrip().startswith(plain.stderr + "20 steps")
     assert run.report["overview"]["steps_found_by"] == "optimizer steps"
-    assert run.report.finding("tokenize (jax_loops.py:")["held_ms"] > 35
+    # The first micro-batch's kernels run during the second sleep.
+    held = run.report.finding("tokenize (jax_loops.py:")["held_ms"]
+    assert held > 18 and held + run.report.ms("kernel.cpu") > 36
     assert run.report.ms("kernel.cpu") > 0
 
 

@@ -33,15 +33,22 @@ class Unit:
 def bazel_units() -> list[Unit]:
     query = output_of("bazel", "aquery", "--output=jsonproto", "mnemonic(CppCompile, //...)")
     groups = defaultdict(set)
+    includes = set()  # Shared by all, so that a folder's tests go with its other files.
     for action in json.loads(query)["actions"]:
         words = action["arguments"][1:]
         source = words[words.index("-c") + 1]
         for option in ("-c", "-o", "-MF"):
             del words[words.index(option) : words.index(option) + 2]
+        while "-iquote" in words:
+            words.pop(at := words.index("-iquote"))
+            includes.add(f"-iquote{words.pop(at)}")
         flags = [w for w in words if w not in GCC_ONLY and not w.startswith(("-MD", "-frandom"))]
         if not source.endswith(".pb.cc"):
-            groups[Path(source).parent, "_test" in source, tuple(flags)].add(source)
-    return [Unit(tuple(sorted(sources)), flags) for (*_, flags), sources in groups.items()]
+            groups[Path(source).parent, tuple(flags)].add(source)
+    return [
+        Unit(tuple(sorted(sources)), (*flags, *sorted(includes)))
+        for (_, flags), sources in groups.items()
+    ]
 
 
 def test_program_units() -> list[Unit]:

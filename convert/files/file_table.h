@@ -31,7 +31,7 @@ class FileTable {
   };
 
   explicit FileTable(size_t max_bytes = kMaxBytes) : max_bytes_(max_bytes) {}
-  FileTable(FileTable&&) = default;
+  FileTable(FileTable&&) noexcept = default;
   FileTable& operator=(FileTable&&) = default;
 
   void Add(absl::string_view path, const Counts& counts);

@@ -55,7 +55,7 @@ void Name::Assign(std::string_view bytes) {
 void Name::Append(std::string_view bytes) {
   const size_t used = std::min(size_, sizeof bytes_);
   const size_t added = std::min(bytes.size(), sizeof bytes_ - used);
-  std::copy_n(bytes.data(), added, bytes_ + used);
+  std::copy_n(bytes.begin(), added, bytes_ + used);
   size_ = used + added;
 }
 

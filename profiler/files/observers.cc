@@ -298,7 +298,7 @@ void WaitForChild(Call& call, size_t status) {
   call.Run();
   const int* ended = call.argument<const int*>(status);
   const auto child = call.result<pid_t>();
-  if (child <= 0 || ended == nullptr || !(WIFEXITED(*ended) || WIFSIGNALED(*ended))) return;
+  if (child <= 0 || ended == nullptr || (!WIFEXITED(*ended) && !WIFSIGNALED(*ended))) return;
   if (journal::ThreadLog* log = tracer::Log())
     log->AddChildEnd({static_cast<uint32_t>(child), *ended});
 }
