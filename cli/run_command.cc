@@ -49,20 +49,36 @@ int UsableCores() {
   return cores;
 }
 
+std::string Literally(absl::string_view path) {
+  return absl::StrReplaceAll(path, {{"\\", "\\\\"}, {"[", "\\["}, {"*", "\\*"}, {"?", "\\?"}});
+}
+
 // To match absolute paths. One with no slash is for names in any folder.
-std::string WholeGlob(absl::string_view glob) {
+std::string WholeGlob(absl::string_view glob, absl::string_view here) {
   std::string whole(glob);
   if (!absl::StrContains(glob, '/')) {
     whole.insert(0, "*/");
   } else if (glob[0] != '*' && glob[0] != '/') {
-    std::error_code ignored;
-    const std::string here = std::filesystem::current_path(ignored);
-    whole = absl::StrCat(
-        absl::StrReplaceAll(here, {{"\\", "\\\\"}, {"[", "\\["}, {"*", "\\*"}, {"?", "\\?"}}), "/",
-        glob);
+    whole = absl::StrCat(Literally(here), "/", glob);
   }
   whole = Path(whole).lexically_normal();
   return ValidUtf8(absl::StripSuffix(whole, "/"));
+}
+
+void AddGlobs(const std::vector<std::string>& globs,
+              google::protobuf::RepeatedPtrField<std::string>& whole) {
+  std::error_code ignored;
+  const std::string here = std::filesystem::current_path(ignored);
+  // The shell's name for the working directory may hold links, which the job's relative paths lose.
+  const char* spelled = getenv("PWD");
+  const bool has_alias =
+      spelled != nullptr && spelled != here && std::filesystem::equivalent(spelled, here, ignored);
+  for (const std::string& glob : globs) {
+    whole.Add(WholeGlob(glob, here));
+    if (absl::string_view rest = glob;
+        has_alias && absl::ConsumePrefix(&rest, absl::StrCat(spelled, "/")))
+      whole.Add(WholeGlob(absl::StrCat("./", rest), here));
+  }
 }
 
 proto::Manifest DescribeRun(const RunOptions& options) {
@@ -72,8 +88,8 @@ proto::Manifest DescribeRun(const RunOptions& options) {
   manifest.set_format_version(kRecordingVersion);
   manifest.set_stepscope_version(kVersion);
   for (const std::string& word : options.command) manifest.add_command(ValidUtf8(word));
-  for (const std::string& glob : options.include) manifest.add_include(WholeGlob(glob));
-  for (const std::string& glob : options.exclude) manifest.add_exclude(WholeGlob(glob));
+  AddGlobs(options.include, *manifest.mutable_include());
+  AddGlobs(options.exclude, *manifest.mutable_exclude());
   manifest.set_host(ValidUtf8(host));
   manifest.set_cores(UsableCores());
   manifest.set_started_unix_s(absl::ToDoubleSeconds(absl::Now() - absl::UnixEpoch()));

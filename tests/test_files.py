@@ -142,6 +142,7 @@ def test_64_files_of_1_mib_are_64_mib_with_or_without_workers(record, workers):
         ("same_in_each_worker", "duplicated", False),
         ("all_of_one_file", "duplicated", True),
         ("ranges_of_one_file", "divided", True),
+        ("by_index", "reread", True),
     ],
 )
 def test_workers_that_read_the_same_bytes_are_told_from_others(record, dataset, verdict, one_file):
@@ -149,7 +150,15 @@ def test_workers_that_read_the_same_bytes_are_told_from_others(record, dataset, 
     assert sharing(run.report, "workers") == [(epoch, 2, verdict, one_file) for epoch in (1, 2)]
     culprits = " ".join(finding["culprit"] for finding in run.report["findings"])
     assert ("not sharded among workers" in culprits) == (verdict == "duplicated")
-    assert ("both workers read the same" in run.summary) == (verdict == "duplicated")
+    assert ("get_worker_info" in run.summary) == (verdict == "duplicated")
+    assert ("both workers read the same" in run.summary) == (verdict != "divided")
+
+
+def test_validation_does_not_end_the_epoch_of_another_loaders_workers(record):
+    report = train(record, "with_validation", workers=2).report
+    (row,) = report["io"]["sharing"]
+    assert (row["epoch"], row["verdict"]) == (1, "duplicated")
+    assert row["distinct_bytes"] == 64 * MIB
 
 
 def test_ranks_that_read_the_same_bytes_are_a_finding(record):
@@ -246,3 +255,40 @@ def test_an_exclusion_that_hides_most_of_the_reading_is_pointed_out(record):
     assert set(by_name(report)) == {"kept", "c"}
     assert report["io"]["excluded"]["read_bytes"] == 9900
     assert "--exclude hid 9.90 kB of the 9.91 kB" in report.warnings
+
+
+def test_an_exclusion_may_spell_the_working_directory_as_the_shell_does(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to("real")
+    (tmp_path / "real/a.bin").write_text("12345")
+    script = 'cd link && "$0" run -o ../recording --exclude "$PWD/a.bin" -- head a.bin'
+    assert call("sh", "-c", script, STEPSCOPE, cwd=tmp_path).stdout == "12345"
+    assert read_report(tmp_path / "recording")["io"]["excluded"]["read_bytes"] == 5
+
+
+def test_a_named_pipe_is_no_storage_and_an_unnamed_file_lies_in_its_folder(record):
+    source = """
+        import os, tempfile, threading
+        os.mkfifo("pipe")
+        threading.Thread(target=lambda: open("pipe", "wb").write(b"12345")).start()
+        assert open("pipe", "rb").read() == b"12345"
+        tempfile.TemporaryFile(dir=".", buffering=0).write(b"123")
+    """
+    report = record.python(source).report
+    assert report["io"]["data"]["read_bytes"] == 0
+    assert by_name(report)["(unnamed)"]["write_bytes"] == 3
+
+
+def test_a_line_of_the_loop_that_waits_for_files_is_not_taken_for_one_that_sleeps(record):
+    source = """
+        import os, time, stepscope
+        data = os.open("data", os.O_RDWR | os.O_CREAT)
+        os.truncate(data, 1 << 26)
+        buffers = [bytearray(1 << 26)]
+        for _ in range(40):
+            os.preadv(data, buffers, 0)
+            time.sleep(0.02)
+            stepscope.step()
+    """
+    lines = {f["category"]: f["line"] for f in record.python(source).report["findings"]}
+    assert lines["host.io"] == lines["host.blocked"] - 1

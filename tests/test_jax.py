@@ -12,7 +12,8 @@ def test_micro_batches_are_one_step_and_the_job_is_left_as_it_was(record):
     assert run.report["overview"]["steps_found_by"] == "optimizer steps"
     # The first micro-batch's kernels run during the second sleep.
     held = run.report.finding("tokenize (jax_loops.py:")["held_ms"]
-    assert held > 18 and held + run.report.ms("kernel.cpu") > 36
+    assert held > 18
+    assert held + run.report.ms("kernel.cpu") > 36
     assert run.report.ms("kernel.cpu") > 0
 
 

@@ -61,6 +61,7 @@ void WriteRanges(const ReadRanges& ranges, proto::Io& io) {
     stored.set_serial(reader.serial);
     stored.set_epoch(reader.epoch);
     stored.set_read_bytes(reading.bytes);
+    stored.set_divides(static_cast<uint32_t>(reading.divides));
     for (const ByteRange range : reading.ranges) {
       stored.add_files(range.file);
       stored.add_offsets(range.begin);
@@ -73,7 +74,7 @@ void AddRanges(const proto::Io& io, int rank, ReadRanges& ranges) {
   ranges.SampleAtLeast(io.range_sampling());
   for (const proto::Io::Ranges& stored : io.ranges()) {
     const ReadRanges::Reader reader{stored.epoch(), rank, stored.serial()};
-    ranges.AddBytes(reader, stored.read_bytes());
+    ranges.AddBytes(reader, stored.read_bytes(), SamplerDividesOf(stored.divides()));
     for (int i = 0; i < stored.files_size(); ++i)
       ranges.Add(reader, {stored.files(i), stored.offsets(i), stored.offsets(i) + stored.sizes(i)});
   }

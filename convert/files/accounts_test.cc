@@ -96,6 +96,10 @@ TEST(Paths, IncludeOutweighsTheOtherRules) {
   EXPECT_EQ(rules.ClassOf("/dev/shm/torch_1_2_3"), FileClass::kSystem);
   EXPECT_EQ(rules.ClassOf("/env/lib/python3.11/site-packages/a.json"), FileClass::kSystem);
   EXPECT_EQ(rules.ClassOf("/usr/share/words/en"), FileClass::kData);
+  for (const char* path : {"/opt/libm.so.6", "/opt/libz.so.1.2", "/run/3.trace-1/a.pb"})
+    EXPECT_EQ(rules.ClassOf(path), FileClass::kSystem) << path;
+  for (const char* path : {"/corpus/train.so.txt", "/corpus/net.trace-01.csv"})
+    EXPECT_EQ(rules.ClassOf(path), FileClass::kData) << path;
   EXPECT_EQ(rules.ClassOf("/cache/a/b"), FileClass::kExcluded);
   EXPECT_EQ(rules.ClassOf("/cached/a"), FileClass::kData);
   EXPECT_EQ(rules.ClassOf("/run/keep.log"), FileClass::kData);

@@ -34,7 +34,7 @@ constexpr absl::string_view kSystemFolders[] = {"/bin/",
                                                 "/usr/local/share/",
                                                 "/usr/sbin/",
                                                 "/usr/share/"};
-// Of Python, of what frameworks and MPI generate, and of our own recording.
+// Of Python, and of what frameworks and MPI generate.
 constexpr absl::string_view kSystemParts[] = {"/lib/python3",
                                               "/site-packages/",
                                               "/dist-packages/",
@@ -44,12 +44,19 @@ constexpr absl::string_view kSystemParts[] = {"/lib/python3",
                                               "/__autograph_generated_file",
                                               "/.triton/",
                                               "/.nv/",
-                                              ".so.",
-                                              ".trace-",
                                               "vader_segment.",
                                               "sm_segment.",
                                               "/ompi."};
 constexpr absl::string_view kSystemExtensions[] = {".py", ".pyc", ".so"};
+
+// As in libc.so.6, and in the folder 3.trace-1/ into which a framework's tracer writes for us.
+bool HasNumberAfter(absl::string_view path, absl::string_view infix, absl::string_view follower) {
+  const size_t at = path.rfind(infix);
+  if (at == absl::string_view::npos) return false;
+  const absl::string_view rest = path.substr(at + infix.size());
+  const size_t end = std::min(rest.find_first_not_of("0123456789"), rest.size());
+  return end > 0 && (end == rest.size() || absl::StartsWith(rest.substr(end), follower));
+}
 
 bool IsSystem(absl::string_view path) {
   // Shared memory holds datasets too, but those have an extension or a folder.
@@ -57,7 +64,8 @@ bool IsSystem(absl::string_view path) {
     if (!absl::StrContains(name, '/')) return ExtensionOf(name).empty();
     path = name;
   }
-  return std::ranges::any_of(kSystemFolders,
+  return HasNumberAfter(path, ".so.", ".") || HasNumberAfter(path, ".trace-", "/") ||
+         std::ranges::any_of(kSystemFolders,
                              [&](auto top) { return absl::StartsWith(path, top); }) ||
          std::ranges::any_of(kSystemParts,
                              [&](auto part) { return absl::StrContains(path, part); }) ||

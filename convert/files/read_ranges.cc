@@ -40,6 +40,12 @@ void ReadRanges::Add(Reader reader, ByteRange range) {
   if (size_ > max_ranges_ + max_ranges_ / 4) Compact();
 }
 
+void ReadRanges::AddBytes(Reader reader, uint64_t bytes, SamplerDivides divides) {
+  Reading& reading = readings_[reader];
+  reading.bytes += bytes;
+  reading.divides = divides;
+}
+
 void ReadRanges::SampleAtLeast(int sampling) {
   if (sampling <= sampling_ || sampling > kMaxSampling) return;
   sampling_ = sampling;

@@ -20,6 +20,13 @@ struct ByteRange {
 // Sorts them, and joins those that touch.
 void MergeRanges(std::vector<ByteRange>& ranges);
 
+// Among whom a loader is known to hand out different samples. Numbers are stored on disk.
+enum class SamplerDivides : uint8_t { kUnknown, kWorkers, kWorkersAndRanks };
+
+constexpr SamplerDivides SamplerDividesOf(uint32_t stored) {
+  return stored <= 2 ? static_cast<SamplerDivides>(stored) : SamplerDivides::kUnknown;
+}
+
 // Beyond its cap it keeps a sample of the files' blocks. All readers have the same blocks in it, so
 // what they have in common can still be told.
 class ReadRanges {
@@ -38,12 +45,13 @@ class ReadRanges {
   struct Reading {
     uint64_t bytes = 0;  // With repeats, and not sampled.
     std::vector<ByteRange> ranges;
+    SamplerDivides divides = SamplerDivides::kUnknown;
   };
 
   explicit ReadRanges(size_t max_ranges = kMaxRanges) : max_ranges_(max_ranges) {}
 
   void Add(Reader reader, ByteRange range);
-  void AddBytes(Reader reader, uint64_t bytes) { readings_[reader].bytes += bytes; }
+  void AddBytes(Reader reader, uint64_t bytes, SamplerDivides divides = SamplerDivides::kUnknown);
   void SampleAtLeast(int sampling);
   // Merges each reader's ranges.
   void Compact();

@@ -3,21 +3,36 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 namespace stepscope {
 namespace {
 
 // A process that read less than this part of what another did only looked at the data.
 constexpr double kLeastPart = 0.1;
-constexpr double kDividedCopies = 1.1;
+// Enough for headers. Readers that sample at random exceed it once each has seen 4% of the data.
+constexpr double kDividedCopies = 1.02;
 // Two sharded readers that are shuffled anew cover less than this of each other for two rounds.
 constexpr double kNearlyAll = 0.85;
 constexpr double kMostRereading = 1.5;
+// Of a rank's largest epoch. Less is a look at one batch, or validation, which not all ranks may
+// do.
+constexpr double kLargeEpoch = 0.5;
+constexpr int kFilesPicked = 32;
 
 struct Party {
   uint32_t serial = 0;
   double bytes = 0;
   const std::vector<ByteRange>* ranges = nullptr;
+  bool has_own_samples = false;
+};
+
+// What one rank read in one epoch.
+struct RankEpoch {
+  int epoch = 0;
+  double bytes = 0;
+  std::vector<ByteRange> ranges;
+  bool has_own_samples = false;
 };
 
 double BytesIn(const std::vector<ByteRange>& ranges) {
@@ -26,17 +41,20 @@ double BytesIn(const std::vector<ByteRange>& ranges) {
   return bytes;
 }
 
-void FindMainFile(const std::vector<ByteRange>& merged, Sharing& sharing) {
-  double most = 0;
-  double in_file = 0;
-  for (size_t i = 0; i < merged.size(); ++i) {
-    if (i > 0 && merged[i].file != merged[i - 1].file) in_file = 0;
-    in_file += static_cast<double>(merged[i].end - merged[i].begin);
-    if (in_file <= most) continue;
-    most = in_file;
-    sharing.main_file = merged[i].file;
+void PickFiles(const std::vector<ByteRange>& merged, Sharing& sharing) {
+  const double spacing = BytesIn(merged) / kFilesPicked;
+  std::vector<uint64_t>& files = sharing.files;
+  double passed = 0;
+  for (const ByteRange range : merged) {
+    passed += static_cast<double>(range.end - range.begin);
+    while ((static_cast<double>(files.size()) + 0.5) * spacing < passed)
+      files.push_back(range.file);
   }
-  sharing.one_file = most >= kNearlyAll * BytesIn(merged);
+  if (files.empty()) return;
+  const uint64_t middle = files[files.size() / 2];
+  sharing.one_file =
+      static_cast<double>(std::ranges::count(files, middle)) >= kNearlyAll * kFilesPicked;
+  if (sharing.one_file) files = {middle};
 }
 
 // Leaves all that the parties read in `merged`. `scale` undoes the sampling.
@@ -55,46 +73,71 @@ Sharing Compare(const std::vector<Party>& parties, double scale, std::vector<Byt
     merged.insert(merged.end(), party.ranges->begin(), party.ranges->end());
   }
   MergeRanges(merged);
-  FindMainFile(merged, sharing);
+  PickFiles(merged, sharing);
   sharing.busiest_share = busiest.bytes / std::max(1.0, all_bytes);
   sharing.distinct_bytes = BytesIn(merged) * scale;
   sharing.copies = std::max(1.0, covered / std::max(1.0, sharing.distinct_bytes));
   using enum Sharing::Verdict;
+  const Sharing::Verdict if_same = busiest.has_own_samples ? kReread : kDuplicated;
   sharing.verdict = sharing.copies <= kDividedCopies                 ? kDivided
                     : read > kMostRereading * covered                ? kRepeated
-                    : sharing.copies >= kNearlyAll * sharing.readers ? kDuplicated
+                    : sharing.copies >= kNearlyAll * sharing.readers ? if_same
                                                                      : kOverlapping;
   return sharing;
+}
+
+// Ranks need not call iter() equally often, so their large epochs are paired in order.
+void CompareRanks(std::map<int, std::vector<RankEpoch>> ranks, double scale,
+                  std::vector<Sharing>& found) {
+  for (auto& [rank, epochs] : ranks) {
+    const double most = std::ranges::max_element(epochs, {}, &RankEpoch::bytes)->bytes;
+    std::erase_if(epochs, [&](const RankEpoch& read) { return read.bytes < kLargeEpoch * most; });
+  }
+  for (size_t place = 0;; ++place) {
+    std::vector<Party> parties;
+    int epoch = ReadRanges::kLastEpoch;
+    for (const auto& [rank, epochs] : ranks) {
+      if (place >= epochs.size()) continue;
+      const RankEpoch& read = epochs[place];
+      parties.push_back({0, read.bytes, &read.ranges, read.has_own_samples});
+      epoch = std::min(epoch, read.epoch);
+    }
+    if (parties.size() < 2) return;
+    std::vector<ByteRange> merged;
+    found.emplace_back(Compare(parties, scale, merged)).epoch = epoch;
+  }
 }
 
 }  // namespace
 
 std::vector<Sharing> FindSharing(const ReadRanges& ranges) {
   std::map<int, std::map<int, std::vector<Party>>> epochs;
+  std::set<std::pair<int, int>> divided_by_rank;
   for (const auto& [reader, reading] : ranges.readings()) {
     if (reading.ranges.empty()) continue;
-    epochs[reader.epoch][reader.rank].push_back(
-        {reader.serial, static_cast<double>(reading.bytes), &reading.ranges});
+    epochs[reader.epoch][reader.rank].push_back({reader.serial, static_cast<double>(reading.bytes),
+                                                 &reading.ranges,
+                                                 reading.divides >= SamplerDivides::kWorkers});
+    if (reading.divides == SamplerDivides::kWorkersAndRanks)
+      divided_by_rank.emplace(reader.epoch, reader.rank);
   }
   if (epochs.size() > 1) epochs.erase(0);
 
   const double scale = std::ldexp(1, ranges.sampling());
   std::vector<Sharing> found;
+  std::map<int, std::vector<RankEpoch>> of_ranks;
   for (const auto& [epoch, ranks] : epochs) {
-    std::map<int, std::vector<ByteRange>> of_rank;
-    std::vector<Party> rank_parties;
     for (const auto& [rank, processes] : ranks) {
-      Sharing& sharing = found.emplace_back(Compare(processes, scale, of_rank[rank]));
+      RankEpoch read{.epoch = epoch, .has_own_samples = divided_by_rank.contains({epoch, rank})};
+      Sharing& sharing = found.emplace_back(Compare(processes, scale, read.ranges));
       sharing.epoch = epoch;
       sharing.rank = rank;
       // Copies inside a rank are told of there, and are no second round.
-      double bytes = 0;
-      for (const Party& process : processes) bytes += process.bytes / sharing.copies;
-      rank_parties.push_back({0, bytes, &of_rank[rank]});
+      for (const Party& process : processes) read.bytes += process.bytes / sharing.copies;
+      of_ranks[rank].push_back(std::move(read));
     }
-    if (std::vector<ByteRange> merged; ranks.size() > 1)
-      found.emplace_back(Compare(rank_parties, scale, merged)).epoch = epoch;
   }
+  CompareRanks(std::move(of_ranks), scale, found);
   return found;
 }
 

@@ -15,6 +15,7 @@ struct Sharing {
     kOverlapping,  // As readers do that sample at random.
     kDuplicated,   // Each read nearly all of it.
     kRepeated,     // They went round more than once, so nothing follows.
+    kReread,       // Each read nearly all of it, though a sampler gave them different samples.
   };
 
   int epoch = 0;
@@ -24,9 +25,9 @@ struct Sharing {
   double distinct_bytes = 0;
   double copies = 1;  // How many readers a byte had.
   uint32_t busiest_serial = 0;
-  double busiest_share = 0;  // Of all the bytes read.
-  uint64_t main_file = 0;    // The one of which most was read.
-  bool one_file = false;     // That is nearly all.
+  double busiest_share = 0;     // Of all the bytes read.
+  std::vector<uint64_t> files;  // Those that hold evenly spaced bytes of what was read.
+  bool one_file = false;        // Nearly all lies in one. It is then the only one.
 };
 
 // `ranges` is compact. Reading before the first epoch counts only in a run that has none.

@@ -70,6 +70,39 @@ TEST(FindSharing, ShardsThatAreShuffledAnewInsideOneEpochAreNeverDuplicates) {
   }
 }
 
+TEST(FindSharing, ATenthOfAnEpochAtRandomIsNotDivided) {
+  std::mt19937 random(5);
+  ReadRanges ranges;
+  for (int i = 0; i < 800; ++i) Read(ranges, {1, i % 2, 1}, {random() % 4000, 0, 100});
+  EXPECT_EQ(Judged(ranges).verdict, Verdict::kOverlapping);
+}
+
+TEST(FindSharing, ALookAtOneBatchOnOneRankChangesNothing) {
+  ReadRanges ranges;
+  Read(ranges, {1, 0, 1}, {7, 0, 100});
+  Read(ranges, {2, 0, 2}, {7, 0, 4000});
+  Read(ranges, {1, 1, 3}, {7, 0, 4000});
+  const Sharing sharing = Judged(ranges);
+  EXPECT_EQ(sharing.rank, std::nullopt);
+  EXPECT_EQ(sharing.verdict, Verdict::kDuplicated);
+}
+
+TEST(FindSharing, ReadersToWhichASamplerGivesDifferentSamplesAreNotUnsharded) {
+  using enum SamplerDivides;
+  for (const SamplerDivides divides : {kUnknown, kWorkers, kWorkersAndRanks}) {
+    ReadRanges ranges;
+    for (const uint32_t serial : {0, 1, 2, 3}) {
+      const ReadRanges::Reader reader{1, static_cast<int>(serial / 2), serial};
+      ranges.AddBytes(reader, 100, divides);
+      ranges.Add(reader, {7, 0, 100});
+    }
+    EXPECT_EQ(Judged(ranges).verdict,
+              divides == kWorkersAndRanks ? Verdict::kReread : Verdict::kDuplicated);
+    EXPECT_EQ(FindSharing(ranges)[0].verdict,
+              divides == kUnknown ? Verdict::kDuplicated : Verdict::kReread);
+  }
+}
+
 TEST(FindSharing, BeyondTheCapASampleStillTellsWhateverTheOrder) {
   for (const bool sharded : {true, false}) {
     ReadRanges ranges(/*max_ranges=*/2000);

@@ -18,7 +18,6 @@ constexpr double kTinyReadsPerOpen = 8;
 // The page cache answers in microseconds, and gives several gigabytes a second.
 constexpr double kSlowCallNs = 100 * kMicrosecond;
 constexpr double kSlowBytesPerNs = 0.5;
-constexpr size_t kFoldersInName = 30;
 
 // Python looks for its modules in folders that hold no data, and those do not count.
 int DepthOfData(const std::vector<Folder>& folders, size_t most) {
@@ -32,6 +31,27 @@ int DepthOfData(const std::vector<Folder>& folders, size_t most) {
 void AddTo(Folder& sum, const Folder& part) {
   sum.files += part.files;
   sum.counts += part.counts;
+}
+
+absl::string_view CommonFolder(absl::string_view folder, absl::string_view path) {
+  while (!absl::StartsWith(path, folder)) folder = FolderOf(folder.substr(0, folder.size() - 1));
+  return folder;
+}
+
+// The deepest folder that holds all but a tenth of the time at either end of the sorted paths.
+Folder Narrowest(std::vector<Folder> folders) {
+  std::ranges::sort(folders, {}, &Folder::path);
+  std::vector<double> ns_until;
+  double ns = 0;
+  for (const Folder& folder : folders) ns_until.push_back(ns += folder.counts.ns());
+  const auto at = [&](double share) {
+    return folders[std::ranges::lower_bound(ns_until, share * ns) - ns_until.begin()].path;
+  };
+  Folder sum{CommonFolder(at(0.1), at(0.9))};
+  for (const Folder& folder : folders) {
+    if (absl::StartsWith(folder.path, sum.path)) AddTo(sum, folder);
+  }
+  return sum;
 }
 
 }  // namespace
@@ -57,7 +77,9 @@ Pattern PatternOf(const Counts& counts) {
 IoSurvey::IoSurvey(IoAccounts& accounts) : accounts_(accounts) {
   accounts.ranges.Compact();
   sharing_ = FindSharing(accounts.ranges);
-  for (const Sharing& sharing : sharing_) main_files_[sharing.main_file];
+  for (const Sharing& sharing : sharing_) {
+    for (const uint64_t file : sharing.files) picked_files_[file];
+  }
   absl::flat_hash_map<absl::string_view, size_t> places;
   for (size_t index = 0; index < accounts.files.size(); ++index) {
     const FileTable::Entry entry = accounts.files[index];
@@ -66,10 +88,9 @@ IoSurvey::IoSurvey(IoAccounts& accounts) : accounts_(accounts) {
     AddTo(folders_[place->second], {"", entry.is_file() ? 1U : 0U, entry.counts});
     if (entry.counts[proto::READ_BYTES] == 0) continue;
     const std::string path = entry.path();
-    if (const auto main = main_files_.find(Fingerprint(path)); main != main_files_.end())
-      main->second = path;
+    if (const auto picked = picked_files_.find(Fingerprint(path)); picked != picked_files_.end())
+      picked->second = path;
   }
-  shown_depth_ = DepthOfData(folders_, kFoldersInName);
 }
 
 std::vector<Folder> IoSurvey::Folders(size_t most) const {
@@ -81,18 +102,24 @@ std::vector<Folder> IoSurvey::Folders(size_t most) const {
   }
   std::vector<Folder> folders;
   for (const auto& [path, sum] : sums) folders.push_back(sum);
-  std::ranges::stable_sort(folders, std::greater(),
-                           [](const Folder& folder) { return folder.counts.ns(); });
+  std::ranges::stable_sort(folders, std::greater(), [](const Folder& folder) {
+    return std::pair(folder.files > 0, folder.counts.ns());
+  });
   if (folders.size() > most) folders.resize(most);
   return folders;
 }
 
-Folder IoSurvey::Below(absl::string_view folder) const {
-  Folder sum{folder};
+Folder IoSurvey::Locate(absl::string_view folder, double ns, std::optional<bool> writes) const {
+  std::vector<Folder> below;
   for (const Folder& candidate : folders_) {
-    if (absl::StartsWith(EscapedUtf8(candidate.path), folder)) AddTo(sum, candidate);
+    const Counts& counts = candidate.counts;
+    const std::string path = EscapedUtf8(candidate.path);
+    if (path == folder && counts.ns() >= ns / 2) return candidate;
+    const bool is_written = counts[proto::WRITE_BYTES] > counts[proto::READ_BYTES];
+    if (absl::StartsWith(path, folder) && writes.value_or(is_written) == is_written)
+      below.push_back(candidate);
   }
-  return sum;
+  return below.empty() ? Folder{folder} : Narrowest(std::move(below));
 }
 
 std::string IoSurvey::MountOf(absl::string_view folder) const {
@@ -102,8 +129,14 @@ std::string IoSurvey::MountOf(absl::string_view folder) const {
 }
 
 std::string IoSurvey::PathOf(const Sharing& sharing) const {
-  const std::string& file = main_files_.at(sharing.main_file);
-  return EscapedUtf8(sharing.one_file ? file : CutToDepth(FolderOf(file), shown_depth_));
+  absl::string_view common;
+  for (const uint64_t file : sharing.files) {
+    const std::string& path = picked_files_.at(file);
+    if (path.empty()) continue;  // It was counted in its folder.
+    if (common.empty()) common = sharing.one_file ? absl::string_view(path) : FolderOf(path);
+    common = CommonFolder(common, path);
+  }
+  return EscapedUtf8(common);
 }
 
 }  // namespace stepscope

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,10 +30,12 @@ class IoSurvey {
   const IoAccounts& accounts() const { return accounts_; }
   const std::vector<Sharing>& sharing() const { return sharing_; }
 
-  // At most `most`, each with all that lies below it and in no other. The most time comes first.
+  // At most `most`, each with all that lies below it and in no other. Those that hold files
+  // come first, by their time.
   std::vector<Folder> Folders(size_t most) const;
-  // All at or below a folder, whose path is spelled as EscapedUtf8() does.
-  Folder Below(absl::string_view folder) const;
+  // Where `ns` of calls were made that are only known to lie at or below `folder`, which is spelled
+  // as EscapedUtf8() does. `writes`, if known, rules out folders that mostly saw the opposite.
+  Folder Locate(absl::string_view folder, double ns, std::optional<bool> writes) const;
   // Empty if unknown.
   std::string MountOf(absl::string_view folder) const;
   // The file, or else the folder, that was shared.
@@ -42,8 +45,7 @@ class IoSurvey {
   const IoAccounts& accounts_;
   std::vector<Folder> folders_;
   std::vector<Sharing> sharing_;
-  std::map<uint64_t, std::string> main_files_;
-  int shown_depth_ = 0;
+  std::map<uint64_t, std::string> picked_files_;
 };
 
 }  // namespace stepscope

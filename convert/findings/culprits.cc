@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 namespace stepscope {
 namespace {
@@ -43,6 +44,31 @@ auto FrameAt(int depth) {
   return [depth](const proto::Charge& charge) {
     return depth < charge.cause_size() ? std::optional(charge.cause(depth)) : std::nullopt;
   };
+}
+
+// Lines of the loop that compute, that sleep and that use files are different things to fix. The
+// main kind stays in `charges`, with any that is too small.
+std::vector<Charges> TakeOtherKindsOfLine(Charges& charges, int depth, double min_ns) {
+  std::map<uint32_t, Charges> lines;
+  for (const proto::Charge* charge : std::exchange(charges, {}))
+    lines[charge->cause(depth)].push_back(charge);
+  std::map<std::optional<Category>, Charges> kinds;
+  for (const auto& [frame, line] : lines) {
+    const auto kind =
+        Heaviest(line, [](const proto::Charge& c) { return When(true, c.category()); });
+    std::ranges::copy(line, std::back_inserter(kinds[kind.first]));
+  }
+  double most = 0;
+  for (const auto& [kind, alike] : kinds) most = std::max(most, Sum(alike));
+  std::vector<Charges> others;
+  for (auto& [kind, alike] : kinds) {
+    if (const double ns = Sum(alike); ns >= min_ns && ns < most) {
+      others.push_back(std::move(alike));
+    } else {
+      std::ranges::copy(alike, std::back_inserter(charges));
+    }
+  }
+  return others;
 }
 
 // Blame stays with the code that the user is most likely to be able to change.
@@ -157,11 +183,15 @@ void CulpritFinder::Descend(Charges charges, int depth, const Search& search) co
         here && !StaysWithOwner(origins_[*here], origins_[called[0]->cause(depth)]);
     if (counts && !enters_library) {
       Descend(std::move(called), depth + 1, search);
-    } else if (counts && in_loop && search.splits_loop_by_library_call) {
+    } else if (counts && in_loop && search.splits_loop) {
       search.found.push_back(Describe(std::move(called), depth));
     } else {
       charges.insert(charges.end(), called.begin(), called.end());
     }
+  }
+  if (here && in_loop && search.splits_loop) {
+    for (Charges& alike : TakeOtherKindsOfLine(charges, depth - 1, search.min_ns))
+      search.found.push_back(Describe(std::move(alike), depth));
   }
   if (!charges.empty() && Sum(charges) >= search.min_ns) {
     search.found.push_back(Describe(std::move(charges), depth));

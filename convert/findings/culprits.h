@@ -51,7 +51,7 @@ class CulpritFinder {
   using FunctionId = uint32_t;
   struct Search {
     double min_ns;
-    bool splits_loop_by_library_call;
+    bool splits_loop;  // By library call, and by what its lines do.
     std::vector<Culprit>& found;
   };
 

@@ -30,10 +30,10 @@ bool ReadsFromStorage(const proto::Summary& summary, const Counts& counts) {
 }
 
 IoDiagnosis DiagnoseFolder(const proto::Summary& summary, const IoSurvey& survey,
-                           const std::string& folder) {
-  const Counts counts = survey.Below(folder).counts;
-  const std::string place = Shorten(folder, kMaxPathBytes);
-  const std::string mount = survey.MountOf(folder);
+                           const Folder& folder) {
+  const Counts& counts = folder.counts;
+  const std::string place = Shorten(EscapedUtf8(folder.path), kMaxPathBytes);
+  const std::string mount = survey.MountOf(folder.path);
   const std::string on_mount =
       mount.empty() ? "" : absl::StrCat(" (", Shorten(mount, kMaxPathBytes), ")");
   const double reads = counts.Of(proto::READ_CALLS);
@@ -97,11 +97,8 @@ Report::Finding Duplication(const SteadyState& steady, const IoSurvey& survey,
   finding.add_chain(DescribeDuplication(sharing.readers, of_ranks, sharing.distinct_bytes, path));
   finding.set_advice(absl::StrFormat(
       "Each byte is read %.1f times an epoch. Unless each reader keeps only its own part, the "
-      "model "
-      "sees each sample as often, and an epoch is that much too long. %s",
-      sharing.copies,
-      of_ranks ? "Shard the dataset by rank, with a DistributedSampler or Dataset.shard()."
-               : "Shard the dataset by torch.utils.data.get_worker_info() before reading it."));
+      "model sees each sample as often, and an epoch is that much too long. %s",
+      sharing.copies, HowToShard(of_ranks)));
   return finding;
 }
 
@@ -154,8 +151,12 @@ std::optional<IoDiagnosis> DiagnoseIo(const SteadyState& steady, const IoSurvey&
   if (ns.empty() || all_ns < kLeastIoShare * culprit.ns) return std::nullopt;
   const std::string& target =
       std::ranges::max_element(ns, {}, [](const auto& entry) { return entry.second; })->first;
-  if (absl::StartsWith(target, "/")) return DiagnoseFolder(steady.summary(), survey, target);
-  return IoDiagnosis{absl::StrCat("waiting for ", Shorten(target, kMaxPathBytes))};
+  if (!absl::StartsWith(target, "/"))
+    return IoDiagnosis{absl::StrCat("waiting for ", Shorten(target, kMaxPathBytes))};
+  std::optional<bool> writes;
+  if (IsInput(culprit.category)) writes = false;
+  if (culprit.category == proto::CHECKPOINT) writes = true;
+  return DiagnoseFolder(steady.summary(), survey, survey.Locate(target, ns.at(target), writes));
 }
 
 std::vector<Report::Finding> FindBadSharing(const SteadyState& steady, const IoSurvey& survey) {
@@ -179,6 +180,11 @@ std::vector<Report::Finding> FindBadSharing(const SteadyState& steady, const IoS
   if (auto imbalance = in_rank != nullptr ? Imbalance(steady, survey, *in_rank) : std::nullopt)
     findings.push_back(*std::move(imbalance));
   return findings;
+}
+
+absl::string_view HowToShard(bool among_ranks) {
+  return among_ranks ? "Shard the dataset by rank, with a DistributedSampler or Dataset.shard()."
+                     : "Shard the dataset by torch.utils.data.get_worker_info() before reading it.";
 }
 
 std::string DescribeDuplication(int readers, bool of_ranks, double bytes, absl::string_view path) {

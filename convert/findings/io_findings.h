@@ -25,6 +25,8 @@ std::optional<IoDiagnosis> DiagnoseIo(const SteadyState& steady, const IoSurvey&
 // each of them.
 std::vector<Report::Finding> FindBadSharing(const SteadyState& steady, const IoSurvey& survey);
 
+absl::string_view HowToShard(bool among_ranks);
+
 // "all 4 workers read the same 1.20 GB of /data/"
 std::string DescribeDuplication(int readers, bool of_ranks, double bytes, absl::string_view path);
 

@@ -26,7 +26,7 @@ class Assembler::Sink final : public RecordSink {
     assembler_.ops_seen_ += name.kind == SpanKind::kOp ? 1 : 0;
     process_.has_compiled |= name.kind == SpanKind::kCompile;
     if (name.kind == SpanKind::kLoaderStart && !thread_->IsInside(name.kind))
-      process_.StartEpoch(time);
+      process_.epochs.Start(time, attributes);
     thread_->Begin(Seen(time), name, attributes);
   }
 
@@ -164,7 +164,9 @@ void Assembler::SettleReads() {
     PendingProcess& process = Process(serial);
     if (!process.reader || !process.io.has_unsettled()) continue;
     const PendingProcess* owner = FindPid(journal::Load(process.reader->header()->owner_pid));
-    process.io.Settle((owner != nullptr ? *owner : process).epoch_starts, serial, io_settings_);
+    const std::vector<Epoch> epochs = owner != nullptr ? owner->epochs.Of(process.facts.begin_ns())
+                                                       : process.epochs.Of(std::nullopt);
+    process.io.Settle(epochs, serial, io_settings_);
   }
 }
 
@@ -286,8 +288,7 @@ void Assembler::Adopt(JournalHeader header) {
   serial_of_pid_[header->pid] = serial;
   process.reader.emplace(std::move(header));
   if (auto resumed = resumed_.extract(serial)) {
-    const auto& starts = resumed.mapped().epoch_starts_ns();
-    process.epoch_starts.assign(starts.begin(), starts.end());
+    process.epochs.Resume(resumed.mapped());
     process.reader->Resume(std::move(resumed.mapped()));
   }
   live_.push_back(serial);

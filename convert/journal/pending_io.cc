@@ -129,15 +129,15 @@ void PendingIo::AddToData(const IoCall& call, const Counts& counts, const Track&
         {call.interval.end, {meaning_.fingerprint, call.offset, call.offset + call.bytes}});
 }
 
-void PendingIo::Settle(std::span<const Nanos> epoch_starts, uint32_t serial,
-                       const IoSettings& settings) {
+void PendingIo::Settle(std::span<const Epoch> epochs, uint32_t serial, const IoSettings& settings) {
   for (const Read& read : std::exchange(reads_, {})) {
-    const auto epoch =
-        static_cast<int>(std::ranges::upper_bound(epoch_starts, read.time) - epoch_starts.begin());
-    if (epoch > ReadRanges::kLastEpoch) continue;
+    const Epoch& epoch =
+        std::ranges::upper_bound(epochs.subspan(1), read.time, {}, &Epoch::begin)[-1];
+    if (epoch.number > ReadRanges::kLastEpoch) continue;
     if (accounts_ == nullptr) accounts_ = std::make_unique<IoAccounts>();
-    accounts_->ranges.AddBytes({epoch, 0, serial}, read.range.end - read.range.begin);
-    accounts_->ranges.Add({epoch, 0, serial}, read.range);
+    const ReadRanges::Reader reader{epoch.number, 0, serial};
+    accounts_->ranges.AddBytes(reader, read.range.end - read.range.begin, epoch.divides);
+    accounts_->ranges.Add(reader, read.range);
     if (accounts_->ranges.size() >= kMostLooseRanges) Pack(settings);
   }
 }

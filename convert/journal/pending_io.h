@@ -9,6 +9,7 @@
 
 #include "convert/files/accounts.h"
 #include "convert/files/paths.h"
+#include "convert/journal/epochs.h"
 #include "convert/journal/io_call.h"
 #include "convert/journal/pending_thread.h"
 
@@ -27,7 +28,7 @@ class PendingIo {
   void Add(const IoTarget& target, const IoCall& call, const IoSettings& settings,
            PendingThread& thread, Symbols& symbols);
   // Gives the reads their epochs. Call it once the starts up to now are known.
-  void Settle(std::span<const Nanos> epoch_starts, uint32_t serial, const IoSettings& settings);
+  void Settle(std::span<const Epoch> epochs, uint32_t serial, const IoSettings& settings);
   void CutInto(proto::Segment& segment, const IoSettings& settings);
 
   // As a measure of the journal that they fill.

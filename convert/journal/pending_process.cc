@@ -94,12 +94,6 @@ void PendingProcess::Conclude() {
   traces.Abandon(facts.end_ns());
 }
 
-// An earlier collector may have seen it, at a slightly other time.
-void PendingProcess::StartEpoch(Nanos time) {
-  const bool is_new = epoch_starts.empty() || time > epoch_starts.back() + 200 * kMicrosecond;
-  if (is_new && epoch_starts.size() <= ReadRanges::kLastEpoch) epoch_starts.push_back(time);
-}
-
 void PendingProcess::CutInto(Timeline& timeline, const ClockMap& clock,
                              const IoSettings& io_settings) {
   const Interval window = timeline.window();
@@ -128,7 +122,7 @@ void PendingProcess::CutInto(Timeline& timeline, const ClockMap& clock,
   io.CutInto(timeline.segment, io_settings);
   proto::Bookmark& bookmark = *timeline.segment.add_bookmarks();
   bookmark.set_serial(facts.serial());
-  bookmark.mutable_epoch_starts_ns()->Add(epoch_starts.begin(), epoch_starts.end());
+  epochs.Tell(bookmark);
   reader->Tell(bookmark);
   if (const uint32_t framework = journal::Load(header.framework);
       framework != proto::PYTORCH && proto::Framework_IsValid(static_cast<int>(framework))) {

@@ -25,7 +25,6 @@ struct PendingProcess {
   void Conclude();
   // Moves its events before `timeline`'s end there.
   void CutInto(Timeline& timeline, const ClockMap& clock, const IoSettings& io_settings);
-  void StartEpoch(Nanos time);
 
   bool ended() const { return facts.end_ns() != 0; }
 
@@ -37,7 +36,7 @@ struct PendingProcess {
   Nanos device_pending_since = kForever;  // From then on, their records may not have been read.
   PendingTraces traces;
   PendingIo io;
-  std::vector<Nanos> epoch_starts;  // Of its own loaders, as far as ranges are kept.
+  Epochs epochs;
   std::vector<Reading> resident;
   Nanos cut_until = 0;
   std::vector<Interval> detail;

@@ -19,7 +19,8 @@ constexpr size_t kMaxDirectories = 100;
 constexpr size_t kMaxExtensions = 100;
 
 constexpr const char* kPatternNames[] = {"", "tiny reads", "metadata", "slow storage"};
-constexpr const char* kVerdictNames[] = {"divided", "overlapping", "duplicated", "repeated"};
+constexpr const char* kVerdictNames[] = {"divided", "overlapping", "duplicated", "repeated",
+                                         "reread"};
 
 template <typename Row>
 void Fill(const Counts& counts, Row& row) {

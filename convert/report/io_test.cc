@@ -79,6 +79,26 @@ TEST_F(FileCalls, TheTotalsOfItsFolderSayWhyReadingIsSlow) {
   EXPECT_THAT(FindingWith({{OTHER_CALLS, 1e5}, {OTHER_NS, 3e8}}).advice(), HasSubstr("Metadata"));
 }
 
+TEST_F(FileCalls, TheFolderIsNarrowedToWhereTheReadingWas) {
+  using enum proto::IoCount;
+  RepeatReading("/");
+  const auto finding =
+      FindingWith({{OPENS, 1}, {READ_CALLS, 1e6}, {READ_BYTES, 1e6}, {READ_NS, 3e8}});
+  EXPECT_EQ(*finding.chain().rbegin(), "1,000,000 reads of 1 B in /data/train/");
+}
+
+TEST_F(FileCalls, ACheckpointIsNotBlamedOnReadsInASubfolder) {
+  using enum proto::IoCount;
+  Repeat(10, [&] {
+    loop_.Span(SpanKind::kCheckpoint, "torch.save", {},
+               [&] { Burst(loop_, SpanKind::kFileWrite, "/data/", 30ms, "train>save"); });
+    loop_.Op(10ms);
+  });
+  const auto finding =
+      FindingWith({{OPENS, 1}, {READ_CALLS, 1e6}, {READ_BYTES, 1e6}, {READ_NS, 3e8}});
+  EXPECT_THAT(*finding.chain().rbegin(), ::testing::Not(HasSubstr("reads of")));
+}
+
 TEST(Csv, TextStaysText) {
   Report report;
   for (const char* name : {"=1+1", "a,\"b\"\n", "@x"}) report.add_kernels()->set_name(name);

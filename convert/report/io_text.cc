@@ -117,13 +117,19 @@ void WriteSharing(const Report::Io& io, const std::string& among, Page& page) {
   const std::string when =
       largest->epoch() > 0 ? absl::StrCat("In epoch ", largest->epoch(), ", ") : "In this run, ";
   const std::string path = Shorten(largest->path(), 200);
-  if (largest->verdict() == "duplicated") {
+  const std::string same = absl::StrCat(
+      when,
+      DescribeDuplication(largest->readers(), among == "ranks", largest->distinct_bytes(), path),
+      ".");
+  if (largest->verdict() == "duplicated" && largest->epoch() > 0) {
     page.Paragraph(Label("Not sharded"),
-                   {{absl::StrCat(when,
-                                  DescribeDuplication(largest->readers(), among == "ranks",
-                                                      largest->distinct_bytes(), path),
-                                  "."),
-                     Ink::kWarning}});
+                   {{same, Ink::kWarning}, {std::string(HowToShard(among == "ranks"))}});
+  } else if (largest->verdict() == "duplicated") {
+    page.Paragraph(Label("Reread"), {{same}});
+  } else if (largest->verdict() == "reread") {
+    page.Paragraph(Label("Reread"), {{same},
+                                     {"Their samples differ, so chunks or buffers are larger than "
+                                      "a sample, or each loads the same table."}});
   } else if (largest->verdict() == "divided") {
     page.Paragraph(Label("Sharded"),
                    {{absl::StrCat(when, largest->readers(), " ", among, " each read their own ",

@@ -74,7 +74,7 @@ bool Name::Resolve(int folder_fd, const char* path) {
     if (folder == nullptr || folder->kind == TargetKind::kSocket) return false;
     Assign(folder->name.view());
   }
-  Append("/");
+  if (path[0] != '\0') Append("/");  // With AT_EMPTY_PATH, the descriptor is the file.
   Append(path);
   return true;
 }

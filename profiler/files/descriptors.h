@@ -16,13 +16,12 @@ class Name {
  public:
   std::string_view view() const { return {bytes_, size_}; }
   void Assign(std::string_view bytes);
+  void Append(std::string_view bytes);
   // For a `path` as openat() takes it. Returns false if its folder cannot be told.
   bool Resolve(int folder_fd, const char* path);
   bool ReadLink(int fd);
 
  private:
-  void Append(std::string_view bytes);
-
   size_t size_;
   char bytes_[journal::kMaxNameBytes];
 };

@@ -76,12 +76,14 @@ bool ResolvePath(const Call& call, Place place, bool failed, Name& name) {
   Record({0, lists && !failed ? TargetKind::kFolder : TargetKind::kFile, name.view()}, timed);
 }
 
-void RecordOpening(const Call& call, Place place, FileCall timed, int fd, TargetKind kind) {
+void RecordOpening(const Call& call, Place place, FileCall timed, int fd, TargetKind kind,
+                   bool unnamed = false) {
   if (fd < 0) return RecordByName(call, place, timed, /*failed=*/true);
   OpenFile* file = EntryOf(fd);
   if (file == nullptr) return;
   Forget(fd, fd);
   if (!ResolvePath(call, place, /*failed=*/false, file->name)) return;
+  if (unnamed) file->name.Append("/(unnamed)");
   file->Become(kind, 0);
   Record(file->target(), timed);
 }
@@ -155,7 +157,10 @@ void Map(Call& call) {
 
 void Seek(Call& call) {
   Observe(call, call.argument<int>(0), FileOp::kSeek, [&](OpenFile& file, FileCall timed) {
-    if (call.result<off_t>() >= 0) file.position.store(call.result<off_t>(), kRelaxed);
+    const auto position = call.result<off_t>();
+    // A named pipe. Asking at each open would cost a system call.
+    if (position < 0 && errno == ESPIPE) file.state = OpenFile::State::kIgnored;
+    if (position >= 0) file.position.store(position, kRelaxed);
     Record(file.target(), timed);
   });
 }
@@ -175,7 +180,8 @@ void Open(Call& call, Place place, size_t flags) {
   const bool is_folder = (how & O_TMPFILE) == O_DIRECTORY;
   const FileCall timed = call.RunTimed(FileOp::kOpen);
   RecordOpening(call, place, timed, call.result<int>(),
-                is_folder ? TargetKind::kFolder : TargetKind::kFile);
+                is_folder ? TargetKind::kFolder : TargetKind::kFile,
+                /*unnamed=*/(how & O_TMPFILE) == O_TMPFILE);
 }
 
 void Close(Call& call) { CloseDescriptor(call, call.argument<int>(0)); }

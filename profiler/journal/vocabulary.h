@@ -152,6 +152,8 @@ enum class Attribute : uint8_t {
   kTraced,  // and it did. On a span that is not opaque: only that tracer saw it.
   kOffset,
   kBusyPermille,  // How much of a burst lies inside its calls.
+  kDivides,  // A loader's sampler gives samples of their own to each worker (1), or each rank too
+             // (2).
 };
 
 inline constexpr auto kAttributeNames = std::to_array<const char*>({
@@ -162,8 +164,9 @@ inline constexpr auto kAttributeNames = std::to_array<const char*>({
     "registers", "shared_bytes",  "stack",           "sequence",    "backward_of",
     "unseen",    "step_number",   "allocated_bytes", "peak_bytes",  "continued",
     "count",     "opaque",        "traced",          "offset",      "busy_permille",
+    "divides",
 });
-static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kBusyPermille) + 1);
+static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kDivides) + 1);
 
 // The numbers are CUPTI's and the names are XProf's.
 enum class Memory : uint8_t { kUnknown, kPageable, kPinned, kDevice };

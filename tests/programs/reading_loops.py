@@ -85,10 +85,25 @@ class Samples(IterableDataset):
         return map(len, globals()[sys.argv[1]]())
 
 
+class RowsOfOneChunk:
+    def __len__(self):
+        return 16
+
+    def __getitem__(self, index):
+        return FILES[0].read_bytes()[index] if index < 2 else 0
+
+
+def with_validation():
+    return same_in_each_worker()
+
+
 weight = torch.ones(1, requires_grad=True)
 optimizer = torch.optim.SGD([weight], 0.1)
-loader = DataLoader(Samples(), num_workers=int(sys.argv[2]))
+dataset = RowsOfOneChunk() if sys.argv[1] == "by_index" else Samples()
+loader = DataLoader(dataset, num_workers=int(sys.argv[2]))
 for _ in range(int(sys.argv[3])):
     for batch in loader:
         (weight * batch).sum().backward()
         optimizer.step()
+        if sys.argv[1] == "with_validation":
+            list(DataLoader([0]))

@@ -36,14 +36,32 @@ class _Iteration:
         return workers.batch_identity(self.queue, index)
 
 
+def _sampler_divides(loader: Any) -> int:
+    """1 for among workers, as any sampler does, and 2 for among ranks too."""
+    samplers = (
+        loader.sampler,
+        loader.batch_sampler,
+        getattr(loader.batch_sampler, "sampler", None),
+    )
+    # The second name is Accelerate's.
+    counts = (getattr(s, name, 1) for s in samplers for name in ("num_replicas", "num_processes"))
+    return 2 if any(isinstance(count, int) and count > 1 for count in counts) else 1
+
+
 def install(torch: ModuleType) -> None:
     dataloader = sys.modules["torch.utils.data.dataloader"]
     is_grad_enabled = torch.is_grad_enabled
+    iterable = dataloader.IterableDataset
 
     def before_iter(arguments: tuple[Any, ...]) -> int:
         loader = arguments[1] if len(arguments) > 1 else arguments[0]
         name = _native.intern("loader_start", f"iter(DataLoader[{type(loader.dataset).__name__}])")
-        _native.begin(name, object=id(loader._index_sampler), grad_off=not is_grad_enabled())
+        _native.begin(
+            name,
+            object=id(loader._index_sampler),
+            divides=None if isinstance(loader.dataset, iterable) else _sampler_divides(loader),
+            grad_off=not is_grad_enabled(),
+        )
         return name
 
     def before_next(arguments: tuple[Any, ...]) -> tuple[Any, int]:
