@@ -167,6 +167,7 @@ def gil_holder(learner):
 
     threading.Thread(target=poll_metrics, daemon=True).start()
     for _ in range(10):
+        pause(0.5)  # An op lets go of the GIL so briefly that the other thread may never get it.
         learner.step()
 
 
