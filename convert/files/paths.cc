@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "profiler/journal/format.h"
 
 namespace stepscope {
 namespace {
@@ -64,7 +65,7 @@ bool IsSystem(absl::string_view path) {
     if (!absl::StrContains(name, '/')) return ExtensionOf(name).empty();
     path = name;
   }
-  return HasNumberAfter(path, ".so.", ".") || HasNumberAfter(path, ".trace-", "/") ||
+  return HasNumberAfter(path, ".so.", ".") || HasNumberAfter(path, journal::kTraceInfix, "/") ||
          std::ranges::any_of(kSystemFolders,
                              [&](auto top) { return absl::StartsWith(path, top); }) ||
          std::ranges::any_of(kSystemParts,

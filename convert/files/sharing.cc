@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
 
 namespace stepscope {
 namespace {
@@ -24,7 +23,7 @@ struct Party {
   uint32_t serial = 0;
   double bytes = 0;
   const std::vector<ByteRange>* ranges = nullptr;
-  bool has_own_samples = false;
+  SamplerDivides divides = SamplerDivides::kUnknown;
 };
 
 // What one rank read in one epoch.
@@ -32,7 +31,7 @@ struct RankEpoch {
   int epoch = 0;
   double bytes = 0;
   std::vector<ByteRange> ranges;
-  bool has_own_samples = false;
+  SamplerDivides divides = SamplerDivides::kUnknown;
 };
 
 double BytesIn(const std::vector<ByteRange>& ranges) {
@@ -57,8 +56,10 @@ void PickFiles(const std::vector<ByteRange>& merged, Sharing& sharing) {
   if (sharing.one_file) files = {middle};
 }
 
-// Leaves all that the parties read in `merged`. `scale` undoes the sampling.
-Sharing Compare(const std::vector<Party>& parties, double scale, std::vector<ByteRange>& merged) {
+// Leaves all that the parties read in `merged`. `scale` undoes the sampling. A sampler
+// that divides as far as `apart` gives these parties different samples.
+Sharing Compare(const std::vector<Party>& parties, SamplerDivides apart, double scale,
+                std::vector<ByteRange>& merged) {
   const Party& busiest = *std::ranges::max_element(parties, {}, &Party::bytes);
   Sharing sharing{.busiest_serial = busiest.serial};
   double all_bytes = 0;
@@ -78,7 +79,7 @@ Sharing Compare(const std::vector<Party>& parties, double scale, std::vector<Byt
   sharing.distinct_bytes = BytesIn(merged) * scale;
   sharing.copies = std::max(1.0, covered / std::max(1.0, sharing.distinct_bytes));
   using enum Sharing::Verdict;
-  const Sharing::Verdict if_same = busiest.has_own_samples ? kReread : kDuplicated;
+  const Sharing::Verdict if_same = busiest.divides >= apart ? kReread : kDuplicated;
   sharing.verdict = sharing.copies <= kDividedCopies                 ? kDivided
                     : read > kMostRereading * covered                ? kRepeated
                     : sharing.copies >= kNearlyAll * sharing.readers ? if_same
@@ -99,12 +100,13 @@ void CompareRanks(std::map<int, std::vector<RankEpoch>> ranks, double scale,
     for (const auto& [rank, epochs] : ranks) {
       if (place >= epochs.size()) continue;
       const RankEpoch& read = epochs[place];
-      parties.push_back({0, read.bytes, &read.ranges, read.has_own_samples});
+      parties.push_back({0, read.bytes, &read.ranges, read.divides});
       epoch = std::min(epoch, read.epoch);
     }
     if (parties.size() < 2) return;
     std::vector<ByteRange> merged;
-    found.emplace_back(Compare(parties, scale, merged)).epoch = epoch;
+    found.emplace_back(Compare(parties, SamplerDivides::kWorkersAndRanks, scale, merged)).epoch =
+        epoch;
   }
 }
 
@@ -112,14 +114,10 @@ void CompareRanks(std::map<int, std::vector<RankEpoch>> ranks, double scale,
 
 std::vector<Sharing> FindSharing(const ReadRanges& ranges) {
   std::map<int, std::map<int, std::vector<Party>>> epochs;
-  std::set<std::pair<int, int>> divided_by_rank;
   for (const auto& [reader, reading] : ranges.readings()) {
     if (reading.ranges.empty()) continue;
-    epochs[reader.epoch][reader.rank].push_back({reader.serial, static_cast<double>(reading.bytes),
-                                                 &reading.ranges,
-                                                 reading.divides >= SamplerDivides::kWorkers});
-    if (reading.divides == SamplerDivides::kWorkersAndRanks)
-      divided_by_rank.emplace(reader.epoch, reader.rank);
+    epochs[reader.epoch][reader.rank].push_back(
+        {reader.serial, static_cast<double>(reading.bytes), &reading.ranges, reading.divides});
   }
   if (epochs.size() > 1) epochs.erase(0);
 
@@ -128,8 +126,10 @@ std::vector<Sharing> FindSharing(const ReadRanges& ranges) {
   std::map<int, std::vector<RankEpoch>> of_ranks;
   for (const auto& [epoch, ranks] : epochs) {
     for (const auto& [rank, processes] : ranks) {
-      RankEpoch read{.epoch = epoch, .has_own_samples = divided_by_rank.contains({epoch, rank})};
-      Sharing& sharing = found.emplace_back(Compare(processes, scale, read.ranges));
+      RankEpoch read{.epoch = epoch,
+                     .divides = std::ranges::max(processes, {}, &Party::divides).divides};
+      Sharing& sharing =
+          found.emplace_back(Compare(processes, SamplerDivides::kWorkers, scale, read.ranges));
       sharing.epoch = epoch;
       sharing.rank = rank;
       // Copies inside a rank are told of there, and are no second round.

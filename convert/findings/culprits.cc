@@ -40,6 +40,8 @@ std::optional<Value> When(bool present, const Value& value) {
   return present ? std::optional(value) : std::nullopt;
 }
 
+std::optional<Category> CategoryOf(const proto::Charge& charge) { return charge.category(); }
+
 auto FrameAt(int depth) {
   return [depth](const proto::Charge& charge) {
     return depth < charge.cause_size() ? std::optional(charge.cause(depth)) : std::nullopt;
@@ -54,9 +56,7 @@ std::vector<Charges> TakeOtherKindsOfLine(Charges& charges, int depth, double mi
     lines[charge->cause(depth)].push_back(charge);
   std::map<std::optional<Category>, Charges> kinds;
   for (const auto& [frame, line] : lines) {
-    const auto kind =
-        Heaviest(line, [](const proto::Charge& c) { return When(true, c.category()); });
-    std::ranges::copy(line, std::back_inserter(kinds[kind.first]));
+    std::ranges::copy(line, std::back_inserter(kinds[Heaviest(line, CategoryOf).first]));
   }
   double most = 0;
   for (const auto& [kind, alike] : kinds) most = std::max(most, Sum(alike));
@@ -204,8 +204,7 @@ Culprit CulpritFinder::Describe(Charges charges, int depth) const {
   culprit.ns = Sum(all);
   const auto heaviest = [&](auto key) { return Heaviest(all, key).first; };
   using proto::Charge;
-  culprit.category =
-      heaviest([](const Charge& c) { return When(true, c.category()); }).value_or(Category{});
+  culprit.category = heaviest(CategoryOf).value_or(Category{});
   culprit.waiter = heaviest([](const Charge& c) { return When(c.has_waiter(), c.waiter()); });
   culprit.producer = heaviest([](const Charge& c) { return When(c.has_producer(), c.producer()); });
   culprit.subject = heaviest([](const Charge& c) {

@@ -7,6 +7,9 @@
 
 namespace stepscope {
 
+// Each collector has its own anchors. Two of them put one moment at most this far apart.
+inline constexpr Nanos kClockDisagreement = 200 * kMicrosecond;
+
 // Turns one host's ticks into Unix time. NTP bends the monotonic clock against the ticks, so it
 // interpolates between anchors. Unix time is fixed once, at launch: a later jump changes nothing.
 class ClockMap {

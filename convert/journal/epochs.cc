@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "convert/journal/clock_map.h"
+
 namespace stepscope {
 
 void Epochs::Start(Nanos time, Spans::Attributes attributes) {
   // An earlier collector may have seen it, at a slightly other time.
-  if (!starts_.empty() && time <= starts_.back().begin_ns() + 200 * kMicrosecond) return;
+  if (!starts_.empty() && time <= starts_.back().begin_ns() + kClockDisagreement) return;
   proto::Bookmark::Epoch start;
   start.set_begin_ns(time);
   for (const AttributeWord word : attributes) {

@@ -41,7 +41,7 @@ Loop FindLoop(const Assembler::Processes& processes, proto::StepRule weakest, Na
 // An earlier collector had other clock anchors, so it saw each step end at a slightly other time.
 Nanos SameStepEnd(const Assembler::Processes& processes, proto::StepRule rule, Nanos seen_at) {
   Nanos nearest = seen_at;
-  Nanos disagreement = 200 * kMicrosecond;
+  Nanos disagreement = kClockDisagreement;
   for (const PendingProcess* process : processes) {
     for (const auto& [tid, thread] : process->threads) {
       for (const Nanos end : PossibleStepEnds(thread.track().spans, rule)) {
