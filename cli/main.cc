@@ -1,46 +1,40 @@
 #include <CLI/CLI.hpp>
 #include <exception>
-#include <map>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "base/version.h"
+#include "cli/attach_command.h"
+#include "cli/capture_command.h"
+#include "cli/collect_command.h"
 #include "cli/export_command.h"
+#include "cli/flags.h"
 #include "cli/report_command.h"
 #include "cli/run_command.h"
 #include "cli/terminal.h"
+#include "cli/top_command.h"
 #include "profiler/launcher/signal_witness.h"
+#include "remote/host_window.h"
+#include "remote/server.h"
 
 namespace stepscope {
 namespace {
 
-constexpr char kDefaultRecording[] = "stepscope-runs";
 constexpr int kUsageError = 2;
-
-std::string NotEmpty(const std::string& path) { return path.empty() ? "it is empty" : ""; }
-
-void AddRunChoice(CLI::App& command, std::string& run) {
-  command.add_option("--run", run, "Which of a recording's runs (default: the newest)")
-      ->type_name("NAME");
-}
 
 CLI::App* AddRun(CLI::App& app, RunOptions& options) {
   CLI::App* run = app.add_subcommand("run", "Run a job, record it, and print where its steps went");
   run->footer("Example: stepscope run -- python train.py --epochs 3");
   run->positionals_at_end();
-  options.output = kDefaultRecording;
-  run->add_option("-o,--output", options.output, "The recording to add this run to")
-      ->type_name("DIR")
-      ->capture_default_str()
-      ->check(NotEmpty);
-  static const std::map<std::string, DetailMode> modes = {
-      {"auto", DetailMode::kAuto}, {"all", DetailMode::kAll}, {"off", DetailMode::kOff}};
-  run->add_option_function<std::string>(
-         "--detail", [&](const std::string& mode) { options.collector.detail = modes.at(mode); },
-         "When to record ops: in short windows (auto), always, or never")
-      ->type_name("auto|all|off")
-      ->check(CLI::IsMember(modes).description(""));
+  AddOutput(*run, options.output);
+  AddDetail(*run, options.collector.detail);
+  auto* steps = AddStepRange(*run, options.collector.window);
+  run->add_flag("--paused", options.collector.paused,
+                "Record only the windows that the job or a client asks for")
+      ->excludes(steps);
+  AddServing(*run, options.server);
   run->add_option("--stop-after", options.collector.stop_after_steps,
                   "Interrupt the job after this many steps")
       ->type_name("STEPS")
@@ -54,7 +48,7 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
   return run;
 }
 
-void AddReport(CLI::App& app, ReportOptions& options) {
+CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
   CLI::App* report = app.add_subcommand("report", "Print the report of a recorded run or a trace");
   options.paths = {kDefaultRecording};
   report
@@ -63,6 +57,8 @@ void AddReport(CLI::App& app, ReportOptions& options) {
       ->type_name("");
   AddRunChoice(*report, options.run);
   report->add_flag("--json", options.json, "Print all of it as JSON");
+  report->add_flag("--json-and-page", options.both)->group("");
+  return report;
 }
 
 CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
@@ -87,17 +83,83 @@ CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
   return command;
 }
 
+CLI::App* AddAttach(CLI::App& app, AttachOptions& options) {
+  CLI::App* attach = app.add_subcommand("attach", "Sample a job that runs without stepscope");
+  attach->footer("Example: stepscope attach 4242 --duration 10");
+  attach->add_option("PID", options.pid, "The job's Python, or what launched its ranks")
+      ->type_name("")
+      ->check(CLI::Range(1, INT_MAX).description(""))
+      ->required();
+  AddDuration(*attach, "--duration", options.duration, kLongestCapture, "For how long");
+  AddOutput(*attach, options.output);
+  return attach;
+}
+
+CLI::App* AddCapture(CLI::App& app, CaptureOptions& options) {
+  CLI::App* capture = app.add_subcommand("capture", "Take a window from jobs that serve captures");
+  capture->footer("Example: stepscope capture node1:6009 node2:6009 --steps 20");
+  capture->add_option("HOST:PORT", options.hosts, "Servers of stepscope, TensorFlow or JAX")
+      ->type_name("")
+      ->delimiter(',')
+      ->required();
+  auto* duration =
+      AddDuration(*capture, "--duration", options.order.duration, kLongestCapture, "For how long");
+  capture->add_option("--steps", options.order.steps, "For this many whole steps instead")
+      ->type_name("N")
+      ->check(CLI::Range(int64_t{1}, kMostCapturedSteps).description(""))
+      ->excludes(duration);
+  AddOutput(*capture, options.output);
+  AddDetail(*capture, options.order.detail);
+  AddCredentials(*capture, options.client);
+  return capture;
+}
+
+CLI::App* AddTop(CLI::App& app, TopOptions& options) {
+  CLI::App* top = app.add_subcommand("top", "Show a running job's step time and breakdown, live");
+  options.target = kDefaultRecording;
+  top->add_option("HOST:PORT|DIR", options.target,
+                  "A job's server, or its recording on this host (default: stepscope-runs)")
+      ->type_name("");
+  AddDuration(*top, "--interval", options.interval, kLongestGlance, "How much each view covers");
+  top->add_option("-n,--count", options.count, "Stop after this many views")
+      ->type_name("N")
+      ->check(CLI::Range(1, INT_MAX).description(""));
+  AddCredentials(*top, options.client);
+  return top;
+}
+
 int Main(std::span<char*> arguments) {
   CLI::App app("Says where every training step went, what is to blame, and what a fix would gain.",
                "stepscope");
   app.set_version_flag("--version", std::string("stepscope ") + kVersion);
+  app.add_flag_callback(
+      "--cmake-dir",
+      [] {
+        const Path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "cmake";
+        throw CLI::CallForVersion(folder, EXIT_SUCCESS);
+      },
+      "Print where CMake finds the C++ library, and exit");
   app.require_subcommand(0, 1);
   RunOptions run_options;
-  ReportOptions report_options;
   const CLI::App* run = AddRun(app, run_options);
-  AddReport(app, report_options);
-  ExportOptions export_options;
-  const CLI::App* export_command = AddExport(app, export_options);
+  ReportOptions report;
+  ExportOptions exporting;
+  AttachOptions attach;
+  CaptureOptions capture;
+  TopOptions top;
+  std::string recording;
+  // Those with no group are hidden: only stepscope itself starts them.
+  CLI::App* collect = app.add_subcommand("collect")->group("");
+  collect->add_option("DIR", recording);
+  const std::pair<const CLI::App*, std::function<int()>> commands[] = {
+      {AddReport(app, report), [&] { return ReportCommand(report); }},
+      {AddExport(app, exporting), [&] { return ExportCommand(exporting); }},
+      {AddAttach(app, attach), [&] { return AttachCommand(attach); }},
+      {AddCapture(app, capture), [&] { return CaptureCommand(capture); }},
+      {AddTop(app, top), [&] { return TopCommand(top); }},
+      {collect, [&] { return CollectCommand(recording); }},
+      {app.add_subcommand("serve")->group(""), RunServer},
+  };
 
   // The job's words must reach it untouched, so the parser never sees them. They start after --.
   auto job = arguments.end();
@@ -112,12 +174,13 @@ int Main(std::span<char*> arguments) {
     Say(std::string(error.what()) + "; see --help");
     return kUsageError;
   }
-  if (app.get_subcommands().empty()) {
+  for (const auto& [command, action] : commands) {
+    if (command->parsed()) return action();
+  }
+  if (!run->parsed()) {
     Say("say what to do, as in: stepscope run -- python train.py; see --help");
     return kUsageError;
   }
-  if (export_command->parsed()) return ExportCommand(export_options);
-  if (!run->parsed()) return ReportCommand(report_options);
   // Without a -- of ours, one among the job's words is its own.
   if (job != arguments.end() && run_options.command.empty()) ++job;
   run_options.command.insert(run_options.command.end(), job, arguments.end());

@@ -2,9 +2,14 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "cli/terminal.h"
 #include "convert/recording/load.h"
 
@@ -17,12 +22,29 @@ int ReportCommand(const ReportOptions& options) {
     return EXIT_FAILURE;
   }
   const Report report = BuildReport(*std::move(summary));
-  if (WriteAll(STDOUT_FILENO,
-               options.json ? RenderJson(report) : RenderText(report, StyleFor(STDOUT_FILENO)))) {
-    return EXIT_SUCCESS;
-  }
+  std::string output = options.json || options.both ? RenderJson(report)
+                                                    : RenderText(report, StyleFor(STDOUT_FILENO));
+  if (options.both) output += '\0' + RenderText(report, {.color = true});
+  if (WriteAll(STDOUT_FILENO, output)) return EXIT_SUCCESS;
   Say(FileError("write", "the report", errno).message());
   return EXIT_FAILURE;
+}
+
+std::string ReportCommandFor(const std::string& recording, const std::string& run) {
+  std::string path = recording[0] == '-' ? "./" + recording : recording;
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || std::strchr("/._-", c) != nullptr;
+  };
+  if (!std::ranges::all_of(path, is_plain)) {
+    path = absl::StrCat("'", absl::StrReplaceAll(path, {{"'", "'\\''"}}), "'");
+  }
+  return absl::StrCat("stepscope report ", path, " --run ", run);
+}
+
+void ShowRun(int fd, RunSummary summary, const std::string& recording) {
+  const std::string run = summary.run.name();
+  WriteAll(fd, RenderText(BuildReport(std::move(summary)), StyleFor(fd)) + "\n");
+  Say(absl::StrCat("to see this again: ", ReportCommandFor(recording, run)));
 }
 
 }  // namespace stepscope

@@ -3,15 +3,25 @@
 #include <string>
 #include <vector>
 
+#include "convert/report/build_report.h"
+
 namespace stepscope {
 
 struct ReportOptions {
   std::vector<std::string> paths;
   std::string run;
   bool json = false;
+  // The JSON, a zero byte and the page in colour, from one reading. For stepscope.load().
+  bool both = false;
 };
 
 // Returns the exit code.
 int ReportCommand(const ReportOptions& options);
+
+// How to see a run again, ready to be pasted into a shell.
+std::string ReportCommandFor(const std::string& recording, const std::string& run);
+
+// Prints the report of a run that has just been saved, and says how to see it again.
+void ShowRun(int fd, RunSummary summary, const std::string& recording);
 
 }  // namespace stepscope

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/network_options.h"
 #include "profiler/collector/collector.h"
 
 namespace stepscope {
@@ -13,6 +14,7 @@ struct RunOptions {
   std::vector<std::string> include;
   std::vector<std::string> exclude;
   CollectorOptions collector;
+  ServerOptions server;
 };
 
 // Ends the process as the job ended. Returns an exit code only if the job was never started.

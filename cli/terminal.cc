@@ -34,11 +34,19 @@ bool ShowsUnicode() {
 TextStyle StyleFor(int fd) {
   TextStyle style{.unicode = ShowsUnicode()};
   if (isatty(fd) == 0) return style;
-  style.color = Variable("NO_COLOR").empty() && Variable("TERM") != "dumb";
+  style.color = Variable("NO_COLOR").empty() && CanRedraw(fd);
   if (winsize size{}; ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
     style.width = std::clamp<int>(size.ws_col, kNarrowest, kWidest);
   }
   return style;
+}
+
+bool CanRedraw(int fd) { return isatty(fd) != 0 && Variable("TERM") != "dumb"; }
+
+int ExitCodeOf(const absl::Status& status) {
+  if (status.ok()) return EXIT_SUCCESS;
+  Say(status.message());
+  return EXIT_FAILURE;
 }
 
 void Say(absl::string_view message) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "convert/report/render.h"
 
@@ -10,5 +11,11 @@ TextStyle StyleFor(int fd);
 
 // Prints "stepscope: <message>" on standard error.
 void Say(absl::string_view message);
+
+// Whether it is a terminal that moves its cursor when told to.
+bool CanRedraw(int fd);
+
+// Says what is wrong, if anything is.
+int ExitCodeOf(const absl::Status& status);
 
 }  // namespace stepscope

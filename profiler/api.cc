@@ -4,16 +4,34 @@
 
 #include "profiler/cupti/source.h"
 #include "profiler/host/tracer.h"
+#include "profiler/local/client.h"
 #include "profiler/python/interpreter.h"
 #include "profiler/python/own_stack.h"
 #include "profiler/torch/ops.h"
 
 using stepscope::AttributeWord;
 using stepscope::journal::NameId;
+using stepscope::local::Reply;
+namespace local = stepscope::local;
 namespace tracer = stepscope::tracer;
 
 NameId StepscopeIntern(stepscope::SpanKind kind, const char* text, size_t size) {
   return tracer::Intern(kind, {text, size});
+}
+
+NameId StepscopeInternSpan(const char* text, size_t size) {
+  return tracer::InternUnbounded(stepscope::SpanKind::kUserSpan, {text, size});
+}
+
+const void* StepscopeSessionWord() { return &tracer::Session(); }
+
+void StepscopeJoin(const char* recording, Reply* reply) { *reply = local::Join(recording); }
+void StepscopeOpenWindow(const local::WindowSpec* window, Reply* reply) {
+  *reply = local::OpenWindow(*window);
+}
+void StepscopeCloseWindow(Reply* reply) { *reply = local::CloseWindow(); }
+void StepscopeServe(const local::ServerSpec* server, Reply* reply) {
+  *reply = local::Serve(*server);
 }
 
 void StepscopeBegin(NameId name, const AttributeWord* attributes, size_t count) {
@@ -28,17 +46,13 @@ void StepscopeInstant(NameId name, const AttributeWord* attributes, size_t count
   if (auto* log = tracer::Log()) log->Instant(name, {attributes, count});
 }
 
-void StepscopeSetRank(int32_t rank) {
-  if (auto* header = tracer::Header()) stepscope::journal::Store(header->rank, rank);
-}
+void StepscopeSetRank(int32_t rank) { tracer::SetRank(rank); }
 
 void StepscopeSetOwner(uint32_t pid) {
   if (auto* header = tracer::Header()) stepscope::journal::Store(header->owner_pid, pid);
 }
 
-void StepscopeSetFramework(uint32_t framework) {
-  if (auto* header = tracer::Header()) stepscope::journal::Store(header->framework, framework);
-}
+void StepscopeSetFramework(uint32_t framework) { tracer::SetFramework(framework); }
 
 void StepscopeSetCaller(stepscope::journal::SampleFrame frame) {
   if (auto* log = tracer::Log()) log->AddCaller({&frame, 1});

@@ -1,21 +1,34 @@
-// What libstepscope.so offers to the Python extension that ships with it. Not a public interface.
-// Every function is harmless in a process that is not being recorded.
+// What libstepscope.so offers to the Python extension and the C++ library that ship with it. Not a
+// public interface. Every function is harmless in a process that is not being recorded.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "profiler/journal/format.h"
+#include "profiler/local/protocol.h"
 
 extern "C" {
 
 stepscope::journal::NameId StepscopeIntern(stepscope::SpanKind kind, const char* text, size_t size);
+// For the user's own spans.
+stepscope::journal::NameId StepscopeInternSpan(const char* text, size_t size);
 void StepscopeBegin(stepscope::journal::NameId name, const stepscope::AttributeWord* attributes,
                     size_t count);
 void StepscopeEnd(stepscope::journal::NameId name, const stepscope::AttributeWord* attributes,
                   size_t count);
 void StepscopeInstant(stepscope::journal::NameId name, const stepscope::AttributeWord* attributes,
                       size_t count);
+
+// The address of an atomic 32-bit word that is zero while the process is not being recorded.
+const void* StepscopeSessionWord();
+
+// See profiler/local/client.h.
+void StepscopeJoin(const char* recording, stepscope::local::Reply* reply);
+void StepscopeOpenWindow(const stepscope::local::WindowSpec* window,
+                         stepscope::local::Reply* reply);
+void StepscopeCloseWindow(stepscope::local::Reply* reply);
+void StepscopeServe(const stepscope::local::ServerSpec* server, stepscope::local::Reply* reply);
 
 void StepscopeSetRank(int32_t rank);
 void StepscopeSetOwner(uint32_t pid);

@@ -28,6 +28,7 @@ Producers::Producers(Threads& threads, ThreadIndex loop)
     FindEpochStarts(thread);
   }
   FindLoaders();
+  GuessBatchTime();
   FindFeedingThreads();
 }
 
@@ -56,6 +57,11 @@ void Producers::AddLoaderBatches(Interval interval, proto::Step& step) const {
   const Spans& spans = threads_.spans(loop_);
   const auto describe = [&](SpanRef fetch, proto::Batch& batch) {
     const Spans& made = threads_.spans(fetch.thread);
+    if (fetch.thread != loop_ && made.Flag(fetch.span, Attribute::kGuessed)) {
+      batch.set_produce_ns(guessed_batch_.wall_ns);
+      batch.set_cpu_ns(guessed_batch_.cpu_ns);
+      return;
+    }
     if (made.Flag(fetch.span, Attribute::kClipped)) return;
     batch.set_produce_ns(made.interval(fetch.span).length());
     batch.set_cpu_ns(made.Number(fetch.span, Attribute::kCpuNs));
@@ -144,6 +150,28 @@ void Producers::FindLoaders() {
     const int64_t object = spans.Number(span, Attribute::kObject);
     in_use_until[index] = last_use[object];
     loaders_[object] = static_cast<int>(index);
+  }
+}
+
+// Samples cannot tell one fetch from the next, so all of that work is shared among the batches.
+void Producers::GuessBatchTime() {
+  const Links& links = threads_.links();
+  if (links.guessed_fetches().empty()) return;
+  Nanos batches = 0;
+  Interval asking{kForever, 0};
+  for (const SpanIndex request : loader_calls_) {
+    const std::optional<SpanRef> fetch = links.Producer({loop_, request});
+    if (!fetch || !threads_.spans(fetch->thread).Flag(fetch->span, Attribute::kGuessed)) continue;
+    batches += 1;
+    asking = asking.Hull(threads_.spans(loop_).interval(request));
+  }
+  if (batches == 0) return;
+  for (const SpanRef fetch : links.guessed_fetches()) {
+    const Interval busy = threads_.spans(fetch.thread).interval(fetch.span).Intersect(asking);
+    guessed_batch_.wall_ns += busy.length() / batches;
+    const std::span<const Sample> samples = threads_.view(fetch.thread).SamplesIn(busy);
+    if (!samples.empty())
+      guessed_batch_.cpu_ns += (samples.back().run_ns - samples.front().run_ns) / batches;
   }
 }
 

@@ -37,6 +37,7 @@ class Producers {
  private:
   void FindEpochStarts(ThreadIndex thread);
   void FindLoaders();
+  void GuessBatchTime();
   void FindFeedingThreads();
   Nanos BusyTime(ThreadIndex thread, Interval interval);
 
@@ -47,6 +48,10 @@ class Producers {
   std::vector<SpanIndex> loader_calls_;        // The loop's outermost ones.
   std::set<std::pair<ThreadIndex, SpanIndex>> epoch_starts_;
   std::set<ThreadIndex> feeding_threads_;
+  struct {
+    Nanos wall_ns = 0;
+    Nanos cpu_ns = 0;
+  } guessed_batch_;
   int of_threads_;
 };
 

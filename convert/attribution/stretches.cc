@@ -83,6 +83,8 @@ std::optional<Activity> ActivityInside(Activity outer, const Spans& spans, SpanI
     case SpanKind::kCopyCall:
     case SpanKind::kDeviceCall:
       return when(free, Activity::kOp);
+    case SpanKind::kUserSpan:
+      return when(outer == Activity::kCode && spans.Find(span, Attribute::kStack), outer);
     case SpanKind::kCompiledCall:
     case SpanKind::kRuntime:
     case SpanKind::kExecutor:
@@ -117,7 +119,8 @@ class Flattener {
       const std::optional<Activity> activity = ActivityInside(outer.activity, spans_, span);
       if (!activity) continue;
       Stretch inner{interval.Intersect(outer.interval), *activity, span, outer.place};
-      if (inner.in_op() || spans_.kind(span) == SpanKind::kStage) {
+      const SpanKind kind = spans_.kind(span);
+      if (inner.in_op() || kind == SpanKind::kStage || kind == SpanKind::kUserSpan) {
         inner.stack =
             static_cast<StackId>(spans_.Find(span, Attribute::kStack).value_or(outer.stack));
       } else if (IsLandmark(*activity)) {

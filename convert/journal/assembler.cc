@@ -27,7 +27,14 @@ class Assembler::Sink final : public RecordSink {
     process_.has_compiled |= name.kind == SpanKind::kCompile;
     if (name.kind == SpanKind::kLoaderStart && !thread_->IsInside(name.kind))
       process_.epochs.Start(time, attributes);
+    // With no Python, only the user's spans can say where a thread is.
+    const bool stands_for_function =
+        name.kind == SpanKind::kUserSpan && process_.reader->header()->is_python == 0;
+    const StackId caller = stands_for_function ? thread_->Caller() : kNoStack;
     thread_->Begin(Seen(time), name, attributes);
+    if (!stands_for_function) return;
+    Symbols& symbols = *assembler_.symbols_;
+    thread_->SetCaller(symbols.Push(caller, {name.text, symbols.Intern(kAnnotationFile)}));
   }
 
   void OnEnd(Nanos time, SpanName name, Spans::Attributes attributes) override {
@@ -79,9 +86,14 @@ class Assembler::Sink final : public RecordSink {
       sampled.facts.set_torn_samples(sampled.facts.torn_samples() + 1);
       return;
     }
-    sampled.Thread(sample.tid)
-        .AddSample({Seen(time), stack, sample.state, static_cast<Nanos>(sample.run_ns),
-                    static_cast<Nanos>(sample.queued_ns)});
+    PendingThread& thread = sampled.Thread(sample.tid);
+    if (sampled.facts.access() == proto::SAMPLED) {
+      sampled.guessers[sample.tid].Follow(time, stack, *assembler_.symbols_, thread, [&] {
+        return assembler_.CountWorkersOf(sampled.facts.pid());
+      });
+    }
+    thread.AddSample({Seen(time), stack, sample.state, static_cast<Nanos>(sample.run_ns),
+                      static_cast<Nanos>(sample.queued_ns)});
   }
 
   void OnProcessEnd(Nanos time, const journal::ProcessEndBody& end) override {
@@ -96,9 +108,7 @@ class Assembler::Sink final : public RecordSink {
   }
 
   void OnStorage(const journal::StorageBody& storage) override {
-    proto::Process& facts = assembler_.Process(storage.serial).facts;
-    facts.set_storage_read_bytes(storage.read_bytes);
-    facts.set_major_faults(storage.major_faults);
+    assembler_.Process(storage.serial).NoteStorage(storage);
   }
 
   void OnIo(const IoTarget& target, const IoCall& call) override {
@@ -116,6 +126,12 @@ class Assembler::Sink final : public RecordSink {
   PendingProcess& process_;
   PendingThread* thread_ = nullptr;
 };
+
+Assembler Assembler::Branch() const {
+  Assembler branch = *this;
+  for (auto& [serial, process] : branch.processes_) process.io = {};
+  return branch;
+}
 
 // A process that has changed its rank has several, of which the furthest counts.
 void Assembler::Resume(const proto::Bookmark& bookmark) {
@@ -170,6 +186,14 @@ void Assembler::SettleReads() {
   }
 }
 
+int Assembler::CountWorkersOf(uint32_t pid) {
+  return static_cast<int>(std::ranges::count_if(live_, [&](uint32_t serial) {
+    const PendingProcess& process = Process(serial);
+    return process.reader && !process.ended() &&
+           journal::Load(process.reader->header()->owner_pid) == pid;
+  }));
+}
+
 std::map<int, Assembler::Processes> Assembler::Ranks() {
   absl::flat_hash_map<uint32_t, int> rank_of_pid;
   std::vector<std::pair<PendingProcess*, int>> ranked;
@@ -209,7 +233,7 @@ Timeline Assembler::Cut(const Processes& processes, Interval window) {
   return timeline;
 }
 
-void Assembler::Release(const std::map<int, Nanos>& saved_until) {
+void Assembler::Release(const std::map<int, Nanos>& saved_until, Disposal disposal) {
   Nanos all_saved_until = kForever;
   for (const auto& [rank, processes] : Ranks()) {
     const auto saved = saved_until.find(rank);
@@ -217,21 +241,21 @@ void Assembler::Release(const std::map<int, Nanos>& saved_until) {
     all_saved_until = std::min(all_saved_until, until);
     for (PendingProcess* process : processes) {
       const uint32_t serial = process->facts.serial();
-      process->traces.ReleaseBefore(until);
+      process->traces.ReleaseBefore(until, disposal);
       if (process->ended() && process->facts.end_ns() <= until) {
-        unlink(process->reader->header().path().c_str());
+        if (disposal != Disposal::kLeave) unlink(process->reader->header().path().c_str());
         std::erase(live_, serial);
         if (FindPid(process->facts.pid()) == process) serial_of_pid_.erase(process->facts.pid());
         processes_.erase(serial);
       } else {
-        process->reader->ReleaseBefore(until);
+        process->reader->ReleaseBefore(until, disposal);
       }
     }
   }
   if (auto& reader = Process(journal::kLauncherSerial).reader) {
     proto::Bookmark unused;  // It holds no file calls.
     reader->Tell(unused);
-    reader->ReleaseBefore(all_saved_until);
+    reader->ReleaseBefore(all_saved_until, disposal);
   }
   clock_.ForgetBefore(all_saved_until);
   std::erase_if(gpu_readings_,
@@ -285,6 +309,8 @@ void Assembler::Adopt(JournalHeader header) {
   process.facts.set_begin_ns(clock_.ToUnix(header->opened.ticks));
   process.facts.set_command(
       ValidUtf8({header->command, strnlen(header->command, sizeof header->command)}));
+  if (!folder_.control().preloaded())
+    process.facts.set_access(header->address != 0 ? proto::JOINED : proto::SAMPLED);
   serial_of_pid_[header->pid] = serial;
   process.reader.emplace(std::move(header));
   if (auto resumed = resumed_.extract(serial)) {

@@ -22,6 +22,11 @@ class Assembler {
         io_settings_(std::move(io_settings)),
         clock_(folder_.control()) {}
 
+  // A second reader, which starts with all that this one holds, but for its file calls. It has to
+  // be drained between each Drain() and Release() of this one.
+  Assembler Branch() const;
+  void CountFileCallsIn(Interval interval) { io_settings_.counted = interval; }
+
   // Before the first Drain(). The file calls up to there are not counted again.
   void Resume(const proto::Bookmark& bookmark);
 
@@ -51,8 +56,8 @@ class Assembler {
   // Takes the events before `window.end` out of `processes`.
   Timeline Cut(const Processes& processes, Interval window);
 
-  // Frees the disk space of all that lies before each rank's time in `saved_until`.
-  void Release(const std::map<int, Nanos>& saved_until);
+  // Frees the memory and disk space of all that lies before each rank's time in `saved_until`.
+  void Release(const std::map<int, Nanos>& saved_until, Disposal disposal);
 
   // Sentences about journals that could not be made or read. For the end of a run.
   std::vector<std::string> Losses() const;
@@ -64,10 +69,11 @@ class Assembler {
   PendingProcess* FindPid(uint32_t pid);
   void Adopt(JournalHeader header);
   void SettleReads();
+  int CountWorkersOf(uint32_t pid);
   TextId Demangled(TextId name);
 
   JournalFolder folder_;
-  const IoSettings io_settings_;
+  IoSettings io_settings_;
   ClockMap clock_;
   std::shared_ptr<Symbols> symbols_ = std::make_shared<Symbols>();
   std::map<uint32_t, PendingProcess> processes_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "base/files.h"
@@ -16,24 +17,27 @@ class JournalHeader {
 
   const journal::FileHeader& operator*() const { return *operator->(); }
   const journal::FileHeader* operator->() const {
-    return reinterpret_cast<const journal::FileHeader*>(page_.bytes().data());
+    return reinterpret_cast<const journal::FileHeader*>(page_->bytes().data());
   }
   const Path& path() const { return path_; }
 
  private:
-  JournalHeader(Path path, Mapping page) : path_(std::move(path)), page_(std::move(page)) {}
+  JournalHeader(Path path, Mapping page)
+      : path_(std::move(path)), page_(std::make_shared<Mapping>(std::move(page))) {}
 
   Path path_;
-  Mapping page_;
+  std::shared_ptr<const Mapping> page_;
 };
 
 class JournalFolder {
  public:
   static absl::StatusOr<JournalFolder> Open(const Path& folder);
 
+  const Path& path() const { return folder_; }
+
   // Live.
   const journal::Control& control() const {
-    return *reinterpret_cast<const journal::Control*>(control_.bytes().data());
+    return *reinterpret_cast<const journal::Control*>(control_->bytes().data());
   }
 
   // The journals that have appeared since the last call. Costs no system call when there are none.
@@ -50,11 +54,11 @@ class JournalFolder {
   };
 
   JournalFolder(Path folder, Mapping control)
-      : folder_(std::move(folder)), control_(std::move(control)) {}
+      : folder_(std::move(folder)), control_(std::make_shared<Mapping>(std::move(control))) {}
   Path PathOf(uint32_t serial) const;
 
   Path folder_;
-  Mapping control_;
+  std::shared_ptr<const Mapping> control_;
   uint32_t next_serial_ = 0;
   std::vector<Expected> expected_;
   std::vector<uint32_t> given_up_;

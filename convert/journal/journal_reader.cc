@@ -11,7 +11,6 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
-#include "convert/journal/release_chunk.h"
 
 namespace stepscope {
 namespace {
@@ -304,8 +303,8 @@ uint64_t JournalReader::ScanRange(const Scanning& scan, Extent range) {
     const Extent extent{offset, std::min<uint64_t>(header.size_bytes, scan.file_size - offset)};
     if (extent.size < header.size_bytes) NoteDamage("is cut off", scan.file_size);
     if (header.tid != 0) {
-      Mapping mapping(scan.file, extent.offset, extent.size);
-      if (mapping.bytes().size() < sizeof header) break;
+      auto mapping = std::make_shared<Mapping>(scan.file, extent.offset, extent.size);
+      if (mapping->bytes().size() < sizeof header) break;
       scan.clock.Add(header.opened);
       open_.push_back({extent, header.sequence, std::move(mapping), sizeof header / kWordBytes,
                        static_cast<uint64_t>(header.opened.ticks)});
@@ -320,7 +319,7 @@ uint64_t JournalReader::ScanRange(const Scanning& scan, Extent range) {
 
 void JournalReader::Read(const ClockMap& clock, Symbols& symbols, RecordSink& sink, bool last) {
   for (OpenChunk& chunk : open_) {
-    const absl::string_view bytes = chunk.mapping.bytes();
+    const absl::string_view bytes = chunk.mapping->bytes();
     const Words words(reinterpret_cast<const uint64_t*>(bytes.data()), bytes.size() / kWordBytes);
     const auto word_at = [&](size_t at) {
       return at < words.size() ? journal::Load(words[at]) : 0;
@@ -333,7 +332,7 @@ void JournalReader::Read(const ClockMap& clock, Symbols& symbols, RecordSink& si
       return may_grow ? 0 : word;
     };
     if (committed() == 0) continue;
-    const ChunkHeader& header = HeaderOf(chunk.mapping);
+    const ChunkHeader& header = HeaderOf(*chunk.mapping);
     sink.OnThread(header.tid,
                   {header.thread_name, strnlen(header.thread_name, sizeof header.thread_name)});
     Decoder decoder(chunk, names_, clock, symbols, sink, CountedWords(chunk.sequence));
@@ -368,10 +367,10 @@ size_t JournalReader::CountedWords(uint64_t sequence) const {
   return partly != resumed_.words().end() ? partly->second : SIZE_MAX;
 }
 
-void JournalReader::ReleaseBefore(Nanos time) {
+void JournalReader::ReleaseBefore(Nanos time, Disposal disposal) {
   std::erase_if(finished_, [&](const FinishedChunk& chunk) {
     if (chunk.last_time >= time || !chunk.bookmarked) return false;
-    if (ReleaseChunk(header_.path(), chunk.extent.offset, chunk.extent.size) ==
+    if (ReleaseChunk(header_.path(), chunk.extent.offset, chunk.extent.size, disposal) ==
         Released::kForReuse) {
       gaps_.push_back(chunk.extent);
     }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "convert/journal/clock_map.h"
 #include "convert/journal/io_call.h"
 #include "convert/journal/journal_folder.h"
+#include "convert/journal/release_chunk.h"
 #include "convert/timeline/spans.h"
 #include "convert/timeline/symbols.h"
 
@@ -47,7 +49,7 @@ class RecordSink {
 };
 
 // Reads one journal bit by bit while its process writes it. It trusts nothing in the file: damage
-// costs the rest of its chunk, and is reported.
+// costs the rest of its chunk, and is reported. A copy reads on by itself.
 class JournalReader {
  public:
   explicit JournalReader(JournalHeader header) : header_(std::move(header)) {}
@@ -62,7 +64,7 @@ class JournalReader {
   void Tell(proto::Bookmark& bookmark);
   void Resume(proto::Bookmark bookmark) { resumed_ = std::move(bookmark); }
   // Gives back the full chunks that hold nothing from `time` on, nor beyond the last bookmark.
-  void ReleaseBefore(Nanos time);
+  void ReleaseBefore(Nanos time, Disposal disposal = Disposal::kReuse);
 
   const JournalHeader& header() const { return header_; }
   // A sentence for the user, or empty.
@@ -76,7 +78,7 @@ class JournalReader {
   struct OpenChunk {
     Extent extent;
     uint64_t sequence;
-    Mapping mapping;
+    std::shared_ptr<const Mapping> mapping;
     size_t next_word;
     uint64_t time_base;
     Nanos last_time = 0;

@@ -70,7 +70,8 @@ void LookUpMounts(IoAccounts& accounts, const IoSettings& settings) {
 void PendingIo::Add(const IoTarget& target, const IoCall& call, const IoSettings& settings,
                     PendingThread& thread, Symbols& symbols) {
   ++records_;
-  if (accounts_ == nullptr) accounts_ = std::make_unique<IoAccounts>();
+  if (!settings.counted.Contains({call.interval.end, call.interval.end})) return;
+  if (accounts_ == nullptr) accounts_ = std::make_shared<IoAccounts>();
   if (target != meaning_.target) Interpret(target, settings.rules, symbols);
   const Counts counts = CountsOf(call);
   const bool is_data = !target.is_socket && meaning_.file_class == FileClass::kData;
@@ -134,7 +135,7 @@ void PendingIo::Settle(std::span<const Epoch> epochs, uint32_t serial, const IoS
     const Epoch& epoch =
         std::ranges::upper_bound(epochs.subspan(1), read.time, {}, &Epoch::begin)[-1];
     if (epoch.number > ReadRanges::kLastEpoch) continue;
-    if (accounts_ == nullptr) accounts_ = std::make_unique<IoAccounts>();
+    if (accounts_ == nullptr) accounts_ = std::make_shared<IoAccounts>();
     const ReadRanges::Reader reader{epoch.number, 0, serial};
     accounts_->ranges.AddBytes(reader, read.range.end - read.range.begin, epoch.divides);
     accounts_->ranges.Add(reader, read.range);

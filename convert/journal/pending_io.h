@@ -19,6 +19,7 @@ struct IoSettings {
   FileRules rules;
   // Describes the mount that a folder lies on. Only the job's own host can tell.
   std::function<std::string(const std::string&)> mount_of;
+  Interval counted{0, kForever};  // Calls that end at other times are passed over.
 };
 
 // Adds up one process's file and socket calls until they are cut into a segment. That takes all
@@ -55,7 +56,7 @@ class PendingIo {
   void Pack(const IoSettings& settings);
 
   Meaning meaning_;
-  std::unique_ptr<IoAccounts> accounts_;
+  std::shared_ptr<IoAccounts> accounts_;  // A copy of this object has to start anew.
   std::vector<Read> reads_;
   std::vector<std::string> packed_;
   size_t records_ = 0;

@@ -79,13 +79,35 @@ void PendingProcess::AddActivity(SpanName name, const journal::ActivityBody& act
     devices.Lose(interval);
     for (const AttributeWord count : attributes) drop(count.value());
   } else if (interval.end <= cut_until) {
-    drop(1);
+    drop(interval.empty() || interval.end > skipped_until ? 1 : 0);
   } else if (activity.device != journal::kHost) {
     devices.Stream(activity.device, activity.track).Add(name.kind, name.text, interval, attributes);
   } else {
     if (name.kind == SpanKind::kLaunch) devices.NoteUse();
     Thread(activity.track).late().Add(name.kind, name.text, interval, attributes);
   }
+}
+
+void PendingProcess::NoteStorage(const journal::StorageBody& latest) {
+  if (!storage && facts.begin_ns() < skipped_until) skipped_storage = latest;
+  storage = latest;
+  const journal::StorageBody base = skipped_storage.value_or(journal::StorageBody{});
+  const auto since = [&](auto total) {
+    return latest.*total - std::min(latest.*total, base.*total);
+  };
+  facts.set_storage_read_bytes(since(&journal::StorageBody::read_bytes));
+  facts.set_major_faults(since(&journal::StorageBody::major_faults));
+  facts.set_call_read_bytes(since(&journal::StorageBody::call_read_bytes));
+  facts.set_call_write_bytes(since(&journal::StorageBody::call_write_bytes));
+}
+
+void PendingProcess::SkipTo(Nanos time) {
+  skipped_until = time;
+  facts.clear_samples();
+  facts.clear_torn_samples();
+  facts.clear_dropped_device_records();
+  skipped_storage = storage;
+  if (storage) NoteStorage(*skipped_storage);
 }
 
 void PendingProcess::Conclude() {
@@ -97,7 +119,8 @@ void PendingProcess::Conclude() {
 void PendingProcess::CutInto(Timeline& timeline, const ClockMap& clock,
                              const IoSettings& io_settings) {
   const Interval window = timeline.window();
-  if (!reader || facts.begin_ns() > window.end) return;
+  if (!reader || facts.begin_ns() > window.end || (ended() && facts.end_ns() <= skipped_until))
+    return;
   const journal::FileHeader& header = *reader->header();
   UpdateFromHeader(facts, header, window.end);
   *timeline.segment.add_processes() = facts;

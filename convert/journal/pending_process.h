@@ -12,6 +12,7 @@
 #include "convert/journal/pending_io.h"
 #include "convert/journal/pending_thread.h"
 #include "convert/journal/pending_traces.h"
+#include "convert/journal/span_guesser.h"
 
 namespace stepscope {
 
@@ -21,6 +22,9 @@ struct PendingProcess {
   void SetDetail(Nanos time, bool on);
   void AddActivity(SpanName name, const journal::ActivityBody& activity,
                    Spans::Attributes attributes);
+  void NoteStorage(const journal::StorageBody& latest);
+  // Makes its totals count from `time`, up to which it has been cut and thrown away.
+  void SkipTo(Nanos time);
   // Ends its open spans and its detail window, once the process itself has ended.
   void Conclude();
   // Moves its events before `timeline`'s end there.
@@ -38,7 +42,11 @@ struct PendingProcess {
   PendingIo io;
   Epochs epochs;
   std::vector<Reading> resident;
+  std::optional<journal::StorageBody> storage;
+  std::optional<journal::StorageBody> skipped_storage;
+  std::map<uint32_t, SpanGuesser> guessers;  // By thread, if the process has no recorder.
   Nanos cut_until = 0;
+  Nanos skipped_until = 0;
   std::vector<Interval> detail;
   std::set<TextId> warnings;
   bool has_optimizer = false;

@@ -1,6 +1,7 @@
 #include "convert/journal/pending_thread.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "convert/journal/cut.h"
@@ -49,6 +50,13 @@ void PendingThread::AddIo(SpanName name, const IoCall& call, bool single) {
 void PendingThread::SetCaller(StackId stack) {
   const AttributeWord word(Attribute::kStack, stack);
   if (!open_.empty()) track_.spans.AddAttributes(open_.back(), {&word, 1});
+}
+
+StackId PendingThread::Caller() const {
+  for (const SpanIndex span : std::views::reverse(open_)) {
+    if (const auto stack = track_.spans.Find(span, Attribute::kStack)) return *stack;
+  }
+  return kNoStack;
 }
 
 void PendingThread::Instant(Nanos time, SpanName name, Spans::Attributes attributes) {

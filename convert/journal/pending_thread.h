@@ -17,6 +17,8 @@ class PendingThread {
   void Instant(Nanos time, SpanName name, Spans::Attributes attributes = {});
   // Of the innermost open span.
   void SetCaller(StackId stack);
+  // Of the innermost open span that has one.
+  StackId Caller() const;
   bool IsInside(SpanKind kind) const;
   void AddIo(SpanName name, const IoCall& call, bool single);
   // For spans that are reported after their end, in any order.

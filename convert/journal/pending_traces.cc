@@ -237,11 +237,12 @@ void PendingTraces::CutInto(Timeline& timeline) {
   }
 }
 
-void PendingTraces::ReleaseBefore(Nanos time) {
+void PendingTraces::ReleaseBefore(Nanos time, Disposal disposal) {
   std::erase_if(windows_, [&](const auto& entry) {
     const Window& window = entry.second;
     std::error_code ignored;
-    if (window.interval.end <= time) std::filesystem::remove_all(window.folder, ignored);
+    if (window.interval.end <= time && disposal != Disposal::kLeave)
+      std::filesystem::remove_all(window.folder, ignored);
     return window.interval.end <= time;
   });
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "convert/journal/release_chunk.h"
 #include "convert/timeline/timeline.h"
 
 namespace stepscope {
@@ -31,8 +32,8 @@ class PendingTraces {
 
   // Adds what belongs to no thread or device.
   void CutInto(Timeline& timeline);
-  // Deletes the files of the windows that ended before `time`.
-  void ReleaseBefore(Nanos time);
+  // Forgets the windows that ended before `time`, and disposes of their files.
+  void ReleaseBefore(Nanos time, Disposal disposal);
 
   // From then on, events are still in the tracer's memory.
   Nanos open_since() const;

@@ -43,13 +43,15 @@ bool OfferAsSpare(const Descriptor& file, uint64_t offset) {
 
 }  // namespace
 
-Released ReleaseChunk(const Path& journal_path, uint64_t offset, uint64_t size) {
+Released ReleaseChunk(const Path& journal_path, uint64_t offset, uint64_t size, Disposal disposal) {
+  if (disposal == Disposal::kLeave) return Released::kForGood;
   const Descriptor file(journal_path, O_RDWR);
-  if (size == journal::kMaxChunkBytes && OfferAsSpare(file, offset)) return Released::kForReuse;
+  if (disposal == Disposal::kReuse && size == journal::kMaxChunkBytes && OfferAsSpare(file, offset))
+    return Released::kForReuse;
   // Where the file system cannot do this, the space comes back when the journal is deleted.
   fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
             static_cast<off_t>(size));
-  return Released::kToDisk;
+  return Released::kForGood;
 }
 
 }  // namespace stepscope

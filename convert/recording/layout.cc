@@ -172,6 +172,16 @@ std::vector<RunFolder::SegmentFiles> RunFolder::Segments() const {
   return segments;
 }
 
+absl::Status RunFolder::SetCommand(const std::vector<std::string>& command) {
+  manifest_.mutable_command()->Assign(command.begin(), command.end());
+  return WriteFileAtomically(folder_ / kManifestFile, ToJson(manifest_));
+}
+
+void RunFolder::RemoveJournals() const {
+  std::error_code ignored;
+  std::filesystem::remove_all(journals(), ignored);
+}
+
 void RunFolder::Remove() const {
   std::error_code ignored;
   std::filesystem::remove_all(folder_, ignored);

@@ -42,6 +42,10 @@ class RunFolder {
   // The segments of which either file exists. Those of one rank are in order.
   std::vector<SegmentFiles> Segments() const;
 
+  // For a run whose job is known only later.
+  absl::Status SetCommand(const std::vector<std::string>& command);
+
+  void RemoveJournals() const;
   // Takes back a run that never started.
   void Remove() const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <span>
 
 #include "base/version.h"
 #include "convert/steps/step_ends.h"
@@ -78,102 +79,246 @@ FileRules RulesOf(const proto::Manifest& manifest) {
           {manifest.exclude().begin(), manifest.exclude().end()}};
 }
 
+// What is known of the job's code, apart from where its loop stands.
+proto::Carry LessonsIn(proto::Carry carry) {
+  carry.clear_rule();
+  carry.clear_steps();
+  carry.clear_warmed_up();
+  carry.clear_stepping_process();
+  carry.clear_stepping_thread();
+  carry.clear_mid_step();
+  return carry;
+}
+
 }  // namespace
 
+// Those that have not been cut yet.
+struct Segmenter::Steps {
+  std::vector<Nanos> ends;
+  int64_t before = 0;  // As the bounds count.
+  uint32_t pid = 0;
+  bool provisional = false;
+
+  int64_t count() const { return before + std::ssize(ends); }
+};
+
 Segmenter::Segmenter(const RunFolder& run, JournalFolder journals, Limits limits,
-                     decltype(IoSettings::mount_of) mount_of)
-    : run_(run),
-      limits_(limits),
-      assembler_(std::move(journals), {RulesOf(run.manifest()), std::move(mount_of)}) {}
+                     const Bounds& bounds, decltype(IoSettings::mount_of) mount_of)
+    : Segmenter(run, Assembler(std::move(journals), {RulesOf(run.manifest()), std::move(mount_of)}),
+                limits, bounds) {}
+
+Segmenter::Segmenter(const RunFolder& run, Assembler assembler, Limits limits, const Bounds& bounds)
+    : limits_(limits), bounds_(bounds), assembler_(std::move(assembler)) {
+  identity_.set_format_version(kRecordingVersion);
+  identity_.set_run(run.name());
+  identity_.set_host(run.manifest().host());
+  identity_.set_cores(run.manifest().cores());
+  identity_.set_excerpt(!bounds.is_whole_run());
+  assembler_.CountFileCallsIn(bounds.time);
+}
+
+Segmenter Segmenter::Branch(const RunFolder& run, Limits limits, const Bounds& bounds) const {
+  Segmenter branch(run, assembler_.Branch(), limits, bounds);
+  for (const auto& [rank, cursor] : cursors_) {
+    Cursor& copy = branch.cursors_[rank] = {.begin = cursor.begin, .carry = cursor.carry};
+    if (const auto learnt = lessons_.find(rank); learnt != lessons_.end() && cursor.number == 0)
+      copy.carry.MergeFrom(learnt->second);
+  }
+  return branch;
+}
+
+void Segmenter::LearnFrom(const Segmenter& branch) {
+  for (const auto& [rank, cursor] : branch.cursors_) {
+    if (cursor.number > 0) lessons_[rank] = LessonsIn(cursor.carry);
+  }
+}
 
 void Segmenter::ResumeAfter(const proto::Segment& segment) {
+  identity_.set_excerpt(segment.excerpt());
   cursors_[segment.rank()] = {.begin = segment.window().end_ns(),
                               .number = segment.number() + 1,
                               .carry = segment.carry(),
                               .resumes_at_step = segment.ends_at_step(),
-                              .finished = segment.last()};
+                              .stage = segment.last() ? Stage::kFinished : Stage::kInside};
   for (const proto::Bookmark& bookmark : segment.bookmarks()) assembler_.Resume(bookmark);
 }
 
 Progress Segmenter::progress() {
+  constexpr size_t kRecentSteps = 16;
   Progress furthest;
-  for (const auto& [rank, processes] : assembler_.Ranks()) {
-    const Cursor& cursor = CursorOf(rank);
-    const Loop loop = FindLoop(processes, cursor.carry.rule(), cursor.begin);
-    const proto::StepRule rule = std::max(loop.ends.rule, cursor.carry.rule());
-    const int64_t steps =
-        (rule == cursor.carry.rule() ? cursor.carry.steps() : 0) + std::ssize(loop.ends.times);
-    const bool optimizer_hidden =
-        steps >= kMostMicroBatches && std::ranges::any_of(processes, &PendingProcess::has_compiled);
-    const bool provisional = rule < proto::RULE_OPTIMIZER && !optimizer_hidden &&
-                             std::ranges::any_of(processes, &PendingProcess::has_optimizer);
-    if (steps > furthest.steps) furthest = {steps, loop.pid, provisional};
-  }
+  ForEachRank([&](const Rank& rank) {
+    const Steps steps = StepsOf(rank);
+    if (steps.count() <= furthest.steps) return;
+    furthest = {steps.count(), steps.pid, steps.provisional};
+    const auto recent = std::span(steps.ends).last(std::min(steps.ends.size(), kRecentSteps));
+    for (size_t i = 1; i < recent.size(); ++i) {
+      const Nanos length = recent[i] - recent[i - 1];
+      furthest.shortest_step = i == 1 ? length : std::min(furthest.shortest_step, length);
+    }
+  });
   return furthest;
 }
 
-void Segmenter::CutDue(Nanos host_settled, Receiver receive) {
-  for (const auto& [rank, processes] : assembler_.Ranks()) {
-    const Nanos settled = SettledFor(processes, host_settled);
-    const Cursor& cursor = CursorOf(rank);
-    const size_t events = PendingEvents(processes);
-    const Nanos duration = settled - cursor.begin;
-    if (duration <= 0 || (events < limits_.events && duration < limits_.duration)) continue;
+bool Segmenter::finished() {
+  bool all = true;
+  ForEachRank([&](const Rank& rank) { all &= rank.cursor.stage == Stage::kFinished; });
+  return all;
+}
 
-    std::vector<Nanos> ends = FindLoop(processes, cursor.carry.rule(), cursor.begin).ends.times;
-    if (!ends.empty()) ends.pop_back();  // It may still move.
-    std::erase_if(ends, [&](Nanos end) { return end > settled; });
-    proto::Segment segment;
-    segment.set_ends_at_step(!ends.empty());
-    if (!ends.empty()) {
-      Cut(rank, processes, segment, ends.back(), receive);
-    } else if (events >= kEventsPatience * limits_.events ||
-               duration >= kDurationPatience * limits_.duration) {
-      Cut(rank, processes, segment, settled, receive);
-    }
-  }
+void Segmenter::EndAt(Nanos time) {
+  bounds_.time.end = std::min(bounds_.time.end, time);
+  assembler_.CountFileCallsIn(bounds_.time);
+}
+
+void Segmenter::CutDue(Nanos now, Nanos host_settled, Receiver receive) {
+  // Whoever ended it is waiting, and an idle thread's next sample would say nothing new.
+  if (now >= bounds_.time.end) host_settled = now;
+  ForEachRank([&](const Rank& rank) {
+    Advance(rank, now, SettledFor(rank.processes, host_settled), receive);
+  });
 }
 
 void Segmenter::CutRest(Receiver receive) {
   assembler_.Drain(/*last=*/true);
-  proto::Segment segment;
-  segment.set_last(true);
-  for (const std::string& loss : assembler_.Losses()) segment.add_warnings(loss);
-  for (const auto& [rank, processes] : assembler_.Ranks()) {
-    Cursor& cursor = CursorOf(rank);
-    if (cursor.finished) continue;
+  Nanos end = std::max(assembler_.latest_event(), assembler_.launched());
+  for (const auto& [rank, cursor] : cursors_) end = std::max(end, cursor.begin);
+  EndAt(end + 1);
+  ForEachRank([&](const Rank& rank) {
+    Cursor& cursor = rank.cursor;
     if (cursor.resumes_at_step)
-      cursor.begin = SameStepEnd(processes, cursor.carry.rule(), cursor.begin);
-    Cut(rank, processes, segment, std::max(assembler_.latest_event(), cursor.begin) + 1, receive);
-  }
+      cursor.begin = SameStepEnd(rank.processes, cursor.carry.rule(), cursor.begin);
+    Advance(rank, end + 1, end + 1, receive);
+  });
 }
 
-void Segmenter::Release() {
-  std::map<int, Nanos> saved_until;
+void Segmenter::Release(Disposal disposal) {
+  if (!std::exchange(has_cut_, false)) return;
+  std::map<int, Nanos> done_until;
   for (const auto& [rank, cursor] : cursors_) {
-    if (cursor.number > 0) saved_until[rank] = cursor.begin;
+    if (cursor.begin > assembler_.launched()) done_until[rank] = cursor.begin;
   }
-  assembler_.Release(saved_until);
+  assembler_.Release(done_until, disposal);
 }
 
-Segmenter::Cursor& Segmenter::CursorOf(int rank) {
-  return cursors_.try_emplace(rank, Cursor{.begin = assembler_.launched()}).first->second;
+void Segmenter::ForEachRank(absl::FunctionRef<void(const Rank&)> visit) {
+  for (const auto& [number, processes] : assembler_.Ranks()) {
+    const Cursor first{.begin = assembler_.launched()};
+    visit({number, processes, cursors_.try_emplace(number, first).first->second});
+  }
 }
 
-void Segmenter::Cut(int rank, const Assembler::Processes& processes, proto::Segment segment,
-                    Nanos end, Receiver receive) {
-  Cursor& cursor = CursorOf(rank);
-  segment.set_format_version(kRecordingVersion);
-  segment.set_run(run_.name());
-  segment.set_host(run_.manifest().host());
-  segment.set_cores(run_.manifest().cores());
-  segment.set_rank(rank);
-  segment.set_number(cursor.number++);
+Segmenter::Steps Segmenter::StepsOf(const Rank& rank) {
+  const proto::Carry& carry = rank.cursor.carry;
+  Loop loop = FindLoop(rank.processes, carry.rule(), rank.cursor.begin);
+  const proto::StepRule rule = std::max(loop.ends.rule, carry.rule());
+  Steps steps{std::move(loop.ends.times), rule == carry.rule() ? carry.steps() : 0, loop.pid};
+  const bool optimizer_hidden = steps.count() >= kMostMicroBatches &&
+                                std::ranges::any_of(rank.processes, &PendingProcess::has_compiled);
+  steps.provisional = rule < proto::RULE_OPTIMIZER && !optimizer_hidden &&
+                      std::ranges::any_of(rank.processes, &PendingProcess::has_optimizer);
+  steps.before -= rule == carry.rule() ? rank.cursor.steps_before : 0;
+  return steps;
+}
+
+std::optional<Segmenter::Edge> Segmenter::DueEdge(const Rank& rank, Nanos settled,
+                                                  Nanos before) const {
+  const size_t events = PendingEvents(rank.processes);
+  const Nanos duration = settled - rank.cursor.begin;
+  if (duration <= 0 || (events < limits_.events && duration < limits_.duration))
+    return std::nullopt;
+  std::vector<Nanos> ends = StepsOf(rank).ends;
+  if (!ends.empty()) ends.pop_back();  // It may still move.
+  std::erase_if(ends, [&](Nanos end) { return end > settled || end >= before; });
+  if (!ends.empty()) return Edge{ends.back(), true};
+  const bool overdue = events >= kEventsPatience * limits_.events ||
+                       duration >= kDurationPatience * limits_.duration;
+  return overdue && settled < before ? std::optional(Edge{settled, false}) : std::nullopt;
+}
+
+// Where so many steps are done, once that is certain or there is no more waiting for it.
+std::optional<Segmenter::Edge> Segmenter::EdgeAfter(const Rank& rank, int64_t steps,
+                                                    Nanos now) const {
+  const Steps found = StepsOf(rank);
+  const bool certain = found.count() > steps && !found.provisional;
+  const bool pressed = now >= bounds_.time.end || DueEdge(rank, now, kForever);
+  if (!certain && !(pressed && found.count() >= steps)) return std::nullopt;
+  const Nanos end = steps > found.before ? found.ends[steps - found.before - 1] : rank.cursor.begin;
+  return end < bounds_.time.end ? std::optional(Edge{end, true}) : std::nullopt;
+}
+
+void Segmenter::Advance(const Rank& rank, Nanos now, Nanos settled, Receiver receive) {
+  Cursor& cursor = rank.cursor;
+  if (cursor.stage != Stage::kInside) Approach(rank, now, settled);
+  if (cursor.stage != Stage::kInside) return;
+  Edge end{bounds_.time.end, false};
+  if (bounds_.steps != Bounds::kAnyNumber)
+    end = EdgeAfter(rank, bounds_.first_step + bounds_.steps, now).value_or(end);
+  if (end.time <= settled) {
+    Cut(rank, end, /*reaches_end=*/true, receive);
+  } else if (const std::optional<Edge> due = DueEdge(rank, settled, end.time)) {
+    Cut(rank, *due, /*reaches_end=*/false, receive);
+  }
+}
+
+// Drops what lies outside the bounds, as far as that is known.
+void Segmenter::Approach(const Rank& rank, Nanos now, Nanos settled) {
+  Cursor& cursor = rank.cursor;
+  const bool is_wanted = bounds_.rank == journal::kNoRank || bounds_.rank == rank.number;
+  if (!is_wanted) cursor.stage = Stage::kFinished;
+  if (cursor.stage == Stage::kBeforeTime && now >= bounds_.time.begin) {
+    Skip(rank, {bounds_.time.begin, false});
+    if (bounds_.numbers_anew) cursor.carry = LessonsIn(std::move(cursor.carry));
+    cursor.carry.set_mid_step(!bounds_.numbers_anew);
+    cursor.steps_before = cursor.carry.steps();
+    cursor.stage = bounds_.first_step > 0 ? Stage::kBeforeStep : Stage::kInside;
+  }
+  if (cursor.stage == Stage::kBeforeStep) {
+    if (const std::optional<Edge> first = EdgeAfter(rank, bounds_.first_step, now)) {
+      Skip(rank, *first);
+      cursor.stage = Stage::kInside;
+    }
+  }
+  if (cursor.stage == Stage::kInside) return;
+  if (now >= bounds_.time.end) cursor.stage = Stage::kFinished;
+  if (const std::optional<Edge> due = DueEdge(rank, settled, kForever)) Skip(rank, *due);
+}
+
+FinishedSegment Segmenter::Take(const Rank& rank, Edge end, proto::Segment segment) {
+  Cursor& cursor = rank.cursor;
+  has_cut_ = true;
+  segment.MergeFrom(identity_);
+  segment.set_rank(rank.number);
+  segment.set_ends_at_step(end.at_step);
   *segment.mutable_carry() = cursor.carry;
+  FinishedSegment taken{
+      assembler_.Cut(rank.processes, {std::exchange(cursor.begin, end.time), end.time})};
+  taken.timeline.segment.MergeFrom(segment);
+  taken.schedule = FindSchedule(taken.timeline);
+  if (taken.schedule.carry.rule() != cursor.carry.rule()) cursor.steps_before = 0;
+  cursor.carry = taken.schedule.carry;
+  return taken;
+}
 
-  FinishedSegment finished{assembler_.Cut(processes, {std::exchange(cursor.begin, end), end})};
-  finished.timeline.segment.MergeFrom(segment);
-  finished.schedule = FindSchedule(finished.timeline);
+void Segmenter::Skip(const Rank& rank, Edge end) {
+  if (end.time <= rank.cursor.begin) return;
+  Take(rank, end);
+  for (PendingProcess* process : rank.processes) process->SkipTo(end.time);
+}
+
+void Segmenter::Cut(const Rank& rank, Edge end, bool reaches_end, Receiver receive) {
+  Cursor& cursor = rank.cursor;
+  const bool last = reaches_end || cursor.number + 1 >= bounds_.most_segments;
+  proto::Segment segment;
+  segment.set_number(cursor.number++);
+  segment.set_last(last);
+  if (last) {
+    for (const std::string& loss : assembler_.Losses()) segment.add_warnings(loss);
+    cursor.stage = Stage::kFinished;
+  }
+  if (last && !reaches_end)
+    segment.add_warnings("The window ended early, as it had reached the most that one may hold.");
+  FinishedSegment finished =
+      Take(rank, {std::max(end.time, cursor.begin + 1), end.at_step}, segment);
   finished.summary = Summarize(finished.timeline, finished.schedule);
   cursor.carry = finished.summary.segment().carry();
   receive(finished);

@@ -63,7 +63,7 @@ class Segments : public ::testing::TestWithParam<bool> {
     Read(7);
     segmenter_.assembler().clock().Add(journal::ReadAnchor(writer_.control().use_tsc != 0));
     segmenter_.assembler().Drain();
-    segmenter_.CutDue(segmenter_.assembler().latest_event(),
+    segmenter_.CutDue(segmenter_.assembler().latest_event(), segmenter_.assembler().latest_event(),
                       [&](FinishedSegment& segment) { Save(segment); });
     segmenter_.Release();
   }

@@ -19,6 +19,7 @@
 #include "convert/report/units.h"
 #include "convert/report/verdict.h"
 #include "convert/summary/buckets.h"
+#include "convert/summary/summary_builder.h"
 
 namespace stepscope {
 namespace {
@@ -27,8 +28,16 @@ constexpr int kSchemaVersion = 1;
 // Of a step.
 constexpr double kNoticeable = 0.005;
 
+bool IsOnlySampled(const proto::Segment& segment) {
+  return !segment.processes().empty() &&
+         std::ranges::all_of(segment.processes(), [](const proto::Process& process) {
+           return process.access() == proto::SAMPLED;
+         });
+}
+
 const char* RuleName(const proto::Segment& segment) {
   const proto::StepRule rule = segment.carry().rule();
+  if (rule == proto::RULE_MARKER && IsOnlySampled(segment)) return "stack samples";
   if (rule == proto::RULE_MARKER && !segment.imported_from().empty()) return "step markers";
   constexpr const char* kNames[] = {"none",
                                     "model calls",
@@ -47,6 +56,12 @@ std::string WhyNoSteps(const proto::Summary& summary) {
            "shown "
            "as one step.";
   }
+  if (summary.segment().carry().steps() > 0)
+    return "The window holds no whole step, so all of it is shown as one. Try a longer one.";
+  if (IsOnlySampled(summary.segment())) {
+    return "No steps were found, so the whole window is shown as one. Samples alone show only "
+           "the steps of PyTorch's loops.";
+  }
   const auto& processes = summary.segment().processes();
   const bool saw_python = std::ranges::any_of(processes, [](const proto::Process& process) {
     return process.samples() > 0 || process.python_without_hook();
@@ -57,7 +72,8 @@ std::string WhyNoSteps(const proto::Summary& summary) {
   }
   if (!saw_python && summary.frames().empty()) {
     return "No Python code was seen running, so there are no steps to explain. stepscope profiles "
-           "PyTorch, TensorFlow and JAX programs; the whole run is shown as one step.";
+           "PyTorch, TensorFlow and JAX programs, and C++ that calls stepscope::Step(); the whole "
+           "run is shown as one step.";
   }
   return "No steps were found, so the whole run is shown as one. Steps are found from the "
          "optimizers, loaders, gradients and model calls of PyTorch, TensorFlow and JAX; any other "
@@ -66,7 +82,12 @@ std::string WhyNoSteps(const proto::Summary& summary) {
 }
 
 void MakeWholeRunOneStep(proto::Summary& summary) {
-  proto::PhaseTotals whole = TotalsOf(summary, proto::START_UP);
+  summary.mutable_segment()->mutable_carry()->clear_rule();
+  proto::PhaseTotals whole;
+  for (const proto::PhaseTotals& totals : summary.phases()) {
+    AddTotals(totals, whole);
+    whole.mutable_charges()->MergeFrom(totals.charges());
+  }
   whole.set_phase(proto::STEADY);
   whole.set_steps(1);
   proto::Step& step = *summary.add_steps();
@@ -92,6 +113,7 @@ void AddOverview(const SteadyState& steady, Report& report) {
   DescribeStepTimes(steady, report);
   DescribeDeviceUse(steady, report);
   AddOpRows(steady, report);
+  AddSpanRows(steady, report);
   AddLoaders(steady, report);
   AddIoOfSteps(steady, report);
   AddPipeline(steady, report);
@@ -143,6 +165,7 @@ Report BuildReport(RunSummary summary) {
   report.mutable_run()->set_ranks(static_cast<int32_t>(summary.ranks.size()));
 
   report.mutable_run()->set_imported_from(summary.ranks[0].segment().imported_from());
+  report.mutable_run()->set_window(summary.ranks[0].segment().excerpt());
   const auto has_steps = [](const proto::Summary& rank) { return !rank.steps().empty(); };
   const bool any_steps = std::ranges::any_of(summary.ranks, has_steps);
   if (!any_steps) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "convert/report/io_tables.h"
@@ -38,10 +39,44 @@ void AddIoOf(const proto::Process& process, const IoAccounts& io, Report::Proces
   if (process.has_storage_read_bytes())
     row.set_storage_read_bytes(static_cast<double>(process.storage_read_bytes()));
   row.set_major_faults(static_cast<double>(process.major_faults()));
+  if (process.access() != proto::PRELOADED) {
+    row.set_all_read_bytes(static_cast<double>(process.call_read_bytes()));
+    row.set_all_write_bytes(static_cast<double>(process.call_write_bytes()));
+  }
   if (const auto skipped = static_cast<double>(process.skipped_calls()); skipped > 0) {
     report.add_warnings(
         absl::StrCat(CountOf(skipped, "file call"), " of ", Name({&process}),
                      " came from signal handlers in the middle of a record, and are not counted."));
+  }
+}
+
+void WarnOfLimitedAccess(const proto::Segment& segment, Report& report) {
+  std::vector<const proto::Process*> sampled;
+  bool joined = false;
+  bool trainer_sampled = false;
+  for (const proto::Process& process : segment.processes()) {
+    joined |= process.access() == proto::JOINED;
+    if (process.access() != proto::SAMPLED) continue;
+    sampled.push_back(&process);
+    trainer_sampled |= process.steps();
+  }
+  if (joined) {
+    report.add_warnings(
+        "`stepscope run` would add each file and socket call, and whom each wait for a lock or "
+        "the GIL was for. Without it, I/O is the kernel's totals.");
+  }
+  if (joined && !sampled.empty()) {
+    report.add_warnings(absl::StrCat("There are only stack samples of ", Name(sampled),
+                                     ", so the time of a batch made there is an average. Workers "
+                                     "that start after start() are recorded in full."));
+  } else if (!sampled.empty()) {
+    report.add_warnings(absl::StrCat(
+        "All of this is read off stack samples. ",
+        trainer_sampled ? "Each forward and backward pass counts as a step, and steps under about "
+                          "10 ms may run together. "
+                        : "",
+        "Ops, GPU kernels, file calls and waits for locks were not seen: `stepscope run` records "
+        "them."));
   }
 }
 
@@ -58,6 +93,7 @@ void DescribeProcesses(const proto::Summary& summary, const IoAccounts& io, Repo
     row.set_pid(static_cast<int32_t>(process.pid()));
     row.set_rank(summary.segment().rank());
     row.set_role(process.steps() ? "trainer" : process.owner_pid() != 0 ? "worker" : "other");
+    row.set_access(absl::AsciiStrToLower(proto::Access_Name(process.access())));
     row.set_ended(HowItEnded(process));
     row.set_command(process.command());
     row.set_stack_samples(static_cast<double>(process.samples()));
@@ -78,6 +114,7 @@ void DescribeProcesses(const proto::Summary& summary, const IoAccounts& io, Repo
     if (process.python_without_hook()) unhooked.push_back(&process);
     if (process.lost_records() > 0) losers.push_back(&process);
   }
+  WarnOfLimitedAccess(summary.segment(), report);
   if (!losers.empty()) {
     report.add_warnings(absl::StrCat(CountOf(lost, "record"), " of ", Name(losers),
                                      " could not be written: ", losers[0]->loss_cause(),

@@ -15,6 +15,12 @@ struct TextStyle {
 // The page for a terminal. Text from the recording cannot steer it.
 std::string RenderText(const Report& report, TextStyle style = {});
 
+// Its top: the step time, the bars and the first finding.
+std::string RenderGlance(const Report& report, TextStyle style = {});
+
+// If not, its one step is all of the run.
+inline bool HasSteps(const Report& report) { return report.overview().steps_found_by() != "none"; }
+
 std::string RenderJson(const Report& report);
 
 }  // namespace stepscope

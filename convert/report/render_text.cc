@@ -32,11 +32,10 @@ Ink InkOf(absl::string_view top_level) {
   return top_level == "prefetch" || top_level == "launch" ? Ink::kCool : Ink::kOther;
 }
 
-bool HasSteps(const Report& report) { return report.overview().steps_found_by() != "none"; }
-
 void WriteHeadline(const Report& report, Page& page) {
   const Report::Overview& overview = report.overview();
-  std::string figures = absl::StrCat("The run took ", FormatDuration(overview.mean_ms()), ".");
+  std::string figures = absl::StrCat(report.run().window() ? "The window" : "The run", " took ",
+                                     FormatDuration(overview.mean_ms()), ".");
   if (HasSteps(report)) {
     figures = absl::StrCat(CountOf(overview.steps(), "step"), ", mean ",
                            FormatDuration(overview.mean_ms()));
@@ -96,11 +95,11 @@ std::string Gain(const Report::Finding& finding, double step_ms) {
       speed_up < 1.5 ? 2 : 1, speed_up);
 }
 
-void WriteFindings(const Report& report, Page& page) {
+void WriteFindings(const Report& report, int most, Page& page) {
   int shown = 0;
   for (const Report::Finding& finding : report.findings()) {
     const bool leads = shown == 0 && !report.overview().healthy();
-    if (finding.share_of_step() <= 0 || shown == (report.overview().healthy() ? 1 : kMaxFindings) ||
+    if (finding.share_of_step() <= 0 || shown == (report.overview().healthy() ? 1 : most) ||
         (!leads && finding.share_of_step() < kSmallestFurtherFinding))
       continue;
     page.Gap();
@@ -164,6 +163,30 @@ void WriteLoadersAndOps(const Report& report, Page& page) {
             ListFirst(report.ops(), kMaxListed + 1, describe), ",", Ink::kPlain);
 }
 
+void WriteSpans(const Report& report, Page& page) {
+  if (report.spans().empty()) return;
+  const auto describe = [](const Report::Span& span) {
+    return absl::StrCat(Shorten(span.name(), 70), " ", FormatDuration(span.total_ms_per_step()));
+  };
+  page.List(Label("Spans"), ListFirst(report.spans(), 2 * kMaxListed, describe), ",", Ink::kPlain);
+}
+
+void WriteIoTotals(const Report& report, Page& page) {
+  double read = 0;
+  double written = 0;
+  double from_storage = 0;
+  for (const Report::Process& process : report.processes()) {
+    read += process.all_read_bytes();
+    written += process.all_write_bytes();
+    from_storage += process.storage_read_bytes();
+  }
+  if (read + written == 0) return;
+  page.Paragraph(
+      Label("I/O"),
+      {{absl::StrCat(FormatBytes(read), " read (", FormatBytes(from_storage), " from storage) and ",
+                     FormatBytes(written), " written, on files, pipes and sockets.")}});
+}
+
 void WritePhases(const Report& report, Page& page) {
   double run_ms = 0;
   for (const Report::Phase& phase : report.phases()) run_ms += phase.total_ms();
@@ -172,7 +195,7 @@ void WritePhases(const Report& report, Page& page) {
     const bool matters = phase.total_ms() >= kSmallestPhase * run_ms ||
                          (phase.name() == "start-up" && report.run().imported_from().empty());
     if (!matters || (is_steps && HasSteps(report))) continue;
-    std::string label = is_steps                          ? "Whole run"
+    std::string label = is_steps ? report.run().window() ? "In all" : "Whole run"
                         : phase.name() == "outside steps" ? "Other"
                                                           : phase.name();
     label[0] = absl::ascii_toupper(label[0]);
@@ -212,17 +235,32 @@ void WriteMethod(const Report& report, Page& page) {
 
 }  // namespace
 
+std::string RenderGlance(const Report& report, TextStyle style) {
+  Page page(style);
+  WriteHeadline(report, page);
+  page.Gap();
+  WriteBars(report.overview(), page);
+  WriteFindings(report, 1, page);
+  if (!HasSteps(report)) {
+    page.Gap();
+    WritePhases(report, page);
+  }
+  return std::move(page).Finish();
+}
+
 std::string RenderText(const Report& report, TextStyle style) {
   Page page(style);
   WriteHeadline(report, page);
   page.Gap();
   WriteBars(report.overview(), page);
-  WriteFindings(report, page);
+  WriteFindings(report, kMaxFindings, page);
   WritePipeline(report, page);
   page.Gap();
   WriteSlowSteps(report, page);
   WriteLoadersAndOps(report, page);
+  WriteSpans(report, page);
   WriteIo(report, page);
+  WriteIoTotals(report, page);
   WriteDevice(report, page);
   WritePhases(report, page);
   WriteMethod(report, page);

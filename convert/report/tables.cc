@@ -60,6 +60,8 @@ void AddPhases(const SteadyState& steady, Report& report) {
     if (totals.duration_ns() <= 0) continue;
     Report::Phase& row = *report.add_phases();
     row.set_name(name);
+    if (steady.summary().segment().excerpt() && phase == proto::START_UP) row.set_name("lead-in");
+    if (steady.summary().segment().excerpt() && phase == proto::SHUTDOWN) row.set_name("lead-out");
     row.set_total_ms(NsToMs(totals.duration_ns()));
     SetCategoryMs(SumByCategory(totals), *row.mutable_category_ms());
     const double smallest_ns = kSmallestCause * static_cast<double>(totals.duration_ns());
@@ -88,6 +90,15 @@ void AddOpRows(const SteadyState& steady, Report& report) {
     if (const auto found = on_device.find(op->first); found != on_device.end()) {
       row.set_device_ms_per_step(steady.PerDeviceStep(NsToMs(found->second.self_ns())));
     }
+  }
+}
+
+void AddSpanRows(const SteadyState& steady, Report& report) {
+  for (const auto* span : LongestFirst(steady.totals().spans())) {
+    Report::Span& row = *report.add_spans();
+    row.set_name(span->first);
+    row.set_calls_per_step(steady.PerStep(static_cast<double>(span->second.calls())));
+    row.set_total_ms_per_step(steady.PerStep(NsToMs(span->second.self_ns())));
   }
 }
 

@@ -9,6 +9,7 @@ namespace stepscope {
 void AddStepRows(const proto::Summary& summary, Report& report);
 void AddPhases(const SteadyState& steady, Report& report);
 void AddOpRows(const SteadyState& steady, Report& report);
+void AddSpanRows(const SteadyState& steady, Report& report);
 void AddLoaders(const SteadyState& steady, Report& report);
 
 }  // namespace stepscope

@@ -133,6 +133,29 @@ void AddPeriod(proto::Phase phase, Interval extent, const std::vector<Interval>&
   if (!period.parts.empty()) periods.push_back(std::move(period));
 }
 
+// Returns where the segment's first whole step begins, and drops the end of a part of one.
+Nanos BeginSteps(const Timeline& timeline, const Track& thread, StepEnds& ends,
+                 proto::Carry& carry) {
+  Nanos begin = timeline.window().begin;
+  if (ends.times.empty()) return begin;
+  if (ends.rule != carry.rule() || !IsCarried(timeline, thread)) {
+    // Only traces have such calls, and they begin where the profiler has started.
+    if (ends.rule != proto::RULE_COMPILED_CALL)
+      begin = FirstStepBegin(thread.spans, {begin, ends.times.front()});
+    if (ends.rule != carry.rule()) carry.set_steps(0);
+    carry.set_rule(ends.rule);
+    carry.set_warmed_up(false);
+    carry.set_stepping_process(thread.process);
+    carry.set_stepping_thread(thread.id);
+  }
+  if (!carry.mid_step()) return begin;
+  carry.clear_mid_step();
+  carry.set_steps(carry.steps() + 1);
+  begin = ends.times.front();
+  ends.times.erase(ends.times.begin());
+  return begin;
+}
+
 void WarnOfRivals(const Loop& loop, int rank, std::vector<std::string>& warnings) {
   for (const uint32_t pid : loop.rival_pids) {
     warnings.push_back(absl::StrCat(
@@ -170,23 +193,13 @@ Schedule FindSchedule(const Timeline& timeline) {
     ends.push_back(window.end);
   }
 
-  if (!loop.thread || (ends.empty() && carry.steps() == 0)) {
+  if (!loop.thread || (ends.empty() && (carry.steps() == 0 || carry.mid_step()))) {
     AddPeriod(proto::START_UP, window, {}, schedule.periods);
     return schedule;
   }
   const Track& thread = timeline.threads[*loop.thread];
-  Nanos begin = window.begin;
-  if (!ends.empty() && (loop.ends.rule != carry.rule() || !IsCarried(timeline, thread))) {
-    // Only traces have such calls, and they begin where the profiler has started.
-    if (loop.ends.rule != proto::RULE_COMPILED_CALL)
-      begin = FirstStepBegin(thread.spans, {window.begin, ends.front()});
-    AddPeriod(proto::START_UP, {window.begin, begin}, {}, schedule.periods);
-    if (loop.ends.rule != carry.rule()) carry.set_steps(0);
-    carry.set_rule(loop.ends.rule);
-    carry.set_warmed_up(false);
-    carry.set_stepping_process(thread.process);
-    carry.set_stepping_thread(thread.id);
-  }
+  Nanos begin = BeginSteps(timeline, thread, loop.ends, carry);
+  AddPeriod(proto::START_UP, {window.begin, begin}, {}, schedule.periods);
 
   std::vector<Interval> validation;
   if (carry.rule() != proto::RULE_BATCH) {

@@ -53,6 +53,24 @@ void AddOps(const Timeline& timeline, uint32_t process, std::span<const Interval
   AddTallies(tallies, *timeline.symbols, totals);
 }
 
+void AddUserSpans(const Timeline& timeline, const std::vector<Interval>& intervals,
+                  EventTotals& totals) {
+  Tallies tallies;
+  for (const Track& thread : timeline.threads) {
+    for (const SpanIndex span : thread.spans.indices()) {
+      if (thread.spans.kind(span) != SpanKind::kUserSpan) continue;
+      const Interval whole = thread.spans.interval(span);
+      if (Overlapping(intervals, whole).empty()) continue;
+      const bool begins_here = !Overlapping(intervals, {whole.begin, whole.begin + 1}).empty() &&
+                               !thread.spans.Flag(span, Attribute::kContinued);
+      Tally& tally = tallies[thread.spans.name(span)];
+      tally.calls += begins_here ? 1 : 0;
+      tally.self_ns += Covered(intervals, whole);
+    }
+  }
+  AddTallies(tallies, *timeline.symbols, totals);
+}
+
 std::vector<const EventTotals::value_type*> LongestFirst(const EventTotals& totals) {
   std::vector<const EventTotals::value_type*> sorted;
   for (const auto& entry : totals) sorted.push_back(&entry);

@@ -15,6 +15,10 @@ using EventTotals = google::protobuf::Map<std::string, proto::EventTotal>;
 void AddOps(const Timeline& timeline, uint32_t process, std::span<const Interval> intervals,
             EventTotals& totals);
 
+// Of all threads. Their time includes the spans inside them.
+void AddUserSpans(const Timeline& timeline, const std::vector<Interval>& intervals,
+                  EventTotals& totals);
+
 std::vector<const EventTotals::value_type*> LongestFirst(const EventTotals& totals);
 
 void Count(const Work& work, proto::EventTotal& total);

@@ -97,6 +97,7 @@ class Summarizer {
       proto::PhaseTotals& totals = builder_.Totals(phase);
       AddOps(timeline_, timeline_.threads[loop_].process, progress.in_detail,
              *totals.mutable_ops());
+      AddUserSpans(timeline_, progress.runs, *totals.mutable_spans());
       if (!progress.on_device.empty()) {
         AddDeviceTotals(timeline_, device_, progress.on_device, ledger_, *totals.mutable_device());
       }

@@ -87,6 +87,7 @@ void AddTotals(const proto::PhaseTotals& from, proto::PhaseTotals& to) {
   to.set_file_ns(to.file_ns() + from.file_ns());
   to.set_detail_steps(to.detail_steps() + from.detail_steps());
   AddEventTotals(from.ops(), *to.mutable_ops());
+  AddEventTotals(from.spans(), *to.mutable_spans());
   AddEach(from.hidden_ns(), *to.mutable_hidden_ns());
   if (from.has_device()) AddDevice(from.device(), *to.mutable_device());
   for (const proto::CounterTotal& counter : from.counters()) AddCounter(counter, to);

@@ -1,156 +1,173 @@
 #include "profiler/collector/collector.h"
 
-#include <fcntl.h>
+#include <poll.h>
 
 #include <optional>
 
-#include "absl/strings/str_cat.h"
-#include "base/text.h"
-#include "convert/recording/run_merger.h"
-#include "convert/xplane/xplane_writer.h"
+#include "profiler/collector/detail_schedule.h"
 #include "profiler/collector/mounts.h"
+#include "profiler/collector/windows.h"
 #include "profiler/counters/gpu_counters.h"
 #include "profiler/journal/clock.h"
-#include "profiler/journal/disk_space.h"
 
 namespace stepscope {
 namespace {
 
+using local::DetailMode;
+
 constexpr Nanos kIdlePoll = 500 * kMillisecond;
 constexpr Nanos kBusyPoll = 25 * kMillisecond;
-// The sampler holds back an idle thread's samples for less than this.
-constexpr Nanos kSettlingTime = 300 * kMillisecond;
 // The sampler keeps its full rate for at least this much of the steps.
 constexpr int64_t kWellSampledSteps = 50;
 constexpr Nanos kWellSampledTime = 5 * kSecond;
+// For a server to open the files of a capture that the job's end has cut short.
+constexpr Nanos kFetchPatience = 2 * kSecond;
 
+// The trunk reads the journals from start to end and frees them, whether or not it saves them.
 class Collector {
  public:
-  Collector(const RunFolder& run, journal::Control& control, const CollectorOptions& options,
-            JournalFolder journals)
-      : run_(run),
-        control_(control),
+  Collector(const RunFolder& run, journal::Control& control, Switchboard& switchboard,
+            const CollectorOptions& options, JournalFolder journals)
+      : control_(control),
+        switchboard_(switchboard),
         options_(options),
-        segmenter_(run, std::move(journals), options.segment_limits,
-                   [this](const std::string& folder) { return mounts_.Describe(folder); }) {}
+        trunk_(run,
+               Segmenter(run, std::move(journals), options.segment_limits,
+                         options.saves_all() ? Bounds{} : Bounds::Nothing(),
+                         [this](const std::string& folder) { return mounts_.Describe(folder); })),
+        windows_(run, trunk_.segmenter(), switchboard,
+                 {options.detail, options.segment_limits, options.lends_run}) {
+    if (options.window) windows_.OpenAtHome(*options.window, assembler().launched() + 1);
+  }
 
-  Nanos poll_interval() const { return WatchesSteps() ? kBusyPoll : kIdlePoll; }
+  Nanos poll_interval() const { return WatchesSteps() || needs_.watching ? kBusyPoll : kIdlePoll; }
 
   void Poll() {
-    const Nanos now = Drain();
-    const bool well_sampled = journal::Load(control_.well_sampled) != 0;
-    const Progress progress = WatchesSteps() || !well_sampled ? segmenter_.progress() : Progress{};
-    if (!well_sampled) {
-      if (progress.steps == 0 || progress.provisional) stepless_until_ = now;
-      journal::Store(control_.well_sampled, progress.steps >= kWellSampledSteps &&
-                                                now - stepless_until_ >= kWellSampledTime);
-    }
-    if (options_.detail == DetailMode::kAuto) {
-      const Assembler& assembler = segmenter_.assembler();
-      detail_.Update({now, progress.steps, assembler.ops_seen(), assembler.any_tracer_running()});
-      journal::Store(control_.detail_wanted, detail_.wanted());
-    }
-    if (options_.stop_after_steps > 0 && progress.steps >= options_.stop_after_steps &&
-        !progress.provisional) {
-      journal::Store(control_.stop_pid, progress.trainer_pid);
-    }
-    bool cut = false;
-    segmenter_.CutDue(now - kSettlingTime, [&](FinishedSegment& segment) {
-      Save(segment);
-      cut = true;
-    });
-    if (cut) segmenter_.Release();
+    const std::vector<Switchboard::Call> calls = switchboard_.Take();
+    if (!calls.empty() && options_.refresh_samples) options_.refresh_samples();
+    const journal::Anchor anchor = journal::ReadAnchor(control_.use_tsc != 0);
+    const Nanos now = Drain(anchor);
+    for (const Switchboard::Call& call : calls) windows_.Handle(call, now);
+    needs_ = windows_.Advance(anchor);
+    Steer(now);
+    windows_.SendAnswers();  // Only now, so that a job which goes on finds itself being recorded.
+    trunk_.SaveDue(now);
+    trunk_.segmenter().Release(windows_.empty() ? Disposal::kReuse : Disposal::kFree);
   }
 
   absl::StatusOr<RunSummary> Finish() {
     // This reading learns which processes have ended, and the last one has their last words.
-    Drain();
-    summaries_saved_ = true;
-    segmenter_.CutRest([&](FinishedSegment& segment) { Save(segment); });
-    std::error_code ignored;
-    if (summaries_saved_) std::filesystem::remove_all(run_.journals(), ignored);
-    RETURN_IF_ERROR(merge_status_);
-    return merger_.Finish(run_.manifest());
+    const journal::Anchor anchor = journal::ReadAnchor(control_.use_tsc != 0);
+    Drain(anchor);
+    windows_.Advance(anchor);
+    windows_.FinishAll();
+    windows_.SendAnswers();
+    trunk_.SaveRest();
+    AwaitFetches();
+    if (trunk_.rest_saved()) trunk_.run().RemoveJournals();
+    if (options_.saves_all()) return trunk_.Summary();
+    if (trunk_.run().Segments().empty()) trunk_.run().Remove();
+    return windows_.HomeSummary();
   }
 
  private:
+  Assembler& assembler() { return trunk_.segmenter().assembler(); }
+  bool IsRecording() const { return options_.saves_all() || needs_.recording; }
+  bool SchedulesDetail() const {
+    return needs_.scheduled_detail ||
+           (options_.saves_all() && options_.detail == DetailMode::kAuto);
+  }
   bool WatchesSteps() const {
-    return options_.stop_after_steps > 0 ||
-           (options_.detail == DetailMode::kAuto && detail_.wanted());
+    return options_.stop_after_steps > 0 || (SchedulesDetail() && detail_.wanted());
   }
 
-  Nanos Drain() {
-    Assembler& assembler = segmenter_.assembler();
-    const journal::Anchor now = journal::ReadAnchor(control_.use_tsc != 0);
-    assembler.clock().Add(now);
-    assembler.Drain();
-    TakeCounters(assembler);
-    return assembler.clock().ToUnix(now.ticks);
+  void Steer(Nanos now) {
+    if (needs_.fresh_detail) {
+      detail_.Restart(assembler().ops_seen());
+      stepless_until_ = now;
+      journal::Store(control_.well_sampled, 0);
+    }
+    const bool judges_sampling = IsRecording() && journal::Load(control_.well_sampled) == 0;
+    const Progress progress =
+        WatchesSteps() || judges_sampling ? trunk_.segmenter().progress() : Progress{};
+    if (judges_sampling) {
+      if (progress.steps == 0 || progress.provisional) stepless_until_ = now;
+      journal::Store(control_.well_sampled, progress.steps >= kWellSampledSteps &&
+                                                now - stepless_until_ >= kWellSampledTime);
+    }
+    if (SchedulesDetail())
+      detail_.Update(
+          {now, progress.steps, assembler().ops_seen(), assembler().any_tracer_running()});
+    const bool all_detail =
+        needs_.all_detail || (options_.saves_all() && options_.detail == DetailMode::kAll);
+    journal::Store(control_.detail_wanted, all_detail || (SchedulesDetail() && detail_.wanted()));
+    journal::Store(control_.paused, !IsRecording());
+    if (options_.stop_after_steps > 0 && progress.steps >= options_.stop_after_steps &&
+        !progress.provisional) {
+      journal::Store(control_.stop_pid, progress.trainer_pid);
+    }
+  }
+
+  Nanos Drain(journal::Anchor now) {
+    assembler().clock().Add(now);
+    assembler().Drain();
+    TakeCounters();
+    return assembler().clock().ToUnix(now.ticks);
   }
 
   // A job with no GPU does not wake its driver.
-  void TakeCounters(Assembler& assembler) {
-    if (!assembler.any_device_used()) return;
+  void TakeCounters() {
+    if (!assembler().any_device_used() || !IsRecording()) return counters_.reset();
     if (!counters_)
       counters_.emplace([&control = control_] { return journal::SteadyUnixNs(control); });
     const GpuCounters::Harvest harvest = counters_->Take();
-    for (const GpuReading& reading : harvest.readings) assembler.Add(reading);
-    if (!harvest.failure.empty()) assembler.Warn(harvest.failure);
-  }
-
-  // An XPlane file is large, so unlike a summary it must leave the last of the disk to the job.
-  absl::Status SaveXPlane(const FinishedSegment& segment, const Path& path) const {
-    const std::string bytes = WriteXPlane(segment.timeline, LabelsOf(segment.schedule));
-    const Descriptor folder(run_.folder(), O_RDONLY);
-    if (const int error = journal::CheckRoom(folder.get(), bytes.size(), bytes.size())) {
-      return FileError("write", path, error);
-    }
-    return WriteFileAtomically(path, bytes);
-  }
-
-  void Save(FinishedSegment& segment) {
-    const RunFolder::SegmentFiles files = run_.FilesOf(segment.timeline.segment);
-    const auto warn_once = [&](bool& warned, absl::string_view loss, const absl::Status& status) {
-      if (std::exchange(warned, true)) return;
-      segment.summary.mutable_segment()->add_warnings(
-          ValidUtf8(absl::StrCat(loss, ": ", status.message(), ".")));
+    const auto give = [&](Assembler& taker) {
+      for (const GpuReading& reading : harvest.readings) taker.Add(reading);
+      if (!harvest.failure.empty()) taker.Warn(harvest.failure);
     };
-    if (const absl::Status status = SaveXPlane(segment, files.xplane); !status.ok()) {
-      warn_once(warned_of_xplane_, "Not all XPlane files were saved", status);
-    }
-    if (const absl::Status status =
-            WriteFileAtomically(files.summary, segment.summary.SerializeAsString());
-        !status.ok()) {
-      summaries_saved_ = false;
-      warn_once(warned_of_summary_, "A later `stepscope report` may lack steps that this one has",
-                status);
-    }
-    merge_status_.Update(merger_.Add(std::move(segment.summary)));
+    give(assembler());
+    windows_.ForEachAssembler(give);
   }
 
-  const RunFolder& run_;
+  void AwaitFetches() {
+    const Nanos deadline = journal::ReadClockNs(CLOCK_MONOTONIC) + kFetchPatience;
+    while (windows_.any_unfetched() && journal::ReadClockNs(CLOCK_MONOTONIC) < deadline) {
+      pollfd calls{switchboard_.descriptor(), POLLIN, 0};
+      poll(&calls, 1, kBusyPoll / kMillisecond);
+      for (const Switchboard::Call& call : switchboard_.Take()) {
+        if (!call.request) windows_.Handle(call, kForever);
+      }
+    }
+  }
+
   journal::Control& control_;
+  Switchboard& switchboard_;
   const CollectorOptions& options_;
   Mounts mounts_;
-  Segmenter segmenter_;
+  Recording trunk_;
+  Windows windows_;
+  Windows::Needs needs_{.watching = true};
   DetailSchedule detail_;
   std::optional<GpuCounters> counters_;
-  RunMerger merger_;
-  absl::Status merge_status_;
   Nanos stepless_until_ = 0;
-  bool summaries_saved_ = true;
-  bool warned_of_xplane_ = false;
-  bool warned_of_summary_ = false;
 };
 
 }  // namespace
 
+void Prepare(journal::Control& control, const Switchboard& switchboard,
+             const CollectorOptions& options) {
+  control.collector_id = switchboard.id();
+  control.paused = options.paused && !options.window;
+  control.record_devices = options.detail != DetailMode::kOff;
+  control.detail_wanted = control.record_devices != 0 && control.paused == 0;
+}
+
 absl::StatusOr<RunSummary> Collect(const RunFolder& run, journal::Control& control,
-                                   const CollectorOptions& options,
-                                   absl::FunctionRef<bool(Nanos)> wait_for_end) {
+                                   Switchboard& switchboard, const CollectorOptions& options,
+                                   absl::FunctionRef<bool(Nanos, int)> wait_for_end) {
   ASSIGN_OR_RETURN(journals, JournalFolder::Open(run.journals()));
-  Collector collector(run, control, options, std::move(journals));
-  while (!wait_for_end(collector.poll_interval())) collector.Poll();
+  Collector collector(run, control, switchboard, options, std::move(journals));
+  while (!wait_for_end(collector.poll_interval(), switchboard.descriptor())) collector.Poll();
   return collector.Finish();
 }
 

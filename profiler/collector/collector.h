@@ -1,27 +1,43 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "convert/recording/layout.h"
 #include "convert/recording/segmenter.h"
 #include "convert/report/build_report.h"
-#include "profiler/collector/detail_schedule.h"
+#include "profiler/collector/switchboard.h"
 #include "profiler/journal/format.h"
 
 namespace stepscope {
 
 struct CollectorOptions {
-  DetailMode detail = DetailMode::kAuto;
+  local::DetailMode detail = local::DetailMode::kAuto;
   int64_t stop_after_steps = 0;  // Zero: never.
   Segmenter::Limits segment_limits;
+  // Only windows are saved. The run itself is then `window`, or the first that the job asks for if
+  // it `lends_run`, or else is taken back.
+  bool paused = false;
+  std::optional<local::WindowSpec> window;
+  bool lends_run = false;
+  // Where the sampler is at hand, it is called at the edges of windows.
+  std::function<void()> refresh_samples;
+
+  bool saves_all() const { return !paused && !window; }
 };
 
-// Turns a running job's journals into segments and summaries, and steers its detail windows.
-// `wait_for_end` sleeps for at most the time given, and returns whether the job is over. Returns
-// the whole run, even what a full disk kept it from saving.
+// Before the job can see `control`.
+void Prepare(journal::Control& control, const Switchboard& switchboard,
+             const CollectorOptions& options);
+
+// Turns a running job's journals into segments and summaries, steers its detail windows, and
+// answers calls. `wait_for_end` sleeps for at most the time given or until the descriptor is
+// readable, and returns whether the job is over. Returns the run, even what a full disk kept it
+// from saving, or kNotFound if there is none, with the reason if there should have been.
 absl::StatusOr<RunSummary> Collect(const RunFolder& run, journal::Control& control,
-                                   const CollectorOptions& options,
-                                   absl::FunctionRef<bool(Nanos)> wait_for_end);
+                                   Switchboard& switchboard, const CollectorOptions& options,
+                                   absl::FunctionRef<bool(Nanos, int)> wait_for_end);
 
 }  // namespace stepscope

@@ -7,8 +7,6 @@
 
 namespace stepscope {
 
-enum class DetailMode : uint8_t { kAuto, kAll, kOff };
-
 // Decides when ops are recorded under `--detail auto`: a window at the start, and then further
 // ones, spaced so that their cost stays within a budget.
 class DetailSchedule {
@@ -26,6 +24,11 @@ class DetailSchedule {
   bool wanted() const { return wanted_; }
 
   void Update(Status status);
+  // Begins again with a first window, after so many ops.
+  void Restart(int64_t ops) {
+    *this = {};
+    ops_before_ = ops;
+  }
 
  private:
   bool IsLongEnough(Status opened, Status status) const;

@@ -7,6 +7,7 @@
 namespace stepscope::cupti {
 
 bool BufferPool::Create() {
+  if (memory_ != nullptr) return true;
   void* memory = mmap(nullptr, kBuffers * kBufferBytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) return false;

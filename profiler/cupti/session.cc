@@ -44,7 +44,7 @@ void AddToJournal(SpanKind kind, int64_t begin_ns, int64_t end_ns,
 }
 
 void PublishPending() {
-  journal::Store(tracer::Header()->device_pending_since_ns, Settled() ? 0 : settled_ns);
+  journal::Store(tracer::LatestHeader().device_pending_since_ns, Settled() ? 0 : settled_ns);
 }
 
 void OnBufferRequest(uint8_t** buffer, size_t* size, size_t* max_records) {

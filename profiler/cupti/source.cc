@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
+#include <utility>
 
 #include "profiler/cupti/session.h"
 #include "profiler/host/tracer.h"
@@ -16,6 +17,7 @@ namespace {
 
 enum class State : uint8_t { kUnstarted, kRunning, kStopping, kOver };
 
+constexpr char kInjectionVariable[] = "CUDA_INJECTION64_PATH";
 constexpr timespec kPoll{.tv_nsec = 10'000'000};
 constexpr timespec kShortPoll{.tv_nsec = 500'000};
 // A driver that hangs, or is gone already, must not hold the job up.
@@ -24,6 +26,9 @@ constexpr int64_t kLongestStopNs = 2'000'000'000;
 constinit std::atomic<State> state = State::kUnstarted;
 constinit std::atomic<const char*> rival = nullptr;
 constinit std::atomic<bool> left_to_framework = false;
+constinit std::atomic<bool> inherited_driver = false;
+constinit std::atomic_flag tried;
+bool injected;
 
 void NoteUnseen() {
   if (auto* log = tracer::Log()) log->Instant(tracer::Intern(SpanKind::kDeviceUnseen, ""));
@@ -79,7 +84,12 @@ const char* Start() {
     session::Stop();
     return "no thread could be started";
   }
-  pthread_atfork(nullptr, nullptr, [] { state = State::kOver; });
+  static constinit std::atomic_flag has_handlers;
+  if (has_handlers.test_and_set()) return nullptr;
+  pthread_atfork(nullptr, nullptr, [] {
+    state = State::kOver;
+    inherited_driver = true;
+  });
   std::atexit([] { StopAndWait(); });
   return nullptr;
 }
@@ -88,10 +98,18 @@ const char* Start() {
 bool HasPyTorchHook() {
   const bool loaded = dlopen("libtorch_python.so", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
   dlerror();
-  return loaded && journal::Load(tracer::Header()->interpreter.version) != 0;
+  return loaded && journal::Load(tracer::LatestHeader().interpreter.version) != 0;
 }
 
 constinit std::atomic<const char*> start_failure = nullptr;
+
+void StartOnce() {
+  if (tracer::Header() == nullptr || left_to_framework || tried.test_and_set()) return;
+  start_failure = Start();
+  if (start_failure == nullptr) return;
+  state = State::kOver;
+  if (!HasPyTorchHook()) NoteDeviceUse(nullptr);
+}
 
 }  // namespace
 
@@ -122,14 +140,26 @@ void LeaveToFramework() {
   StopAndWait();
 }
 
+void StartLate(const char* recorder) {
+  const bool has_driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  dlerror();
+  if (has_driver) return StartOnce();
+  injected = std::getenv(kInjectionVariable) == nullptr;
+  if (injected) setenv(kInjectionVariable, recorder, 1);
+}
+
+void Reset() {
+  if (std::exchange(injected, false)) unsetenv(kInjectionVariable);
+  StopAndWait();
+  if (State over = State::kOver;
+      !inherited_driver && state.compare_exchange_strong(over, State::kUnstarted)) {
+    tried.clear();
+  }
+}
+
 // Anything but 1 would make the job's CUDA fail.
 extern "C" int InitializeInjection() {
-  static constinit std::atomic_flag called;
-  if (tracer::Header() == nullptr || left_to_framework || called.test_and_set()) return 1;
-  start_failure = Start();
-  if (start_failure == nullptr) return 1;
-  state = State::kOver;
-  if (!HasPyTorchHook()) NoteDeviceUse(nullptr);
+  StartOnce();
   return 1;
 }
 

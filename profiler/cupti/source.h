@@ -17,4 +17,10 @@ void GiveWay(const char* profiler);
 // The same for a framework's tracer that we run ourselves, so that nothing is lost.
 void LeaveToFramework();
 
+// For a process that was not launched by us: starts now if it has the driver, or else along with
+// it. `recorder` is the path of this library.
+void StartLate(const char* recorder);
+// Stops, so that StartLate() can be called again.
+void Reset();
+
 }  // namespace stepscope::cupti

@@ -30,8 +30,13 @@ int DescriptorOf(DIR* folder) { return folder != nullptr ? dirfd(folder) : -1; }
 
 uint64_t BytesOf(const Call& call) { return std::max<ssize_t>(0, call.result<ssize_t>()); }
 
+// Descriptors are followed even during a pause, as they outlast it.
+journal::ThreadLog* LogUnlessPaused() {
+  return journal::Load(tracer::JobControl()->paused) == 0 ? tracer::Log() : nullptr;
+}
+
 void Record(const journal::Target& target, const FileCall& timed) {
-  if (journal::ThreadLog* log = tracer::Log()) log->AddCall(target, timed);
+  if (journal::ThreadLog* log = LogUnlessPaused()) log->AddCall(target, timed);
 }
 
 // With no `offset`, it is at the descriptor's position, and moves that.
@@ -42,7 +47,7 @@ void Record(const journal::Target& target, const FileCall& timed) {
   timed.sequential = timed.offset == file.last_end.load(kRelaxed);
   file.last_end.store(timed.offset + bytes, kRelaxed);
   if (!offset) file.position.store(timed.offset + bytes, kRelaxed);
-  if (journal::ThreadLog* log = tracer::Log()) log->AddTransfer(file.target(), timed);
+  if (journal::ThreadLog* log = LogUnlessPaused()) log->AddTransfer(file.target(), timed);
 }
 
 // Makes the call, and if `fd` is recorded, times it for `then`.

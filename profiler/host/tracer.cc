@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -14,11 +15,13 @@
 #include <utility>
 
 #include "profiler/journal/control.h"
+#include "profiler/journal/rank.h"
 
 namespace stepscope::tracer {
 namespace {
 
 using internal::control;
+using internal::thread;
 using journal::ThreadLog;
 
 enum class State : uint8_t { kOff, kUnopened, kOpening, kOpen };
@@ -27,8 +30,10 @@ constinit std::atomic<State> state = State::kOff;
 constinit journal::JournalFile file;
 journal::NameTable names;
 char folder[PATH_MAX];
-int32_t rank;
+constinit std::atomic<int32_t> rank = journal::kNoRank;
+constinit std::atomic<uint32_t> framework = 0;
 bool is_python;
+uint32_t sessions_joined;
 pthread_key_t thread_exit_key;
 [[gnu::tls_model("initial-exec")]] constinit thread_local uint32_t thread_id = 0;
 
@@ -40,59 +45,49 @@ bool EnsureOpen() {
   }
   const int saved_errno = errno;
   const bool created = file.Create(folder, *control, rank, is_python);
+  if (created) journal::Store(file.header().framework, framework);
+  // Yama lets no process read another unless it is an ancestor, or has been named so.
+  if (!control->preloaded()) prctl(PR_SET_PTRACER, control->outside_sampler_pid);
   errno = saved_errno;
   state.store(created ? State::kOpen : State::kOff, std::memory_order_release);
   return created;
 }
 
-void FreeThreadLog() { munmap(std::exchange(internal::thread_log, nullptr), sizeof(ThreadLog)); }
+void AbandonThreadLog() {
+  ThreadLog* log = std::exchange(thread.log, nullptr);
+  if (log == nullptr) return;
+  log->Abandon();
+  munmap(log, sizeof *log);
+}
 
 void OnThreadExit(void* /*unused*/) {
-  if (internal::thread_log == nullptr) return;
-  internal::thread_log->Finish();
-  FreeThreadLog();
+  if (ThreadLog* log = StartedLog()) log->Finish();
+  AbandonThreadLog();
 }
 
 // The chunks of the parent's other threads stay mapped here, but nothing points at them.
 void OnForkInChild() {
-  if (internal::thread_log != nullptr) {
-    internal::thread_log->Abandon();
-    FreeThreadLog();
-  }
+  AbandonThreadLog();
   thread_id = 0;
-  if (state == State::kOpen) {
-    rank = journal::Load(file.header().rank);
-    file.Close();
-  }
-  state = State::kUnopened;
+  framework = 0;
+  file.Close();
+  if (Session() != 0) state = State::kUnopened;
 }
 
-int32_t RankFromEnvironment() {
-  const char* text = nullptr;
-  for (const char* variable : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"}) {
-    if (text == nullptr) text = std::getenv(variable);
-  }
-  if (text == nullptr) return journal::kNoRank;
-  char* end = nullptr;
-  const long value = std::strtol(text, &end, 10);
-  const bool valid = end != text && *end == '\0' && value >= 0 && value <= INT32_MAX;
-  return valid ? static_cast<int32_t>(value) : journal::kNoRank;
+bool Prepare() {
+  if (sessions_joined > 0) return true;
+  errno = pthread_key_create(&thread_exit_key, OnThreadExit);
+  if (errno == 0) errno = pthread_atfork(nullptr, nullptr, OnForkInChild);
+  if (errno != 0) return false;
+  rank = journal::RankFromEnvironment();
+  is_python = dlsym(RTLD_DEFAULT, "Py_IsInitialized") != nullptr;
+  dlerror();  // A failed lookup must not become the job's next error.
+  return true;
 }
 
-[[gnu::constructor]] void Start() {
-  const char* wanted_folder = std::getenv(journal::kFolderVariable);
-  if (wanted_folder == nullptr) return;
+[[gnu::constructor]] void JoinAtLoad() {
   const int saved_errno = errno;
-  std::snprintf(folder, sizeof folder, "%s", wanted_folder);
-  control = journal::OpenControl(folder);
-  if (control != nullptr && pthread_key_create(&thread_exit_key, OnThreadExit) == 0 &&
-      pthread_atfork(nullptr, nullptr, OnForkInChild) == 0) {
-    rank = RankFromEnvironment();
-    is_python = dlsym(RTLD_DEFAULT, "Py_IsInitialized") != nullptr;
-    dlerror();  // A failed lookup must not become the job's next error.
-    state = State::kUnopened;
-    EnsureOpen();
-  }
+  if (const char* journals = std::getenv(journal::kFolderVariable)) Join(journals);
   errno = saved_errno;
 }
 
@@ -100,28 +95,68 @@ int32_t RankFromEnvironment() {
 
 namespace internal {
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadLog* thread_log = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local Thread thread{};
+constinit std::atomic<uint32_t> session = 0;
 constinit journal::Control* control = nullptr;
 
 ThreadLog* StartThreadLog() {
-  if (!EnsureOpen()) return nullptr;
+  const uint32_t current = session;
+  if (thread.log == nullptr && current == 0) return nullptr;
   const int saved_errno = errno;
-  void* memory =
-      mmap(nullptr, sizeof(ThreadLog), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) {
-    journal::Store(file.header().loss_errno, errno);
-    journal::FetchAdd(file.header().lost_records, 1);
-  } else {
-    thread_log = new (memory) ThreadLog(file, names);
-    pthread_setspecific(thread_exit_key, memory);
+  AbandonThreadLog();
+  if (EnsureOpen()) {
+    void* memory = mmap(nullptr, sizeof(ThreadLog), PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+      journal::Store(file.header().loss_errno, errno);
+      journal::FetchAdd(file.header().lost_records, 1);
+    } else {
+      thread = {new (memory) ThreadLog(file, names), current};
+      pthread_setspecific(thread_exit_key, memory);
+    }
   }
   errno = saved_errno;
-  return thread_log;
+  return thread.log;
 }
 
 }  // namespace internal
 
+bool Join(const char* journals) {
+  journal::Control* opened = journal::OpenControl(journals, control);
+  if (opened == nullptr || !Prepare()) return false;
+  control = opened;
+  std::snprintf(folder, sizeof folder, "%s", journals);
+  state = State::kUnopened;
+  const bool open = EnsureOpen();
+  internal::session = ++sessions_joined;
+  if (!open) errno = journal::Load(control->failure_errno);
+  return open;
+}
+
+void Leave() {
+  if (internal::session.exchange(0) == 0) return;
+  state = State::kOff;
+  AbandonThreadLog();
+  file.Close();
+  prctl(PR_SET_PTRACER, 0);
+  journal::CloseControl(*control);
+}
+
 journal::FileHeader* Header() { return EnsureOpen() ? &file.header() : nullptr; }
+
+journal::FileHeader& LatestHeader() { return file.header(); }
+
+void SetRank(int32_t new_rank) {
+  rank = new_rank;
+  if (auto* header = Header()) journal::Store(header->rank, new_rank);
+}
+
+void SetFramework(uint32_t new_framework) {
+  framework = new_framework;
+  if (auto* header = Header()) journal::Store(header->framework, new_framework);
+}
+
+int32_t Rank() { return rank; }
 
 const char* Folder() { return folder; }
 

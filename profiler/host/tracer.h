@@ -1,7 +1,9 @@
 // The process-wide state of the recorder: one journal for the process, one log for each thread.
-// It starts when the library is loaded, starts anew in a forked child, and does nothing at exit.
+// It starts when the library is loaded or told to join, starts anew in a forked child, and does
+// nothing at exit.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string_view>
 
@@ -10,24 +12,48 @@
 namespace stepscope::tracer {
 namespace internal {
 
+struct Thread {
+  journal::ThreadLog* log;
+  uint32_t session;  // That the log belongs to.
+};
+
 // Initial-exec, because dynamic TLS may allocate.
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local journal::ThreadLog* thread_log;
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local Thread thread;
+extern constinit std::atomic<uint32_t> session;
 extern constinit journal::Control* control;
 journal::ThreadLog* StartThreadLog();
 
 }  // namespace internal
 
-// The calling thread's log, or nullptr if the process is not being recorded.
+// Starts recording into a folder of journals. Returns false and sets errno on failure.
+bool Join(const char* journals);
+// Other threads may still be writing: what they have been given stays valid, and goes nowhere.
+void Leave();
+
+// A number for each time that the process has joined, or zero while it is not being recorded.
+inline const std::atomic<uint32_t>& Session() { return internal::session; }
+
+// The calling thread's log, or nullptr if it has none in this session.
+inline journal::ThreadLog* StartedLog() {
+  const bool current = internal::thread.session == Session().load(std::memory_order_relaxed);
+  return current ? internal::thread.log : nullptr;
+}
+
+// The same, but it is started if need be. Null if the process is not being recorded.
 inline journal::ThreadLog* Log() {
-  journal::ThreadLog* log = internal::thread_log;
+  journal::ThreadLog* log = StartedLog();
   return log != nullptr ? log : internal::StartThreadLog();
 }
 
-// The same, but it starts none.
-inline journal::ThreadLog* StartedLog() { return internal::thread_log; }
-
 // The header of this process's journal, or nullptr if it is not being recorded.
 journal::FileHeader* Header();
+// Only in a process that has had one. It is blank between sessions.
+journal::FileHeader& LatestHeader();
+
+// These hold for later sessions, and the rank for forked children too.
+void SetRank(int32_t rank);
+void SetFramework(uint32_t framework);
+int32_t Rank();
 
 // Of the job's journals.
 const char* Folder();
@@ -40,7 +66,7 @@ journal::NameId InternUnbounded(SpanKind kind, std::string_view text);
 // Adds a sentence to the report's warnings.
 [[gnu::format(printf, 1, 2)]] void Warn(const char* format, ...);
 
-// Null if the process is not being recorded.
+// Null if the process has never been recorded, and blank between sessions.
 inline const journal::Control* JobControl() { return internal::control; }
 
 // Only in a process that is being recorded.

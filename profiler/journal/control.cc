@@ -38,7 +38,7 @@ Control* CreateControl(const char* folder) {
   return control;
 }
 
-Control* OpenControl(const char* folder) {
+Control* OpenControl(const char* folder, Control* closed) {
   const RawFile file = OpenControlFile(folder, O_RDWR);
   if (!file.ok()) return nullptr;
   Control stored{};
@@ -47,7 +47,9 @@ Control* OpenControl(const char* folder) {
     errno = EPROTO;
     return nullptr;
   }
-  return static_cast<Control*>(file.Map(0, kPageBytes));
+  return static_cast<Control*>(MovePage(file.Map(0, kPageBytes), closed));
 }
+
+void CloseControl(Control& control) { BlankPage(&control); }
 
 }  // namespace stepscope::journal

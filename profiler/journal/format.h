@@ -68,9 +68,15 @@ struct Control {
   uint32_t stop_pid;         // Shared. The trainer that has done the steps that were asked for.
   uint32_t well_sampled;     // Shared. Enough steps have passed for the sampler to spare itself.
   uint32_t record_devices;   // Whether CUPTI may be attached at all, which has a cost of its own.
+  uint32_t paused;           // Shared. Nobody is listening, so only what marks steps is recorded.
+  uint64_t collector_id;     // Names its socket: see profiler/local/protocol.h.
+  // Where the job was not launched by us. Its processes then have to let the sampler read them.
+  uint32_t outside_sampler_pid;
   uint32_t reserved;
+
+  bool preloaded() const { return outside_sampler_pid == 0; }
 };
-static_assert(offsetof(Control, detail_wanted) == 52 && sizeof(Control) == 72);
+static_assert(offsetof(Control, detail_wanted) == 52 && sizeof(Control) == 88);
 
 // What the sampler needs in order to read a Python process from outside.
 struct Interpreter {
@@ -89,7 +95,9 @@ struct FileHeader {
   uint32_t serial;
   uint32_t pid;
   uint32_t is_python;
-  uint64_t address;  // Of this header in the process: finding it there proves the pid is still it.
+  // Of this header in the process: finding it there proves the pid is still it. Zero if the process
+  // has no recorder, and the sampler keeps this journal in its stead.
+  uint64_t address;
   Anchor opened;
   int32_t rank;            // Shared.
   uint32_t owner_pid;      // Shared. For a loader worker, the process that it serves.
@@ -302,7 +310,12 @@ struct StorageBody {
   uint32_t serial;
   uint32_t major_faults;
   uint64_t read_bytes;
+  // Of all calls, on pipes and sockets too. Zero where the calls themselves are recorded.
+  uint64_t call_read_bytes;
+  uint64_t call_write_bytes;
+
+  bool operator==(const StorageBody&) const = default;
 };
-static_assert(sizeof(StorageBody) == 16);
+static_assert(sizeof(StorageBody) == 32);
 
 }  // namespace stepscope::journal

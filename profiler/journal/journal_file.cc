@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <new>
 
 #include "profiler/journal/clock.h"
 #include "profiler/journal/disk_space.h"
@@ -35,34 +36,37 @@ void WritePadding(const RawFile& file, uint64_t offset, uint64_t size_bytes) {
 }  // namespace
 
 bool JournalFile::Create(const char* folder, Control& control, int32_t rank, bool is_python) {
+  FileHeader self{.pid = static_cast<uint32_t>(getpid()), .is_python = is_python, .rank = rank};
+  ReadCommandLine(self.command);
+  return CreateFor(folder, control, self);
+}
+
+bool JournalFile::CreateFor(const char* folder, Control& control, const FileHeader& subject) {
   const uint32_t serial = FetchAdd(control.journal_count, 1);
   std::snprintf(path_, sizeof path_, "%s/%u%s", folder, serial, kJournalSuffix);
   const RawFile file(path_, O_RDWR | O_CREAT | O_EXCL);
-  header_ = static_cast<FileHeader*>(file.MapNewRange(0, kPageBytes));
-  if (header_ == nullptr) {
+  void* page = MovePage(file.MapNewRange(0, kPageBytes), header_);
+  if (page == nullptr) {
     Store(control.failure_errno, errno);
     FetchAdd(control.failed_journals, 1);
     if (file.ok()) syscall(SYS_unlink, path_);
     return false;
   }
-  size_bytes_ = kPageBytes;
+  Store(size_bytes_, kPageBytes);
   use_tsc_ = control.use_tsc;
+  header_ = new (page) FileHeader(subject);
   header_->version = kFormatVersion;
   header_->serial = serial;
-  header_->pid = getpid();
   header_->pid_namespace = PidNamespace();
-  header_->is_python = is_python;
-  header_->address = reinterpret_cast<uintptr_t>(header_);
+  if (static_cast<pid_t>(subject.pid) == getpid())
+    header_->address = reinterpret_cast<uintptr_t>(header_);
   header_->opened = ReadAnchor(use_tsc_);
-  header_->rank = rank;
-  ReadCommandLine(header_->command);
   Store(header_->magic, kFileMagic);
   return true;
 }
 
 void JournalFile::Close() {
-  if (header_ != nullptr) munmap(header_, kPageBytes);
-  header_ = nullptr;
+  if (header_ != nullptr) BlankPage(header_);
 }
 
 ChunkHeader* JournalFile::NewChunk(size_t size_bytes) {

@@ -11,13 +11,16 @@ namespace stepscope::journal {
 class RawFile;
 
 // One process's journal: its header, and the supply of chunks. It keeps no descriptor open.
-// After Create(), all but Close() is safe from any thread.
+// After Create(), all is safe from any thread.
 class JournalFile {
  public:
   // Returns false, and counts the failure in `control`, if the file cannot be made.
   bool Create(const char* folder, Control& control, int32_t rank, bool is_python);
 
-  // Unmaps the header. The file needs no finishing.
+  // The same for another process, which `subject` describes.
+  bool CreateFor(const char* folder, Control& control, const FileHeader& subject);
+
+  // The file needs no finishing. header() stays valid, and the next Create() fills it again.
   void Close();
 
   // Returns a zeroed, mapped chunk for the calling thread, or nullptr with the cause in the header.

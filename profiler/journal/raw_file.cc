@@ -61,4 +61,17 @@ void* RawFile::MapNewRange(off_t offset, size_t size_bytes) const {
   return range;
 }
 
+void* MovePage(void* page, void* onto) {
+  if (page == nullptr || onto == nullptr) return page;
+  if (mremap(page, kPageBytes, kPageBytes, MREMAP_MAYMOVE | MREMAP_FIXED, onto) == onto)
+    return onto;
+  munmap(page, kPageBytes);
+  return nullptr;
+}
+
+void BlankPage(void* page) {
+  syscall(SYS_mmap, page, kPageBytes, PROT_READ | PROT_WRITE,
+          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
 }  // namespace stepscope::journal

@@ -39,4 +39,10 @@ class RawFile {
   int fd_;
 };
 
+// Other threads may hold pointers into a shared page when its recording ends. So it is replaced by
+// zeros instead of being unmapped, and the next recording's page takes its place.
+void BlankPage(void* page);
+// Returns where the page now lies, or nullptr. With no `onto`, it stays where it is.
+void* MovePage(void* page, void* onto);
+
 }  // namespace stepscope::journal

@@ -68,6 +68,7 @@ enum class SpanKind : uint8_t {
   kFileWrite,
   kFileMetadata,
   kSocketWait,
+  kUserSpan,  // stepscope.span()
 };
 
 inline constexpr auto kSpanKindNames = std::to_array<const char*>({
@@ -98,9 +99,9 @@ inline constexpr auto kSpanKindNames = std::to_array<const char*>({
     "trace_begin",    "trace_edge",
     "trace_end",      "file_read",
     "file_write",     "file_metadata",
-    "socket_wait",
+    "socket_wait",    "user_span",
 });
-static_assert(kSpanKindNames.size() == static_cast<size_t>(SpanKind::kSocketWait) + 1);
+static_assert(kSpanKindNames.size() == static_cast<size_t>(SpanKind::kUserSpan) + 1);
 
 constexpr bool IsDeviceWork(SpanKind kind) {
   return kind >= SpanKind::kDeviceKernel && kind <= SpanKind::kDeviceMemset;
@@ -154,6 +155,7 @@ enum class Attribute : uint8_t {
   kBusyPermille,  // How much of a burst lies inside its calls.
   kDivides,  // A loader's sampler gives samples of their own to each worker (1), or each rank too
              // (2).
+  kGuessed,  // The span was read off stack samples, so several may have run together.
 };
 
 inline constexpr auto kAttributeNames = std::to_array<const char*>({
@@ -164,9 +166,9 @@ inline constexpr auto kAttributeNames = std::to_array<const char*>({
     "registers", "shared_bytes",  "stack",           "sequence",    "backward_of",
     "unseen",    "step_number",   "allocated_bytes", "peak_bytes",  "continued",
     "count",     "opaque",        "traced",          "offset",      "busy_permille",
-    "divides",
+    "divides",   "guessed",
 });
-static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kDivides) + 1);
+static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kGuessed) + 1);
 
 // The numbers are CUPTI's and the names are XProf's.
 enum class Memory : uint8_t { kUnknown, kPageable, kPinned, kDevice };

@@ -11,7 +11,6 @@
 #include <optional>
 
 #include "profiler/journal/clock.h"
-#include "profiler/journal/control.h"
 #include "profiler/launcher/job.h"
 #include "profiler/launcher/signal_witness.h"
 #include "profiler/launcher/stopper.h"
@@ -24,7 +23,6 @@ namespace {
 constexpr timespec kStopPoll{.tv_nsec = 10 * kMillisecond};
 // Someone who presses Ctrl-C twice still wants the summary.
 constexpr Nanos kUninterruptibleFinish = 3 * kSecond;
-constexpr int kCollectorNiceness = 5;
 
 sigset_t AwaitedSignals() {
   sigset_t signals = ForwardedSignals();
@@ -44,23 +42,18 @@ sigset_t BlockSignals() {
   return original;
 }
 
-// Each sampled thread takes two descriptors.
-void RaiseDescriptorLimit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 // The launcher writes a byte when the job is over. If it is killed instead, the job goes on, and so
 // does the collector.
 [[noreturn]] void RunCollector(const Launch& launch, journal::Control& control, pid_t job,
                                const Descriptor& end_notice) {
-  setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + kCollectorNiceness);
+  YieldToJob();
   const ThreadFiles job_files(job, job);
-  pollfd notice{end_notice.get(), POLLIN, 0};
-  const auto wait_for_end = [&](Nanos timeout) {
-    if (poll(&notice, 1, static_cast<int>(timeout / kMillisecond)) > 0) {
+  pollfd awaited[] = {{end_notice.get(), POLLIN, 0}, {-1, POLLIN, 0}};
+  pollfd& notice = awaited[0];
+  const auto wait_for_end = [&](Nanos timeout, int calls) {
+    awaited[1].fd = calls;
+    if (poll(awaited, std::size(awaited), static_cast<int>(timeout / kMillisecond)) > 0 &&
+        notice.revents != 0) {
       if ((notice.revents & POLLIN) != 0) return true;
       notice.fd = -1;
     }
@@ -133,16 +126,11 @@ class Supervisor {
 
 }  // namespace
 
-absl::StatusOr<Outcome> RunJob(const Launch& launch) {
+absl::StatusOr<Outcome> RunJob(Launch launch) {
   ASSIGN_OR_RETURN(installation, Installation::Find());
-  journal::Control* control = journal::CreateControl(launch.journals.c_str());
   journal::JournalFile own_journal;
-  if (control == nullptr) return FileError("write to", launch.journals, errno);
-  if (!own_journal.Create(launch.journals.c_str(), *control, journal::kNoRank, false)) {
-    return FileError("write to", launch.journals, control->failure_errno);
-  }
-  control->detail_wanted = launch.detail_from_start;
-  control->record_devices = launch.detail_from_start;
+  ASSIGN_OR_RETURN(control, StartJournals(launch.journals, own_journal));
+  launch.prepare(*control);
   ASSIGN_OR_RETURN(journals, JournalFolder::Open(launch.journals));
   ASSIGN_OR_RETURN(end_notice, MakePipe());
 
@@ -156,14 +144,19 @@ absl::StatusOr<Outcome> RunJob(const Launch& launch) {
     RunCollector(launch, *control, job, end_notice.read_end);
   }
 
-  RaiseDescriptorLimit();
-  Sampler sampler(std::move(journals), own_journal, {job, launch.detail_in_windows});
+  launch.collect = nullptr;
+  Sampler sampler(std::move(journals), *control, own_journal, {job, launch.detail_in_windows});
   Supervisor supervisor(*control, witness, job, collector);
   Outcome outcome{.wait_status = supervisor.AwaitJob(launch.may_be_stopped)};
   outcome.stopped_by_us = supervisor.stopper().Caused(outcome.wait_status);
   sampler.Finish(outcome.wait_status);
   outcome.collected = write(end_notice.write_end.get(), "", 1) == 1 && supervisor.AwaitCollector();
   return outcome;
+}
+
+void YieldToJob() {
+  constexpr int kNiceness = 5;
+  setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + kNiceness);
 }
 
 void ExitLike(int wait_status) {

@@ -11,17 +11,18 @@
 
 namespace stepscope {
 
-// Sleeps for at most the time given, and returns whether the job is over.
-using WaitForEnd = absl::FunctionRef<bool(Nanos)>;
+// Sleeps for at most the time given, or until the descriptor is readable. Returns whether the job
+// is over.
+using WaitForEnd = absl::FunctionRef<bool(Nanos, int)>;
 
 struct Launch {
   std::vector<std::string> command;
   Path journals;  // An empty folder.
-  bool detail_from_start = false;
   bool detail_in_windows = false;
   bool may_be_stopped = false;  // By Control::stop_pid.
+  std::function<void(journal::Control&)> prepare;
   // Runs beside the job in a process of its own, so that no fault in it can touch the job or its
-  // exit status. Returns whether it succeeded.
+  // exit status. What it holds lives only there. Returns whether it succeeded.
   std::function<bool(journal::Control&, WaitForEnd)> collect;
 };
 
@@ -33,7 +34,10 @@ struct Outcome {
 
 // Runs and samples the job until it ends, passing signals on to it. An error means that the job
 // was never started. Call it while the process has one thread.
-absl::StatusOr<Outcome> RunJob(const Launch& launch);
+absl::StatusOr<Outcome> RunJob(Launch launch);
+
+// Lowers the priority of the calling thread, which is to collect.
+void YieldToJob();
 
 // Ends this process as the job ended: with its exit code, or by its signal.
 [[noreturn]] void ExitLike(int wait_status);

@@ -39,6 +39,7 @@ struct PythonLayout {
   static constexpr uint32_t kBytesData = 32;
   static constexpr uint32_t kStringState = 32;
   static constexpr uint32_t kNewerThreadState = 0;
+  static constexpr uint32_t kOlderThreadState = 8;
   static constexpr uint32_t kCodeBytesNeeded = 144;
   // Frames with this owner or a higher one only mark an entry from C.
   static constexpr uint8_t kFirstShimOwner = 3;

@@ -7,6 +7,7 @@
 
 #include "profiler/api.h"
 #include "profiler/python/intercept.h"
+#include "profiler/python/requests.h"
 
 namespace stepscope::python {
 namespace {
@@ -38,8 +39,11 @@ PyObject* Intern(PyObject* /*module*/, PyObject* arguments) {
   if (kind == kSpanKindNames.end()) return PyErr_Format(PyExc_KeyError, "%s", kind_name);
   PyObject* bytes = PyUnicode_AsEncodedString(text, "utf-8", "replace");
   if (bytes == nullptr) return nullptr;
-  const NameId name = StepscopeIntern(static_cast<SpanKind>(kind - kSpanKindNames.begin()),
-                                      PyBytes_AsString(bytes), PyBytes_Size(bytes));
+  const auto span_kind = static_cast<SpanKind>(kind - kSpanKindNames.begin());
+  const char* utf8 = PyBytes_AsString(bytes);
+  const NameId name = span_kind == SpanKind::kUserSpan
+                          ? StepscopeInternSpan(utf8, PyBytes_Size(bytes))
+                          : StepscopeIntern(span_kind, utf8, PyBytes_Size(bytes));
   Py_DECREF(bytes);
   return PyLong_FromLong(name);
 }
@@ -144,6 +148,10 @@ PyMethodDef functions[] = {
     {"stop_recording_callers", CallPlain<StepscopeStopRecordingCallers>, METH_NOARGS},
     {"note_device_use", NoteDeviceUse, METH_VARARGS},
     {"give_way_to_torch_profiler", CallPlain<StepscopeGiveWayToTorchProfiler>, METH_NOARGS},
+    {"join", Join, METH_VARARGS},
+    {"open_window", OpenWindow, METH_VARARGS},
+    {"close_window", CloseWindow, METH_NOARGS},
+    {"serve", Serve, METH_VARARGS},
     {},
 };
 

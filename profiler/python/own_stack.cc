@@ -79,7 +79,7 @@ constinit std::atomic<int> readers = 0;
 constinit std::atomic<bool> stopped = false;
 
 void ReadFrames(journal::ThreadLog& log) {
-  const journal::Interpreter& interpreter = tracer::Header()->interpreter;
+  const journal::Interpreter& interpreter = tracer::LatestHeader().interpreter;
   const PythonLayout* layout = FindPythonLayout(journal::Load(interpreter.version));
   const auto* thread = static_cast<Object>(OwnThreadState());
   // A GIL that was not where it should be shows a build with another layout.

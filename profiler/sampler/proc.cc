@@ -7,18 +7,15 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 
 namespace stepscope {
-namespace {
 
 Path ProcPath(pid_t pid, absl::string_view name) { return absl::StrCat("/proc/", pid, "/", name); }
-
-}  // namespace
 
 ThreadFiles::ThreadFiles(pid_t pid, pid_t tid)
     : stat_(ProcPath(pid, absl::StrCat("task/", tid, "/stat")), O_RDONLY),
@@ -73,6 +70,9 @@ std::optional<StorageFiles::Use> StorageFiles::Read() const {
     return std::nullopt;
   }
   use.read_bytes = std::strtoull(io + field + kField.size(), nullptr, 10);
+  char* next = io;  // "rchar: 1\nwchar: 2\n..."
+  for (uint64_t* total : {&use.call_read_bytes, &use.call_write_bytes})
+    *total = std::strtoull(next + std::strcspn(next, " "), &next, 10);
   return use;
 }
 
@@ -94,10 +94,10 @@ bool LacksLibrary(pid_t pid, const std::string& file_name) {
   return !maps.empty() && !absl::StrContains(maps, file_name);
 }
 
-std::string CommandLine(pid_t pid) {
-  std::string words = ReadFile(ProcPath(pid, "cmdline")).value_or("");
-  std::ranges::replace(words, '\0', ' ');
-  return std::string(absl::StripAsciiWhitespace(words));
+std::vector<std::string> CommandWords(pid_t pid) {
+  return absl::StrSplit(ReadFile(ProcPath(pid, "cmdline")).value_or(""), '\0', absl::SkipEmpty());
 }
+
+std::string CommandLine(pid_t pid) { return absl::StrJoin(CommandWords(pid), " "); }
 
 }  // namespace stepscope

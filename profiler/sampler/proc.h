@@ -49,7 +49,9 @@ class MemoryFile {
 class StorageFiles {
  public:
   struct Use {
-    uint64_t read_bytes = 0;  // Its own, and those of the children that it has waited for.
+    uint64_t read_bytes = 0;       // Its own, and those of the children that it has waited for.
+    uint64_t call_read_bytes = 0;  // From anywhere.
+    uint64_t call_write_bytes = 0;
     uint32_t major_faults = 0;
     pid_t parent = 0;
   };
@@ -69,6 +71,9 @@ std::vector<pid_t> ProcessTree(pid_t pid);
 // False if that cannot be told.
 bool LacksLibrary(pid_t pid, const std::string& file_name);
 
+std::vector<std::string> CommandWords(pid_t pid);
 std::string CommandLine(pid_t pid);
+
+Path ProcPath(pid_t pid, absl::string_view name);
 
 }  // namespace stepscope

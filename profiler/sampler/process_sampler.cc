@@ -12,6 +12,7 @@ constexpr Nanos kRefreshInterval = 50 * kMillisecond;
 // A thread that has not run for this long is looked at only as often as an idle one is written.
 constexpr Nanos kDormantAfter = 2 * kSecond;
 constexpr Nanos kIdleInterval = 200 * kMillisecond;
+constexpr Nanos kRestingInterval = 500 * kMillisecond;
 constexpr int kStackAttempts = 3;
 
 ThreadState StateOf(char scheduler_state, bool has_gil) {
@@ -45,8 +46,18 @@ bool ProcessSampler::Tick(Nanos now) {
   return true;
 }
 
+bool ProcessSampler::Rest(Nanos now) {
+  threads_.clear();
+  RefreshSoon();
+  if (now < next_check_) return true;
+  next_check_ = now + kRestingInterval;
+  NoteStorage();
+  return IsAlive();
+}
+
 // Finding its own header in the process rules out both an exec and a reused pid.
 bool ProcessSampler::IsAlive() {
+  if (stand_in_) return stand_in_->IsAlive();
   struct Identity {
     uint64_t magic;
     uint32_t version;
@@ -70,17 +81,22 @@ void ProcessSampler::NoteStorage() {
   const std::optional<StorageFiles::Use> use = storage_files_.Read();
   if (!use) return;
   storage_use_ = *use;
-  const uint64_t own_bytes = use->read_bytes - std::min(use->read_bytes, inherited_bytes_);
-  if (storage_.serial != 0 && own_bytes == storage_.read_bytes &&
-      use->major_faults == storage_.major_faults) {
-    return;
+  const auto own = [&](uint64_t StorageFiles::Use::* total) {
+    return storage_use_.*total - std::min(storage_use_.*total, inherited_.*total);
+  };
+  journal::StorageBody storage{header_->serial, use->major_faults,
+                               own(&StorageFiles::Use::read_bytes)};
+  if (totals_calls_) {
+    storage.call_read_bytes = own(&StorageFiles::Use::call_read_bytes);
+    storage.call_write_bytes = own(&StorageFiles::Use::call_write_bytes);
   }
-  storage_ = {header_->serial, use->major_faults, own_bytes};
-  out_.log.AddStorage(storage_);
+  if (std::exchange(storage_, storage) != storage) out_.log.AddStorage(storage);
 }
 
 void ProcessSampler::LeaveStorageUseTo(ProcessSampler& heir) const {
-  heir.inherited_bytes_ += storage_use_.read_bytes;
+  heir.inherited_.read_bytes += storage_use_.read_bytes;
+  heir.inherited_.call_read_bytes += storage_use_.call_read_bytes;
+  heir.inherited_.call_write_bytes += storage_use_.call_write_bytes;
 }
 
 bool ProcessSampler::IsHeirOf(const ProcessSampler& ended) const {
@@ -100,7 +116,7 @@ void ProcessSampler::StartReading() {
                      cause));
     given_up_ = true;
   };
-  if (!memory_.Read<uint64_t>(header_->address)) {
+  if (!memory_.Read<uint64_t>(interpreter.code_type)) {
     if (errno == ESRCH || errno == EFAULT) return;
     give_up(absl::StrCat("the kernel forbids reading the job's memory (", std::strerror(errno),
                          "). Allow process_vm_readv: in a container, add the SYS_PTRACE "
@@ -161,6 +177,7 @@ bool ProcessSampler::SampleThread(Thread& thread, Nanos now) {
     thread.frames.push_back({out_.names.Intern(SpanKind::kRange, "Python's own start or exit"),
                              out_.names.Intern(SpanKind::kRange, ""), 0});
   }
+  if (is_main && stand_in_) stand_in_->Notice(thread.frames);
   write(taken);
   return true;
 }

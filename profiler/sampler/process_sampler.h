@@ -12,6 +12,7 @@
 #include "profiler/journal/thread_log.h"
 #include "profiler/sampler/proc.h"
 #include "profiler/sampler/python_reader.h"
+#include "profiler/sampler/stand_in.h"
 
 namespace stepscope {
 
@@ -28,12 +29,15 @@ struct SampleLog {
 // Samples the Python threads of one recorded process, and notices its end.
 class ProcessSampler {
  public:
-  ProcessSampler(JournalHeader header, SampleLog out)
+  ProcessSampler(JournalHeader header, SampleLog out, bool totals_calls,
+                 std::optional<StandIn> stand_in)
       : header_(std::move(header)),
         memory_(static_cast<pid_t>(header_->pid)),
         memory_file_(static_cast<pid_t>(header_->pid)),
         storage_files_(static_cast<pid_t>(header_->pid)),
-        out_(out) {}
+        out_(out),
+        totals_calls_(totals_calls),
+        stand_in_(std::move(stand_in)) {}
   ProcessSampler(const ProcessSampler&) = delete;
   ProcessSampler& operator=(const ProcessSampler&) = delete;
 
@@ -41,7 +45,11 @@ class ProcessSampler {
 
   // Returns false once the process has ended or has become another program.
   bool Tick(Nanos now);
+  // The same, but it takes no samples.
+  bool Rest(Nanos now);
+  void RefreshSoon() { next_refresh_ = 0; }
   bool IsAlive();
+  bool has_stand_in() const { return stand_in_.has_value(); }
   // The kernel adds what an ended process read to its parent's total, and keeps it over an exec.
   void LeaveStorageUseTo(ProcessSampler& heir) const;
   bool IsHeirOf(const ProcessSampler& ended) const;
@@ -72,9 +80,12 @@ class ProcessSampler {
   uint32_t resident_pages_ = 0;
   StorageFiles storage_files_;
   StorageFiles::Use storage_use_;
-  uint64_t inherited_bytes_ = 0;
+  StorageFiles::Use inherited_;
   journal::StorageBody storage_{};  // As last written.
   SampleLog out_;
+  bool totals_calls_;
+  std::optional<StandIn> stand_in_;
+  Nanos next_check_ = 0;  // While it rests.
   std::unique_ptr<PythonReader> reader_;
   bool given_up_ = false;
   std::map<uint32_t, Thread> threads_;

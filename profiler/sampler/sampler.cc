@@ -1,6 +1,9 @@
 #include "profiler/sampler/sampler.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <list>
 #include <memory>
@@ -9,6 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "profiler/journal/control.h"
 #include "profiler/sampler/process_sampler.h"
 
 namespace stepscope {
@@ -16,6 +20,8 @@ namespace {
 
 constexpr Nanos kInterval = 10 * kMillisecond;
 constexpr Nanos kIntervalInDetail = 2500 * kMicrosecond;
+constexpr Nanos kIntervalAlone = kMillisecond;
+constexpr Nanos kIntervalInPause = 20 * kMillisecond;
 // A long run has samples to spare, so the rate then drops until it takes half a percent of a core.
 constexpr Nanos kIntervalPerCost = 200;
 constexpr Nanos kLongestInterval = 40 * kMillisecond;
@@ -24,8 +30,17 @@ constexpr double kJitter = 0.3;
 
 constexpr Nanos kFirstCensusInterval = 100 * kMillisecond;
 constexpr Nanos kLastCensusInterval = 3 * kSecond;
+constexpr Nanos kCensusIntervalAlone = 40 * kMillisecond;
 constexpr int kMaxStrangersNamed = 10;
 constexpr size_t kMaxCommandBytes = 60;
+
+// Each sampled thread takes two descriptors.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 // Zeroed pages that cost nothing until they are used.
 auto NewNameTable() {
@@ -39,24 +54,29 @@ auto NewNameTable() {
 
 class Sampler::Loop {
  public:
-  Loop(JournalFolder journals, journal::JournalFile& own_journal, Options options)
+  Loop(JournalFolder journals, journal::Control& control, journal::JournalFile& own_journal,
+       Options options)
       : journals_(std::move(journals)),
+        control_(control),
         options_(options),
         pid_namespace_(own_journal.header().pid_namespace),
         log_(own_journal, *names_) {}
 
   // Returns the time until the next.
-  Nanos Tick() {
+  Nanos Tick(bool refresh = false) {
     const Nanos now = journal::ReadClockNs(CLOCK_MONOTONIC);
+    const bool paused = journal::Load(control_.paused) != 0 && !refresh;
     Adopt();
-    processes_.remove_if(
-        [&](ProcessSampler& process) { return !process.Tick(now) && NoteEnd(process); });
-    if (now >= next_census_) {
-      LookForStrangers();
+    if (!paused && (now >= next_census_ || (refresh && !control_.preloaded()))) {
+      LookForStrangers(/*at_once=*/refresh);
       census_interval_ = std::min(census_interval_ * 5 / 4, kLastCensusInterval);
-      next_census_ = now + census_interval_;
+      next_census_ = now + (options_.alone ? kCensusIntervalAlone : census_interval_);
     }
-    return PauseAfter(journal::ReadClockNs(CLOCK_MONOTONIC) - now);
+    processes_.remove_if([&](ProcessSampler& process) {
+      if (refresh) process.RefreshSoon();
+      return !(paused ? process.Rest(now) : process.Tick(now)) && NoteEnd(process);
+    });
+    return paused ? kIntervalInPause : PauseAfter(journal::ReadClockNs(CLOCK_MONOTONIC) - now);
   }
 
   void Finish(int wait_status) {
@@ -77,9 +97,11 @@ class Sampler::Loop {
       return journal::Load(process.header().in_detail) != 0;
     };
     Nanos interval = kInterval;
-    if (options_.faster_in_detail && std::ranges::any_of(processes_, in_detail)) {
+    if (options_.alone) {
+      interval = kIntervalAlone;
+    } else if (options_.faster_in_detail && std::ranges::any_of(processes_, in_detail)) {
       interval = kIntervalInDetail;
-    } else if (journal::Load(journals_.control().well_sampled) != 0) {
+    } else if (journal::Load(control_.well_sampled) != 0) {
       interval = std::clamp(usual_cost_ * kIntervalPerCost, kInterval, kLongestInterval);
     }
     const double factor = std::uniform_real_distribution(1 - kJitter, 1 + kJitter)(random_);
@@ -99,7 +121,12 @@ class Sampler::Loop {
       }
       // An exec keeps the pid, and the exit status belongs to the last program.
       if (static_cast<pid_t>(header->pid) == options_.job) job_serial_ = header->serial;
-      processes_.emplace_back(std::move(header), out());
+      std::optional<StandIn> stand_in;
+      if (auto made = stand_ins_.extract(header->serial)) stand_in = std::move(made.mapped());
+      processes_.remove_if([&](const ProcessSampler& process) {
+        return process.has_stand_in() && process.header().pid == header->pid && NoteEnd(process);
+      });
+      processes_.emplace_back(std::move(header), out(), !control_.preloaded(), std::move(stand_in));
     }
   }
 
@@ -113,30 +140,57 @@ class Sampler::Loop {
   }
 
   // A process must lack the recorder twice running, since it may be in the middle of an exec.
-  void LookForStrangers() {
+  void LookForStrangers(bool at_once) {
     std::set<pid_t> recorded;
     for (const ProcessSampler& process : processes_)
       recorded.insert(static_cast<pid_t>(process.header().pid));
+    if (!control_.preloaded() && !options_.alone) recorded.insert(options_.job);
     std::map<pid_t, int> sightings;
     for (const pid_t pid : ProcessTree(options_.job)) {
-      if (recorded.contains(pid) || !LacksLibrary(pid, "libstepscope.so")) continue;
-      sightings[pid] = sightings_[pid] + 1;
-      if (sightings[pid] != 2 || ++strangers_ > kMaxStrangersNamed) continue;
-      out().Warn(absl::StrCat(
-          "Process ", pid, " (", Shorten(ValidUtf8(CommandLine(pid)), kMaxCommandBytes),
-          ") was not recorded: it is linked statically, or was started "
-          "without LD_PRELOAD.",
-          strangers_ == kMaxStrangersNamed ? " Later ones are not listed." : ""));
+      if (recorded.contains(pid)) continue;
+      if (control_.preloaded() && !LacksLibrary(pid, "libstepscope.so")) continue;
+      const int before = sightings_[pid];
+      sightings[pid] = std::max(before + 1, at_once ? 2 : 0);
+      if (before >= 2 || sightings[pid] < 2) continue;
+      if (control_.preloaded()) {
+        WarnOfStranger(pid, "it is linked statically, or was started without LD_PRELOAD");
+      } else if (!StandInFor(pid)) {
+        sightings[pid] = 1;
+      }
     }
     sightings_ = std::move(sightings);
+    Adopt();
+  }
+
+  // Returns false if it is worth another try.
+  bool StandInFor(pid_t pid) {
+    absl::StatusOr<StandIn> made = StandIn::Create(pid, journals_.path(), control_, *names_);
+    if (absl::IsUnavailable(made.status())) return false;
+    if (made.ok()) {
+      const uint32_t serial = made->serial();
+      stand_ins_.emplace(serial, *std::move(made));
+    } else if (!absl::IsNotFound(made.status())) {
+      WarnOfStranger(pid, made.status().message());
+    }
+    return true;
+  }
+
+  void WarnOfStranger(pid_t pid, absl::string_view cause) {
+    if (++strangers_ > kMaxStrangersNamed) return;
+    out().Warn(absl::StrCat("Process ", pid, " (",
+                            Shorten(ValidUtf8(CommandLine(pid)), kMaxCommandBytes),
+                            ") was not recorded: ", cause, ".",
+                            strangers_ == kMaxStrangersNamed ? " Later ones are not listed." : ""));
   }
 
   JournalFolder journals_;
+  journal::Control& control_;
   const Options options_;
   const uint64_t pid_namespace_;
   decltype(NewNameTable()) names_ = NewNameTable();
   journal::ThreadLog log_;
   std::list<ProcessSampler> processes_;
+  std::map<uint32_t, StandIn> stand_ins_;  // By serial, until they are adopted.
   std::optional<uint32_t> job_serial_;
   std::minstd_rand random_{static_cast<uint32_t>(journal::ReadClockNs(CLOCK_MONOTONIC))};
   Nanos usual_cost_ = 0;
@@ -146,12 +200,24 @@ class Sampler::Loop {
   int strangers_ = 0;
 };
 
-Sampler::Sampler(JournalFolder journals, journal::JournalFile& own_journal, Options options)
-    : thread_([this, loop = std::make_unique<Loop>(std::move(journals), own_journal, options)] {
-        std::optional<int> wait_status;
-        while (!wait_status) wait_status = Sleep(std::chrono::nanoseconds(loop->Tick()));
-        loop->Finish(*wait_status);
-      }) {}
+absl::StatusOr<journal::Control*> StartJournals(const Path& folder, journal::JournalFile& own) {
+  journal::Control* control = journal::CreateControl(folder.c_str());
+  if (control == nullptr) return FileError("write to", folder, errno);
+  if (own.Create(folder.c_str(), *control, journal::kNoRank, false)) return control;
+  return FileError("write to", folder, control->failure_errno);
+}
+
+Sampler::Sampler(JournalFolder journals, journal::Control& control,
+                 journal::JournalFile& own_journal, Options options)
+    : loop_(std::make_unique<Loop>(std::move(journals), control, own_journal, options)) {
+  RaiseDescriptorLimit();
+  thread_ = std::thread(&Sampler::Run, this);
+}
+
+void Sampler::Refresh() {
+  const std::scoped_lock lock(mutex_);
+  if (!wait_status_) loop_->Tick(/*refresh=*/true);
+}
 
 Sampler::~Sampler() { Finish(journal::kUnknownStatus); }
 
@@ -165,10 +231,12 @@ void Sampler::Finish(int wait_status) {
   thread_.join();
 }
 
-std::optional<int> Sampler::Sleep(std::chrono::nanoseconds duration) {
+void Sampler::Run() {
   std::unique_lock lock(mutex_);
-  finished_.wait_for(lock, duration, [&] { return wait_status_.has_value(); });
-  return wait_status_;
+  while (!finished_.wait_for(lock, std::chrono::nanoseconds(loop_->Tick()),
+                             [&] { return wait_status_.has_value(); })) {
+  }
+  loop_->Finish(wait_status_.value_or(journal::kUnknownStatus));
 }
 
 }  // namespace stepscope

@@ -2,8 +2,8 @@
 
 #include <sys/types.h>
 
-#include <chrono>
 #include <condition_variable>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -13,19 +13,29 @@
 
 namespace stepscope {
 
-// A thread of the launcher that samples all recorded processes of a job and notes their ends. It
-// writes to the launcher's own journal, so its samples outlive it like any other record. It lives
-// here because Yama lets only an ancestor read a process.
+// Makes the control page in an empty folder, and the sampler's own journal.
+absl::StatusOr<journal::Control*> StartJournals(const Path& folder, journal::JournalFile& own);
+
+// A thread that samples all recorded processes of a job and notes their ends. It writes to a
+// journal of its own, so its samples outlive it like any other record. It lives in the launcher, if
+// there is one, because Yama lets only an ancestor read a process unasked. If there is none, it
+// also samples the job's processes that have no recorder.
 class Sampler {
  public:
   struct Options {
     pid_t job = 0;
     // Detail windows are short, and need more samples to show what each line of code does.
     bool faster_in_detail = false;
+    // The job itself has no recorder, so samples have to show even its steps.
+    bool alone = false;
   };
 
-  Sampler(JournalFolder journals, journal::JournalFile& own_journal, Options options);
+  Sampler(JournalFolder journals, journal::Control& control, journal::JournalFile& own_journal,
+          Options options);
   ~Sampler();
+
+  // Brings the processes and their totals up to date now.
+  void Refresh();
 
   // Records how the job ended, and stops.
   void Finish(int wait_status);
@@ -33,12 +43,12 @@ class Sampler {
  private:
   class Loop;
 
-  // Returns the job's wait status once there is one.
-  std::optional<int> Sleep(std::chrono::nanoseconds duration);
+  void Run();
 
   std::mutex mutex_;
   std::condition_variable finished_;
   std::optional<int> wait_status_;
+  std::unique_ptr<Loop> loop_;
   std::thread thread_;
 };
 

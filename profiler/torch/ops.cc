@@ -67,7 +67,7 @@ void Announce(bool in_detail) {
   journal::ThreadLog* log = tracer::Log();
   if (log == nullptr) return;
   log->Instant(in_detail ? detail_on_name : detail_off_name);
-  journal::Store(tracer::Header()->in_detail, in_detail);
+  journal::Store(tracer::LatestHeader().in_detail, in_detail);
 }
 
 void CloseWindow() {

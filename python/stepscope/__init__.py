@@ -1,16 +1,15 @@
-"""stepscope says where every training step went. Run `stepscope run -- python train.py`."""
+"""stepscope says where every training step went.
 
-from stepscope import _native
+Run `stepscope run -- python train.py`, or record a part of a program from its own code:
 
-__all__ = ["step"]
+    with stepscope.profile("logs"):
+        train()
+"""
 
-_STEP = _native.intern("step_marker", "stepscope.step")
+# Every Python of a recorded job imports these, so they import next to nothing themselves.
+from stepscope._marks import span, step
+from stepscope._profile import profile
+from stepscope._recording import start, start_server, stop
+from stepscope._report import Error, Report, load
 
-
-def step() -> None:
-    """Ends a training step here. Only loops whose steps are not found by themselves need it.
-
-    It does nothing when the process is not being recorded.
-    """
-    _native.instant(_STEP)
-    _native.sync_detail()
+__all__ = ["Error", "Report", "load", "profile", "span", "start", "start_server", "step", "stop"]

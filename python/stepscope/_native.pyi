@@ -72,3 +72,14 @@ def note_device_use(unless_started: str, /) -> None:
 
 def give_way_to_torch_profiler() -> None:
     """Leaves CUPTI to it, for the rest of the process."""
+
+# profiler/local/client.h describes these. Each returns "done", "refused" or "failed", and the text
+# and number of the collector's reply.
+def join(recording: bytes, /) -> tuple[str, bytes, int]: ...
+def open_window(
+    recording: bytes, first_step: int, steps: int, detail: int, /
+) -> tuple[str, bytes, int]: ...
+def close_window() -> tuple[str, bytes, int]: ...
+def serve(
+    address: str, token: str, certificate_file: bytes, key_file: bytes, insecure: bool, /
+) -> tuple[str, bytes, int]: ...

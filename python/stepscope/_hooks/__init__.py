@@ -9,6 +9,7 @@ from types import CodeType, ModuleType
 
 from stepscope import _native
 from stepscope._hooks.imports import when_imported
+from stepscope._hooks.spans import attempt, repeat_warnings
 
 TYPE_CHECKING = False  # Importing `typing` would slow the start of every Python.
 if TYPE_CHECKING:
@@ -29,13 +30,38 @@ _HOOKS = {
 }
 
 
+_installed = False
+
+
 def install() -> None:
-    if not _attach():
+    global _installed
+    if not _attach() or _installed:
         return
+    _installed = True
     os.register_at_fork(after_in_child=_attach)
     gc.callbacks.append(_native.on_gc)
     for module, hooks in _HOOKS.items():
         when_imported(module, _installer(hooks))
+
+
+def catch_up() -> None:
+    """For a recording that starts in the middle of the job, having missed how it was set up."""
+    repeat_warnings()
+    install()
+    for framework in ("torch", "tensorflow", "jax"):
+        if hooks := sys.modules.get(f"{__name__}.{_HOOKS[framework]}"):
+            attempt(framework, hooks.catch_up, sys.modules[framework])
+
+
+def after_start() -> None:
+    """The GPU source starts with a window or a server, once the frameworks have had their say."""
+    if devices := sys.modules.get(f"{__name__}.pytorch.devices"):
+        attempt("CUDA", devices.catch_up, sys.modules["torch"])
+
+
+def before_stop() -> None:
+    if windows := sys.modules.get(f"{__name__}.compiled.windows"):
+        windows.make_room(())
 
 
 def _attach() -> bool:

@@ -14,9 +14,20 @@ if TYPE_CHECKING:
     After = Callable[[Any, Any], None]
 
 
+_warnings: set[int] = set()
+
+
 def warn(message: str) -> None:
     """Adds a warning to the report. The job's own streams are not ours to write to."""
-    _native.instant(_native.intern("warning", message))
+    name = _native.intern("warning", message)
+    _warnings.add(name)
+    _native.instant(name)
+
+
+def repeat_warnings() -> None:
+    """What went wrong with a hook still holds in the process's next recording."""
+    for name in list(_warnings):
+        _native.instant(name)
 
 
 def attempt(what: str, install: Callable[..., None], *arguments: object) -> None:

@@ -208,6 +208,12 @@ def before_driver_starts(_arguments: object) -> None:
         _native.leave_device_to_framework()
 
 
+def catch_up() -> None:
+    before_driver_starts(())
+    if _on_device:
+        _native.instant(_native.intern("device_unseen", ""))
+
+
 def open_if_wanted() -> None:
     if _native.detail_wanted():
         _windows.run(_windows.open)

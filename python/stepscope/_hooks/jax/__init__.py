@@ -1,5 +1,6 @@
 """Hooks for JAX, installed once the job has imported it."""
 
+import gc
 import sys
 from collections.abc import Hashable
 from functools import partial
@@ -15,6 +16,9 @@ from stepscope._hooks.spans import attempt, end_span, patch, warn
 
 _COMPILER_EVENTS = "/jax/core/compile/"
 
+_watcher: _native.Intercept
+_caught_up = False
+
 
 def install(jax: ModuleType) -> None:
     attempt("jax.jit", _hook_calls)
@@ -23,6 +27,27 @@ def install(jax: ModuleType) -> None:
     attempt("waits for JAX's arrays", _hook_waits)
     attempt("JAX's devices", _hook_devices)
     when_imported("optax._src.update", _hook_optax)
+
+
+def catch_up(_jax: ModuleType) -> None:
+    """Finds the functions that were jitted before our hook was there."""
+    global _caught_up
+    windows.catch_up()
+    if not _caught_up:
+        _caught_up = True
+        for jitted in gc.get_objects():
+            if type(jitted).__name__ == "PjitFunction" and not _is_jaxs_own(jitted._fun):
+                _watch(jitted)
+
+
+def _is_jaxs_own(function: object) -> bool:
+    """Those are its eager ops."""
+    return str(getattr(function, "__module__", "")).startswith("jax.")
+
+
+def _watch(jitted: object) -> None:
+    if not _watcher.watch(jitted):
+        warn("Calls of jitted functions cannot be seen in this release of JAX.")
 
 
 def _identify(function: Any) -> tuple[Hashable, str]:
@@ -40,6 +65,7 @@ def _name_of_compiled(compiled: Any) -> str:
 
 def _hook_calls() -> None:
     """A jitted function is native, and its type is tested for, so it is watched and not wrapped."""
+    global _watcher
 
     def before_call(arguments: tuple[Any, ...]) -> object:
         flags = tuple(value for value in arguments if type(value) in (bool, str))
@@ -49,14 +75,13 @@ def _hook_calls() -> None:
         return calls.begin_call(TRACER, id(arguments[0]), _name_of_compiled(arguments[0]))
 
     def before_jit(arguments: tuple[Any, ...]) -> object:
-        # JAX's own are its eager ops.
-        return None if str(getattr(arguments[0], "__module__", "")).startswith("jax.") else True
+        return None if _is_jaxs_own(arguments[0]) else True
 
     def after_jit(_token: object, jitted: object) -> None:
-        if jitted is not _native.RAISED and not watcher.watch(jitted):
-            warn("Calls of jitted functions cannot be seen in this release of JAX.")
+        if jitted is not _native.RAISED:
+            _watch(jitted)
 
-    watcher = _native.Intercept(sys.modules["jax"].jit, before_call, calls.end_call)
+    _watcher = _native.Intercept(sys.modules["jax"].jit, before_call, calls.end_call)
     patch(internal("pjit"), "_cpp_pjit", before_jit, after_jit)
     patch(internal("stages").Compiled, "__call__", before_compiled, calls.end_call)
 

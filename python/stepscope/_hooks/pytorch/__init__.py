@@ -32,6 +32,17 @@ def install(torch: ModuleType) -> None:
     compiler.install()
 
 
+def catch_up(torch: ModuleType) -> None:
+    global _in_process_group
+    # Both an optimizer and torch.compile bring it in.
+    if "torch._dynamo.convert_frame" in sys.modules:
+        modules.withdraw()
+    optimizers.catch_up(torch)
+    _in_process_group = torch.distributed.is_available() and torch.distributed.is_initialized()
+    if _in_process_group:
+        _native.set_rank(torch.distributed.get_rank())
+
+
 def _attach_ops(torch: ModuleType) -> None:
     version = str(torch.__version__)
     release = tuple(int(part) for part in version.split(".")[:2])

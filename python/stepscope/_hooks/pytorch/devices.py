@@ -33,6 +33,11 @@ def install(torch: ModuleType) -> None:
     os.register_at_fork(after_in_child=_forget_allocator)
 
 
+def catch_up(torch: ModuleType) -> None:
+    if torch.cuda._initialized:
+        _after_cuda_start(torch, None)
+
+
 def note_memory() -> None:
     """Call as a step ends. The peak is only read: resetting it would change what the user reads."""
     global _next_reading_ns

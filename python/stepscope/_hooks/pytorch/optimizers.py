@@ -18,6 +18,7 @@ class _ThreadState(threading.local):
         self.names = {}
 
 
+_SETUP = _native.intern("optimizer_setup", "Optimizer created")
 _thread = _ThreadState()
 
 
@@ -36,8 +37,16 @@ def install(torch: ModuleType) -> None:
     optimizer_module = sys.modules["torch.optim.optimizer"]
     optimizer_module.register_optimizer_step_pre_hook(before_step)
     optimizer_module.register_optimizer_step_post_hook(after_step)
-    setup = _native.intern("optimizer_setup", "Optimizer created")
-    patch(optimizer_module.Optimizer, "_patch_step_function", lambda _: _native.instant(setup))
+    patch(optimizer_module.Optimizer, "_patch_step_function", lambda _: _native.instant(_SETUP))
+
+
+def catch_up(torch: ModuleType) -> None:
+    """PyTorch wraps the `step` of a class when it makes the first of its kind."""
+    kinds = [torch.optim.Optimizer]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    if any(getattr(kind.step, "hooked", False) for kind in kinds):
+        _native.instant(_SETUP)
 
 
 def _begin(kind: type, identity: int) -> None:

@@ -26,6 +26,10 @@ def install(_tensorflow: ModuleType) -> None:
     when_imported("tensorflow.python.distribute.mirrored_run", _hook_replicas)
 
 
+def catch_up(_tensorflow: ModuleType) -> None:
+    windows.catch_up()
+
+
 def _hook_calls() -> None:
     def before_function(arguments: tuple[Any, ...]) -> object:
         function = arguments[0]

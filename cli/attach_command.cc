@@ -1,0 +1,63 @@
+#include "cli/attach_command.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "cli/interruption.h"
+#include "cli/outside_session.h"
+#include "cli/report_command.h"
+#include "cli/terminal.h"
+#include "profiler/collector/manifest.h"
+#include "profiler/journal/clock.h"
+#include "profiler/sampler/find_interpreter.h"
+#include "profiler/sampler/proc.h"
+
+namespace stepscope {
+namespace {
+
+// The process itself may be a shell that has started the job.
+absl::Status CheckReadable(pid_t pid) {
+  absl::Status telling;
+  for (const pid_t member : ProcessTree(pid)) {
+    const absl::Status status = FindInterpreter(member).status();
+    if (status.ok()) return status;
+    if (telling.ok() || (absl::IsNotFound(telling) && !absl::IsNotFound(status))) telling = status;
+  }
+  return {telling.code(), absl::StrCat("cannot attach to process ", pid, ": ", telling.message())};
+}
+
+absl::Status Attach(const AttachOptions& options) {
+  RETURN_IF_ERROR(CheckReadable(options.pid));
+  ASSIGN_OR_RETURN(run, RunFolder::Create(options.output, NewManifest(CommandWords(options.pid))));
+  CatchInterruptions();
+  const ThreadFiles job(options.pid, options.pid);
+  const Nanos end = journal::ReadClockNs(CLOCK_MONOTONIC) + options.duration;
+  const auto wait_for_end = [&](Nanos timeout, int calls) {
+    const Nanos left = end - journal::ReadClockNs(CLOCK_MONOTONIC);
+    pollfd awaited{calls, POLLIN, 0};
+    poll(&awaited, 1, static_cast<int>(std::clamp<Nanos>(left, 0, timeout) / kMillisecond));
+    return left < kMillisecond || Interrupted() || !job.State();
+  };
+  const auto announce = [&] {
+    Say(absl::StrCat("sampling process ", options.pid, " for ",
+                     FormatDuration(ToMs(static_cast<double>(options.duration))),
+                     "; Ctrl-C ends it early"));
+  };
+  const CollectorOptions collector{
+      .detail = local::DetailMode::kOff,
+      .window = local::WindowSpec{.purpose = local::Purpose::kCapture}};
+  ASSIGN_OR_RETURN(summary, CollectFromOutside(options.pid, /*job_has_recorder=*/false, run,
+                                               collector, announce, wait_for_end));
+  ShowRun(STDOUT_FILENO, std::move(summary), options.output);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+int AttachCommand(const AttachOptions& options) { return ExitCodeOf(Attach(options)); }
+
+}  // namespace stepscope

@@ -1,0 +1,78 @@
+#include "cli/capture_command.h"
+
+#include <unistd.h>
+
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "cli/interruption.h"
+#include "cli/report_command.h"
+#include "cli/terminal.h"
+#include "convert/recording/load.h"
+#include "profiler/collector/manifest.h"
+#include "remote/transport.h"
+
+namespace stepscope {
+namespace {
+
+constexpr char kClearLine[] = "\r\x1b[K";
+
+std::string Describe(const CaptureProgress& progress, const CaptureOrder& order, size_t hosts) {
+  const auto time = [](Nanos ns) { return FormatDuration(ToMs(static_cast<double>(ns))); };
+  const std::string steps = CountOf(static_cast<double>(progress.steps), "step");
+  std::string line =
+      order.steps > 0 ? absl::StrCat(steps, " of ", order.steps, " in ", time(progress.elapsed))
+                      : absl::StrCat(time(std::min(progress.elapsed, order.duration)), " of ",
+                                     time(order.duration), progress.steps > 0 ? ", " + steps : "");
+  if (progress.bytes > 0)
+    absl::StrAppend(&line, "; ", FormatBytes(static_cast<double>(progress.bytes)), " received");
+  if (hosts > 1) absl::StrAppend(&line, "; ", progress.hosts_done, " of ", hosts, " hosts done");
+  return line;
+}
+
+absl::StatusOr<std::vector<Peer>> DialAll(const CaptureOptions& options) {
+  ASSIGN_OR_RETURN(credentials, CredentialsOf(options.client));
+  std::vector<Peer> peers;
+  std::set<std::string> seen;
+  for (const std::string& host : options.hosts) {
+    if (!seen.insert(host).second) continue;
+    ASSIGN_OR_RETURN(peer, Peer::Dial(host, credentials));
+    peers.push_back(std::move(peer));
+  }
+  return peers;
+}
+
+absl::Status CaptureAndPrint(const CaptureOptions& options) {
+  PrepareGrpc();
+  ASSIGN_OR_RETURN(peers, DialAll(options));
+  ASSIGN_OR_RETURN(run, RunFolder::Create(options.output, NewManifest({})));
+  run.RemoveJournals();
+  CatchInterruptions();
+  const bool live = CanRedraw(STDERR_FILENO);
+  if (!live)
+    Say(absl::StrCat("capturing from ", CountOf(static_cast<double>(peers.size()), "host")));
+  const auto show = [&](const CaptureProgress& progress) {
+    if (live) {
+      WriteAll(STDERR_FILENO, absl::StrCat(kClearLine, "stepscope: capturing: ",
+                                           Describe(progress, options.order, peers.size())));
+    }
+    return !Interrupted();
+  };
+  const std::vector<std::string> failures = Capture(peers, options.order, run, show);
+  if (live) WriteAll(STDERR_FILENO, kClearLine);
+  for (const std::string& failure : failures) Say(failure);
+  if (run.Segments().empty()) {
+    run.Remove();
+    return absl::UnavailableError("nothing was captured");
+  }
+  ASSIGN_OR_RETURN(summary, Load({&run.folder(), 1}));
+  ShowRun(STDOUT_FILENO, std::move(summary), options.output);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+int CaptureCommand(const CaptureOptions& options) { return ExitCodeOf(CaptureAndPrint(options)); }
+
+}  // namespace stepscope

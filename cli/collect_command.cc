@@ -1,0 +1,55 @@
+#include "cli/collect_command.h"
+
+#include <poll.h>
+
+#include <cstdlib>
+
+#include "absl/cleanup/cleanup.h"
+#include "cli/outside_session.h"
+#include "profiler/collector/manifest.h"
+#include "profiler/local/channel.h"
+#include "profiler/sampler/proc.h"
+
+namespace stepscope {
+namespace {
+
+int TellJob(local::Reply::Kind kind, absl::string_view text) {
+  local::Send(local::kParentDescriptor, local::Reply::Of(kind, std::string(text)));
+  return EXIT_FAILURE;
+}
+
+// The job never writes, so its end of the connection is readable only once it is closed.
+bool WaitForHangUp(Nanos timeout, int calls) {
+  pollfd awaited[] = {{local::kParentDescriptor, POLLIN, 0}, {calls, POLLIN, 0}};
+  poll(awaited, std::size(awaited), static_cast<int>(timeout / kMillisecond));
+  return awaited[0].revents != 0;
+}
+
+}  // namespace
+
+int CollectCommand(const std::string& recording) {
+  std::error_code ignored;
+  std::string temporary = std::filesystem::temp_directory_path(ignored) / "stepscope-XXXXXX";
+  if (recording.empty() && mkdtemp(temporary.data()) == nullptr)
+    return TellJob(local::Reply::Kind::kFailed, FileError("create", temporary, errno).message());
+  const absl::Cleanup tidy = [&] {
+    if (recording.empty()) std::filesystem::remove_all(temporary, ignored);
+  };
+  const pid_t job = getppid();
+  const auto run =
+      RunFolder::Create(recording.empty() ? temporary : recording, NewManifest(CommandWords(job)));
+  if (!run.ok()) return TellJob(local::Reply::Kind::kRefused, run.status().message());
+  bool announced = false;
+  const auto announce = [&] {
+    announced = true;
+    TellJob(local::Reply::Kind::kReady, run->journals().string());
+  };
+  const auto summary = CollectFromOutside(job, /*job_has_recorder=*/true, *run,
+                                          {.paused = true, .lends_run = !recording.empty()},
+                                          announce, WaitForHangUp);
+  if (announced) return EXIT_SUCCESS;
+  run->Remove();
+  return TellJob(local::Reply::Kind::kFailed, summary.status().message());
+}
+
+}  // namespace stepscope

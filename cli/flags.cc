@@ -1,0 +1,109 @@
+#include "cli/flags.h"
+
+#include <map>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/time.h"
+
+namespace stepscope {
+namespace {
+
+constexpr int64_t kLastStep = 1'000'000'000'000;
+
+CLI::Option* AddFile(CLI::App& command, const char* name, std::string& file, const char* help) {
+  return command.add_option(name, file, help)->type_name("FILE")->check(NotEmpty);
+}
+
+}  // namespace
+
+std::string NotEmpty(const std::string& path) { return path.empty() ? "it is empty" : ""; }
+
+void AddOutput(CLI::App& command, std::string& output) {
+  output = kDefaultRecording;
+  command.add_option("-o,--output", output, "The recording to add this run to")
+      ->type_name("DIR")
+      ->capture_default_str()
+      ->check(NotEmpty);
+}
+
+void AddRunChoice(CLI::App& command, std::string& run) {
+  command.add_option("--run", run, "Which of a recording's runs (default: the newest)")
+      ->type_name("NAME");
+}
+
+void AddDetail(CLI::App& command, local::DetailMode& detail) {
+  using enum local::DetailMode;
+  static const std::map<std::string, local::DetailMode> modes = {
+      {"auto", kAuto}, {"all", kAll}, {"off", kOff}};
+  command
+      .add_option_function<std::string>(
+          "--detail", [&](const std::string& mode) { detail = modes.at(mode); },
+          "When to record ops: in short windows (auto), always, or never")
+      ->type_name("auto|all|off")
+      ->check(CLI::IsMember(modes).description(""));
+}
+
+CLI::Option* AddStepRange(CLI::App& command, std::optional<local::WindowSpec>& window) {
+  const auto parse = [&](const std::string& range) {
+    const std::pair<std::string, std::string> ends = absl::StrSplit(range, absl::MaxSplits(':', 1));
+    int64_t first = 0;
+    int64_t end = 0;
+    if (!absl::SimpleAtoi(ends.first, &first) || !absl::SimpleAtoi(ends.second, &end) ||
+        first < 0 || end <= first || end > kLastStep) {
+      throw CLI::ValidationError("--steps",
+                                 "give the first step and the one after the last, as in 100:110");
+    }
+    window = {.first_step = first, .steps = end - first};
+  };
+  return command
+      .add_option_function<std::string>("--steps", parse,
+                                        "Record only from step A until before B; the first is 0")
+      ->type_name("A:B");
+}
+
+CLI::Option* AddDuration(CLI::App& command, const std::string& name, Nanos& duration, Nanos longest,
+                         const std::string& help) {
+  const auto parse = [&duration, name, longest](const std::string& text) {
+    absl::Duration parsed;
+    if ((!absl::ParseDuration(text, &parsed) && !absl::ParseDuration(text + "s", &parsed)) ||
+        parsed < absl::Milliseconds(1) || parsed > absl::Nanoseconds(longest)) {
+      throw CLI::ValidationError(name, absl::StrCat("give a time from 1ms to ", longest / kSecond,
+                                                    "s, as in 5, 500ms or 1m"));
+    }
+    duration = absl::ToInt64Nanoseconds(parsed);
+  };
+  return command
+      .add_option_function<std::string>(name, parse,
+                                        absl::StrCat(help, " (default: ", duration / kSecond, "s)"))
+      ->type_name("SECONDS");
+}
+
+void AddServing(CLI::App& command, ServerOptions& server) {
+  CLI::Option* serve =
+      command
+          .add_option("--serve", server.address,
+                      "Serve captures over gRPC; on the loopback unless a host is given")
+          ->type_name("[HOST:]PORT")
+          ->check(NotEmpty);
+  AddFile(command, "--token-file", server.token_file,
+          "What clients must show (default: $STEPSCOPE_TOKEN)")
+      ->needs(serve);
+  AddFile(command, "--tls-cert", server.certificate_file, "The server's certificate")->needs(serve);
+  AddFile(command, "--tls-key", server.key_file, "Its private key")->needs(serve);
+  command
+      .add_flag("--insecure", server.insecure, "Serve other machines even with no token or no TLS")
+      ->needs(serve);
+}
+
+void AddCredentials(CLI::App& command, ClientOptions& client) {
+  AddFile(command, "--token-file", client.token_file,
+          "The server's token (default: $STEPSCOPE_TOKEN)");
+  command.add_flag("--tls", client.tls, "Use TLS, and trust the system's authorities");
+  AddFile(command, "--tls-ca", client.authority_file, "Use TLS, and trust this certificate");
+  command.add_flag("--insecure", client.insecure,
+                   "Send the token to another machine even without TLS");
+}
+
+}  // namespace stepscope

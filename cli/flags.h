@@ -1,0 +1,27 @@
+// Flags that several commands have, or that need parsing of their own.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <optional>
+#include <string>
+
+#include "cli/network_options.h"
+#include "convert/timeline/interval.h"
+
+namespace stepscope {
+
+inline constexpr char kDefaultRecording[] = "stepscope-runs";
+
+std::string NotEmpty(const std::string& path);
+
+void AddOutput(CLI::App& command, std::string& output);
+void AddRunChoice(CLI::App& command, std::string& run);
+void AddDetail(CLI::App& command, local::DetailMode& detail);
+CLI::Option* AddStepRange(CLI::App& command, std::optional<local::WindowSpec>& window);
+// `duration` holds the default.
+CLI::Option* AddDuration(CLI::App& command, const std::string& name, Nanos& duration, Nanos longest,
+                         const std::string& help);
+void AddServing(CLI::App& command, ServerOptions& server);
+void AddCredentials(CLI::App& command, ClientOptions& client);
+
+}  // namespace stepscope

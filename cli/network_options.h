@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "profiler/local/protocol.h"
+#include "remote/peer.h"
+
+namespace stepscope {
+
+// A token is never an argument, which every user of the host could read.
+struct ServerOptions {
+  std::string address;  // Empty: no server.
+  std::string token_file;
+  std::string certificate_file;
+  std::string key_file;
+  bool insecure = false;
+};
+
+struct ClientOptions {
+  std::string token_file;
+  std::string authority_file;
+  bool tls = false;
+  bool insecure = false;
+};
+
+absl::StatusOr<local::ServerSpec> SpecOf(const ServerOptions& options);
+absl::StatusOr<Credentials> CredentialsOf(const ClientOptions& options);
+
+}  // namespace stepscope

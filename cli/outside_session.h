@@ -1,0 +1,18 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "absl/functional/function_ref.h"
+#include "profiler/collector/collector.h"
+#include "profiler/launcher/launcher.h"
+
+namespace stepscope {
+
+// Samples and collects a job that we did not launch, in this one process. `announce` is called once
+// the job can join. With `job_has_recorder` false, it never will.
+absl::StatusOr<RunSummary> CollectFromOutside(pid_t job, bool job_has_recorder,
+                                              const RunFolder& run, CollectorOptions options,
+                                              absl::FunctionRef<void()> announce,
+                                              WaitForEnd wait_for_end);
+
+}  // namespace stepscope

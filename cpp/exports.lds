@@ -1,0 +1,4 @@
+{
+  global: StepscopeV1*;
+  local: *;
+};

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "protos/segment.pb.h"
+
+namespace stepscope {
+
+// For a run that starts now, on this host.
+proto::Manifest NewManifest(std::span<const std::string> command);
+
+}  // namespace stepscope

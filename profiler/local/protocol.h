@@ -1,0 +1,133 @@
+// How a job, or the server beside it, asks the collector of its host for a window.
+//
+// Each request has a connection of its own, to a SOCK_SEQPACKET socket in the abstract namespace,
+// which needs no short path and leaves no file behind. Both ends are one release and one user.
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cinttypes>
+#include <climits>
+#include <cstdint>
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+#include "profiler/journal/format.h"
+
+namespace stepscope::local {
+
+template <size_t kCapacity>
+struct Text {
+  // Returns false if it had to be cut off.
+  bool Assign(std::string_view text) {
+    bytes[text.copy(bytes, kCapacity - 1)] = '\0';
+    return text.size() < kCapacity;
+  }
+  std::string_view view() const { return {bytes, std::ranges::find(bytes, '\0')}; }
+
+  char bytes[kCapacity] = {};
+};
+
+enum class DetailMode : uint8_t { kAuto, kAll, kOff };
+
+enum class Purpose : uint8_t {
+  kOwn,      // The job's. Its steps count from its opening, and it is kept even if nobody waits.
+  kCapture,  // The others are for a server, and are deleted as it hangs up.
+  kOneFile,  // A capture of one segment for each rank.
+  kGlance,   // A capture of summaries alone, which leaves the pace of detail windows as it is.
+};
+
+struct WindowSpec {
+  Purpose purpose = Purpose::kOwn;
+  DetailMode detail = DetailMode::kAuto;
+  int32_t rank = journal::kNoRank;  // Or all of them.
+  int64_t delay_ns = 0;
+  int64_t duration_ns = 0;  // Zero: until it is closed.
+  int64_t first_step = 0;
+  int64_t steps = 0;         // Zero: any number.
+  Text<PATH_MAX> recording;  // For kOwn. Absolute.
+};
+
+struct ServerSpec {
+  Text<256> address;  // PORT or HOST:PORT
+  Text<1024> token;
+  Text<PATH_MAX> certificate_file;
+  Text<PATH_MAX> key_file;
+  bool insecure = false;
+  int32_t rank = 0;  // Tells this collector from others that share the port.
+};
+
+struct Request {
+  enum class Kind : uint8_t { kOpen, kClose, kServe };
+
+  Kind kind = Kind::kClose;
+  WindowSpec window;
+  ServerSpec server;
+};
+
+struct Reply {
+  enum class Kind : uint8_t {
+    kFailed,   // By no fault of the caller. The text says why, as it does for the next two.
+    kRefused,  // The caller asked for something wrong.
+    kBusy,
+    kReady,     // The text is the folder of journals, or of a window's run. A server's port is the
+                // number.
+    kProgress,  // The number is the steps that a capture has so far.
+    kSaved,     // The text is the run's folder.
+  };
+
+  static Reply Of(Kind kind, std::string_view text, int64_t number = 0) {
+    Reply reply{kind, number};
+    reply.text.Assign(text);
+    return reply;
+  }
+
+  Kind kind = Kind::kFailed;
+  int64_t number = 0;
+  Text<PATH_MAX> text;
+};
+
+// Where a program of ours finds the connection to the one that started it.
+inline constexpr int kParentDescriptor = 3;
+
+class Address {
+ public:
+  explicit Address(std::string_view name)
+      : size_(offsetof(sockaddr_un, sun_path) + 1 +
+              name.copy(address_.sun_path + 1, sizeof address_.sun_path - 1)) {}
+
+  static Address OfCollector(uint64_t id) {
+    char name[32];
+    std::snprintf(name, sizeof name, "stepscope/%016" PRIx64, id);
+    return Address(name);
+  }
+
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address_); }
+  socklen_t size() const { return size_; }
+
+ private:
+  sockaddr_un address_{.sun_family = AF_UNIX};
+  socklen_t size_;
+};
+
+// The server that holds this name has the port. Each collector behind it listens on the name with a
+// slash and its rank added, which is how several that were started apart come to share one.
+inline std::string PortName(int port) {
+  return "stepscope/" + std::to_string(geteuid()) + "/port/" + std::to_string(port);
+}
+
+inline int NewSocket() { return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0); }
+
+// An abstract socket has no permissions of its own.
+inline bool IsTrusted(int connection) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+         (peer.uid == geteuid() || peer.uid == 0);
+}
+
+}  // namespace stepscope::local

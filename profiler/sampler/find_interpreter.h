@@ -1,0 +1,14 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "absl/status/statusor.h"
+#include "profiler/journal/format.h"
+
+namespace stepscope {
+
+// Finds from outside what a recorded process tells of itself. Fails with kNotFound if the process
+// has ended or runs no Python, and otherwise with a phrase that says what is lacking.
+absl::StatusOr<journal::Interpreter> FindInterpreter(pid_t pid);
+
+}  // namespace stepscope

@@ -1,0 +1,51 @@
+"""What a program can say of its own time. It does nothing while it is not being recorded."""
+
+from __future__ import annotations
+
+import sys
+
+from stepscope import _native
+from stepscope._wrapping import wrap
+
+TYPE_CHECKING = False  # Importing `typing` would slow the start of every Python.
+if TYPE_CHECKING:
+    from stepscope._wrapping import Function
+
+_STEP = _native.intern("step_marker", "stepscope.step")
+
+
+def step() -> None:
+    """Ends a training step here. Only loops whose steps are not found by themselves need it."""
+    _native.instant(_STEP)
+    _native.sync_detail()
+
+
+def _in_compiler() -> bool:
+    """torch.compile must find nothing in a span, or it would break its graph there."""
+    compiler = sys.modules.get("torch.compiler")
+    return compiler is not None and bool(compiler.is_dynamo_compiling())
+
+
+class span:
+    """Names a part of the program, as a context manager or a decorator.
+
+    The report gives each name's calls and time per step, and the timeline shows each call.
+    """
+
+    __slots__ = ("_name",)
+
+    def __init__(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError('a span needs a name, as in stepscope.span("tokenize")')
+        self._name = 0 if _in_compiler() else _native.intern("user_span", name)
+
+    def __enter__(self) -> None:
+        if not _in_compiler():
+            _native.begin(self._name)
+
+    def __exit__(self, *_exception: object) -> None:
+        if not _in_compiler():
+            _native.end(self._name)
+
+    def __call__(self, function: Function) -> Function:
+        return wrap(function, lambda: self)

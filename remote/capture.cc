@@ -1,0 +1,146 @@
+#include "remote/capture.h"
+
+#include <chrono>
+#include <deque>
+#include <future>
+#include <latch>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "remote/download.h"
+
+namespace stepscope {
+namespace {
+
+constexpr std::chrono::milliseconds kProgressInterval{100};
+constexpr size_t kMostHostNameBytes = 100;
+
+proto::CaptureRequest RequestFor(const CaptureOrder& order) {
+  proto::CaptureRequest request;
+  request.set_duration_ms(order.duration / kMillisecond);
+  if (order.steps > 0) request.set_steps(order.steps);
+  if (order.detail == local::DetailMode::kAll) request.set_detail(proto::CaptureRequest::ALL);
+  if (order.detail == local::DetailMode::kOff) request.set_detail(proto::CaptureRequest::OFF);
+  return request;
+}
+
+// The requests leave together once all are connected, so the hosts' clocks need not agree.
+std::vector<absl::Status> RunAll(std::deque<Download>& downloads,
+                                 const proto::CaptureRequest& request,
+                                 absl::FunctionRef<bool(const CaptureProgress&)> go_on) {
+  std::latch connected(std::ssize(downloads));
+  std::vector<std::future<absl::Status>> results;
+  results.reserve(downloads.size());
+  for (Download& download : downloads) {
+    results.push_back(std::async(std::launch::async, [&] {
+      const absl::Status connection = download.peer().AwaitConnection();
+      connected.arrive_and_wait();
+      return connection.ok() ? download.Run(request) : connection;
+    }));
+  }
+  connected.wait();
+  const auto began = std::chrono::steady_clock::now();
+  std::vector<absl::Status> statuses(downloads.size());
+  for (CaptureProgress progress; progress.hosts_done < downloads.size();) {
+    const bool wanted = go_on(progress);
+    const auto next = std::chrono::steady_clock::now() + kProgressInterval;
+    progress = {.elapsed = std::chrono::nanoseconds(next - began).count()};
+    for (size_t host = 0; host < downloads.size(); ++host) {
+      Download& download = downloads[host];
+      progress.steps = std::max(progress.steps, download.steps());
+      progress.bytes += download.bytes();
+      if (results[host].wait_until(next) == std::future_status::ready) {
+        progress.hosts_done += 1;
+      } else if (!wanted || download.IsOverdue()) {
+        statuses[host] = absl::CancelledError(wanted ? "it stopped answering" : "interrupted");
+        download.Cancel();
+      }
+    }
+  }
+  for (size_t host = 0; host < downloads.size(); ++host) statuses[host].Update(results[host].get());
+  return statuses;
+}
+
+// A rank keeps its number unless an earlier host has it. A stock server's has none.
+void NumberRanks(std::deque<Download>& downloads) {
+  std::set<int> claimed;
+  for (Download& download : downloads) {
+    for (const Download::Segment& segment : download.segments()) {
+      if (segment.summary.segment().imported_from().empty())
+        claimed.insert(segment.summary.segment().rank());
+    }
+  }
+  std::set<int> given;
+  for (Download& download : downloads) {
+    std::map<int, std::pair<int, int>> numbers;  // The new rank, and its next segment.
+    for (Download::Segment& fetched : download.segments()) {
+      proto::Segment& segment = *fetched.summary.mutable_segment();
+      const auto [entry, added] = numbers.try_emplace(segment.rank(), segment.rank(), 0);
+      auto& [rank, next] = entry->second;
+      const bool is_ours = segment.imported_from().empty();
+      if (added && (!is_ours || rank < 0 || given.contains(rank))) {
+        for (rank = 0; claimed.contains(rank) || given.contains(rank);) ++rank;
+        if (is_ours) {
+          segment.add_warnings(absl::StrCat("Rank ", segment.rank(), " of ", download.peer().name(),
+                                            " is shown as rank ", rank,
+                                            ", since another host has that number too."));
+        }
+      }
+      given.insert(rank);
+      segment.set_rank(rank);
+      segment.set_number(next++);
+    }
+  }
+}
+
+absl::Status Save(Download::Segment& fetched, const RunFolder& run) {
+  proto::Segment& segment = *fetched.summary.mutable_segment();
+  segment.set_run(run.name());
+  segment.set_host(Shorten(segment.host(), kMostHostNameBytes));
+  const RunFolder::SegmentFiles files = run.FilesOf(segment);
+  RETURN_IF_ERROR(WriteFileAtomically(files.summary, fetched.summary.SerializeAsString()));
+  if (fetched.xplane.empty()) return absl::OkStatus();
+  std::error_code error;
+  std::filesystem::create_directories(files.xplane.parent_path(), error);
+  std::filesystem::rename(fetched.xplane, files.xplane, error);
+  return error ? FileError("write", files.xplane, error.value()) : absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<std::string> Capture(const std::vector<Peer>& peers, const CaptureOrder& order,
+                                 RunFolder& run,
+                                 absl::FunctionRef<bool(const CaptureProgress&)> go_on) {
+  const Path incoming = run.folder() / "incoming";
+  std::deque<Download> downloads;
+  for (const Peer& peer : peers)
+    downloads.emplace_back(peer, incoming / absl::StrCat(downloads.size()));
+  const std::vector<absl::Status> statuses = RunAll(downloads, RequestFor(order), go_on);
+  NumberRanks(downloads);
+
+  std::vector<std::string> failures;
+  const auto note = [&](const Download& download, const absl::Status& status) {
+    if (status.ok()) return;
+    failures.push_back(ValidUtf8(absl::StrCat(download.peer().name(), ": ", status.message())));
+  };
+  for (size_t host = 0; host < downloads.size(); ++host) note(downloads[host], statuses[host]);
+  size_t failures_kept = 0;
+  for (Download& download : downloads) {
+    for (Download::Segment& fetched : download.segments()) {
+      proto::Segment& segment = *fetched.summary.mutable_segment();
+      while (failures_kept < failures.size())
+        segment.add_warnings(absl::StrCat("The capture lacks ", failures[failures_kept++], "."));
+      for (const std::string& warning : download.warnings())
+        segment.add_warnings(ValidUtf8(absl::StrCat(download.peer().name(), ": ", warning)));
+      note(download, Save(fetched, run));
+    }
+    if (run.manifest().command().empty()) note(download, run.SetCommand(download.command()));
+  }
+  std::error_code ignored;
+  std::filesystem::remove_all(incoming, ignored);
+  return failures;
+}
+
+}  // namespace stepscope

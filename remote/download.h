@@ -1,0 +1,61 @@
+#pragma once
+
+#include <grpcpp/client_context.h>
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "protos/capture_service.pb.h"
+#include "protos/summary.pb.h"
+#include "remote/peer.h"
+
+namespace stepscope {
+
+// One host's part of a capture, fetched into a folder under names of our own.
+class Download {
+ public:
+  struct Segment {
+    proto::Summary summary;
+    Path xplane;  // Empty if there is none.
+  };
+
+  Download(Peer peer, Path folder) : peer_(std::move(peer)), folder_(std::move(folder)) {}
+
+  // From a stepscope or else from a stock server. Whole segments are kept even if it fails.
+  absl::Status Run(const proto::CaptureRequest& request);
+
+  // These are safe from other threads.
+  void Cancel();
+  bool IsOverdue() const;
+  int64_t steps() const { return steps_; }
+  uint64_t bytes() const { return bytes_; }
+
+  const Peer& peer() const { return peer_; }
+  std::vector<Segment>& segments() { return segments_; }
+  const std::vector<std::string>& command() const { return command_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  absl::Status Stream(const proto::CaptureRequest& request);
+  absl::Status Take(const proto::CapturePart& part);
+  absl::Status AddToXPlane(absl::string_view bytes);
+  absl::Status FetchFromStock(uint64_t duration_ms);
+  Path XPlaneOfNext() const;
+  void Expect(Nanos within);
+
+  const Peer peer_;
+  const Path folder_;
+  grpc::ClientContext own_call_;
+  grpc::ClientContext stock_call_;
+  std::atomic<Nanos> due_ = kForever;
+  std::atomic<int64_t> steps_ = 0;
+  std::atomic<uint64_t> bytes_ = 0;
+  Descriptor xplane_;
+  std::string summary_;
+  std::vector<Segment> segments_;
+  std::vector<std::string> command_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,141 @@
+#include "remote/host_window.h"
+
+#include <algorithm>
+#include <cstring>
+#include <list>
+#include <map>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/text.h"
+#include "convert/recording/layout.h"
+#include "convert/recording/run_merger.h"
+#include "profiler/local/channel.h"
+
+namespace stepscope {
+namespace {
+
+using local::Reply;
+
+constexpr Nanos kTick = 100 * kMillisecond;
+// Beyond a window's own time. Its end may wait 30 s for the device's records.
+constexpr Nanos kCollectorPatience = 45 * kSecond;
+
+absl::Status OpenFiles(const Path& folder, HostWindow& window) {
+  ASSIGN_OR_RETURN(run, RunFolder::Open(folder));
+  window.command.assign(run.manifest().command().begin(), run.manifest().command().end());
+  const std::vector<RunFolder::SegmentFiles> segments = run.Segments();
+  if (segments.empty()) return absl::DataLossError("the job's host could not save the window");
+  for (const RunFolder::SegmentFiles& files : segments) {
+    ASSIGN_OR_RETURN(summary, MapFile(files.summary));
+    window.segments.push_back({std::move(summary), MapFile(files.xplane).value_or(Mapping())});
+  }
+  return absl::OkStatus();
+}
+
+// Returns how the call has ended, if it has.
+std::optional<absl::Status> Hear(const Descriptor& line, Nanos patience, int64_t& steps,
+                                 HostWindow& window) {
+  Reply reply;
+  for (local::Received got; (got = local::Receive(line.get(), reply, std::exchange(patience, 0))) !=
+                            local::Received::kNothingYet;) {
+    const std::string text(reply.text.view());
+    if (got == local::Received::kHungUp) return absl::UnavailableError("the job has ended");
+    if (reply.kind == Reply::Kind::kSaved) return OpenFiles(text, window);
+    if (reply.kind == Reply::Kind::kBusy) return absl::ResourceExhaustedError(text);
+    if (reply.kind == Reply::Kind::kFailed || reply.kind == Reply::Kind::kRefused)
+      return absl::FailedPreconditionError(text);
+    steps = std::max(steps, reply.number);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+absl::StatusOr<Nanos> CheckedDuration(uint64_t ms, Nanos longest) {
+  if (ms >= 1 && ms <= static_cast<uint64_t>(longest / kMillisecond))
+    return static_cast<Nanos>(ms) * kMillisecond;
+  return absl::InvalidArgumentError(
+      absl::StrCat("the duration has to be from 1 ms to ", longest / kSecond, " s"));
+}
+
+std::vector<local::Address> CollectorsBehind(int port) {
+  const std::string prefix = local::PortName(port) + "/";
+  const std::string sockets = ReadFile("/proc/net/unix").value_or("");
+  std::map<int, std::string> names;
+  for (const absl::string_view line : absl::StrSplit(sockets, '\n')) {
+    const size_t found = line.find(" @" + prefix);
+    if (int rank = 0; found != absl::string_view::npos &&
+                      absl::SimpleAtoi(line.substr(found + 2 + prefix.size()), &rank)) {
+      names[rank] = absl::StrCat(prefix, rank);
+    }
+  }
+  std::vector<local::Address> collectors;
+  collectors.reserve(names.size());
+  for (const auto& [rank, name] : names) collectors.emplace_back(name);
+  return collectors;
+}
+
+absl::StatusOr<HostWindow> TakeHostWindow(std::span<const local::Address> collectors,
+                                          const local::WindowSpec& spec,
+                                          absl::FunctionRef<Wish(int64_t)> tick) {
+  HostWindow window;
+  absl::Status failure = absl::UnavailableError("the job has ended");
+  const auto conclude = [&](const absl::Status& status) {
+    if (status.ok()) return;
+    failure = status;
+    window.warnings.push_back(
+        ValidUtf8(absl::StrCat("Some ranks are missing: ", status.message(), ".")));
+  };
+  std::list<Descriptor> lines;
+  for (const local::Address& collector : collectors) {
+    Descriptor line(local::Connect(collector));
+    if (line.ok() && local::Send(line.get(), local::Request{local::Request::Kind::kOpen, spec})) {
+      lines.push_back(std::move(line));
+    } else {
+      conclude(absl::UnavailableError(
+          absl::StrCat("the job's collector cannot be reached: ", std::strerror(errno))));
+    }
+  }
+  const Nanos deadline =
+      journal::ReadClockNs(CLOCK_MONOTONIC) + spec.delay_ns + spec.duration_ns + kCollectorPatience;
+  bool closed = false;
+  for (int64_t steps = 0; !lines.empty();) {
+    const Wish wish = tick(steps);
+    if (wish == Wish::kAbandon) return absl::CancelledError("the capture was cancelled");
+    const bool closes = wish == Wish::kEnd && !std::exchange(closed, true);
+    const bool overdue = journal::ReadClockNs(CLOCK_MONOTONIC) > deadline;
+    Nanos patience = kTick;
+    lines.remove_if([&](const Descriptor& line) {
+      if (closes) local::Send(line.get(), local::Request{local::Request::Kind::kClose});
+      std::optional<absl::Status> end = Hear(line, std::exchange(patience, 0), steps, window);
+      if (!end && overdue) end = absl::DeadlineExceededError("the job's collector does not answer");
+      if (end) conclude(*end);
+      return end.has_value();
+    });
+  }
+  if (window.segments.empty()) return failure;
+  return window;
+}
+
+absl::StatusOr<Report> GlanceAt(std::span<const local::Address> collectors, Nanos duration,
+                                absl::FunctionRef<Wish(int64_t)> tick) {
+  ASSIGN_OR_RETURN(
+      window, TakeHostWindow(collectors,
+                             {.purpose = local::Purpose::kGlance, .duration_ns = duration}, tick));
+  RunMerger merger;
+  for (const HostWindow::Segment& segment : window.segments) {
+    const absl::string_view bytes = segment.summary.bytes();
+    proto::Summary summary;
+    if (!summary.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
+      return absl::DataLossError("a summary is damaged");
+    RETURN_IF_ERROR(merger.Add(std::move(summary)));
+  }
+  for (std::string& warning : window.warnings) merger.Warn(std::move(warning));
+  proto::Manifest manifest;
+  manifest.mutable_command()->Add(window.command.begin(), window.command.end());
+  return BuildReport(merger.Finish(manifest));
+}
+
+}  // namespace stepscope

@@ -1,0 +1,49 @@
+// A window of all of one host's ranks, from the collectors there.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "base/files.h"
+#include "convert/timeline/interval.h"
+#include "profiler/local/protocol.h"
+#include "protos/report.pb.h"
+
+namespace stepscope {
+
+inline constexpr Nanos kLongestCapture = 600 * kSecond;
+inline constexpr Nanos kLongestGlance = 60 * kSecond;
+inline constexpr int64_t kMostCapturedSteps = 1'000'000;
+
+// For a request from outside.
+absl::StatusOr<Nanos> CheckedDuration(uint64_t ms, Nanos longest);
+
+// The files are gone from their folder, and last as long as this does.
+struct HostWindow {
+  struct Segment {
+    Mapping summary;
+    Mapping xplane;  // Empty if it was not saved.
+  };
+
+  std::vector<Segment> segments;
+  std::vector<std::string> command;
+  std::vector<std::string> warnings;
+};
+
+enum class Wish : uint8_t { kGoOn, kEnd, kAbandon };
+
+// Those that a server on `port` answers for.
+std::vector<local::Address> CollectorsBehind(int port);
+
+// `tick` comes several times a second, with the steps so far. It fails only if all collectors do.
+absl::StatusOr<HostWindow> TakeHostWindow(std::span<const local::Address> collectors,
+                                          const local::WindowSpec& spec,
+                                          absl::FunctionRef<Wish(int64_t)> tick);
+
+// The report of the next `duration`.
+absl::StatusOr<Report> GlanceAt(std::span<const local::Address> collectors, Nanos duration,
+                                absl::FunctionRef<Wish(int64_t)> tick);
+
+}  // namespace stepscope

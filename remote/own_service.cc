@@ -1,0 +1,105 @@
+#include "remote/own_service.h"
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+
+namespace stepscope {
+namespace {
+
+constexpr size_t kChunkBytes = 1 << 20;
+
+absl::StatusOr<local::WindowSpec> WindowFor(const proto::CaptureRequest& request) {
+  local::WindowSpec spec{.purpose = local::Purpose::kCapture, .duration_ns = kLongestCapture};
+  if (request.detail() == proto::CaptureRequest::ALL) spec.detail = local::DetailMode::kAll;
+  if (request.detail() == proto::CaptureRequest::OFF) spec.detail = local::DetailMode::kOff;
+  if (request.length_case() != proto::CaptureRequest::kSteps) {
+    ASSIGN_OR_RETURN(duration, CheckedDuration(request.duration_ms(), kLongestCapture));
+    spec.duration_ns = duration;
+  } else if (request.steps() >= 1 && request.steps() <= kMostCapturedSteps) {
+    spec.steps = static_cast<int64_t>(request.steps());
+  } else {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a capture has from 1 to ", CountOf(kMostCapturedSteps, "step")));
+  }
+  return spec;
+}
+
+// Once a write has failed, the rest is passed over.
+class PartWriter {
+ public:
+  PartWriter(grpc::ServerWriter<proto::CapturePart>& writer, Doorman::Visit& visit)
+      : writer_(writer), visit_(visit) {}
+
+  void WriteProgress(int64_t steps) {
+    part_.set_steps_so_far(steps);
+    Write();
+  }
+
+  void WriteWindow(const HostWindow& window) {
+    for (const HostWindow::Segment& segment : window.segments) {
+      WriteFile(segment.xplane, &proto::CapturePart::mutable_xplane_chunk);
+      WriteFile(segment.summary, &proto::CapturePart::mutable_summary_chunk);
+      part_.set_segment_end(true);
+      Write();
+    }
+    for (const std::string& word : window.command) {
+      part_.set_command_word(word);
+      Write();
+    }
+    for (const std::string& warning : window.warnings) {
+      part_.set_warning(warning);
+      Write();
+    }
+  }
+
+ private:
+  void WriteFile(const Mapping& file, std::string* (proto::CapturePart::*field)()) {
+    for (size_t offset = 0; connected_ && offset < file.bytes().size(); offset += kChunkBytes) {
+      const absl::string_view chunk = file.bytes().substr(offset, kChunkBytes);
+      (part_.*field)()->assign(chunk.data(), chunk.size());
+      file.Evict(chunk);
+      Write();
+    }
+  }
+
+  void Write() {
+    connected_ = connected_ && writer_.Write(part_);
+    visit_.NoteLife();
+  }
+
+  grpc::ServerWriter<proto::CapturePart>& writer_;
+  Doorman::Visit& visit_;
+  proto::CapturePart part_;
+  bool connected_ = true;
+};
+
+}  // namespace
+
+grpc::Status OwnService::Capture(grpc::ServerContext* context, const proto::CaptureRequest* request,
+                                 grpc::ServerWriter<proto::CapturePart>* writer) {
+  return doorman_.Admit(*context, "", [&](Doorman::Visit& visit) {
+    ASSIGN_OR_RETURN(spec, WindowFor(*request));
+    PartWriter parts(*writer, visit);
+    const auto tick = [&](int64_t steps) {
+      parts.WriteProgress(steps);
+      return visit.wish();
+    };
+    ASSIGN_OR_RETURN(window, TakeHostWindow(CollectorsBehind(port_), spec, tick));
+    parts.WriteWindow(window);
+    return absl::OkStatus();
+  });
+}
+
+grpc::Status OwnService::Glance(grpc::ServerContext* context, const proto::GlanceRequest* request,
+                                Report* response) {
+  return doorman_.Admit(*context, "", [&](Doorman::Visit& visit) {
+    ASSIGN_OR_RETURN(duration, CheckedDuration(request->duration_ms(), kLongestGlance));
+    ASSIGN_OR_RETURN(report, GlanceAt(CollectorsBehind(port_), duration, visit.Ticker()));
+    *response = std::move(report);
+    response->clear_steps();
+    response->clear_files();
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace stepscope

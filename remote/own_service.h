@@ -1,0 +1,23 @@
+#pragma once
+
+#include "protos/capture_service.grpc.pb.h"
+#include "remote/doorman.h"
+
+namespace stepscope {
+
+// For `stepscope capture` and `stepscope top`.
+class OwnService final : public proto::CaptureService::Service {
+ public:
+  OwnService(Doorman& doorman, const std::atomic<int>& port) : doorman_(doorman), port_(port) {}
+
+  grpc::Status Capture(grpc::ServerContext* context, const proto::CaptureRequest* request,
+                       grpc::ServerWriter<proto::CapturePart>* writer) override;
+  grpc::Status Glance(grpc::ServerContext* context, const proto::GlanceRequest* request,
+                      Report* response) override;
+
+ private:
+  Doorman& doorman_;
+  const std::atomic<int>& port_;
+};
+
+}  // namespace stepscope

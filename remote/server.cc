@@ -1,0 +1,139 @@
+#include "remote/server.h"
+
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "profiler/local/channel.h"
+#include "remote/endpoint.h"
+#include "remote/own_service.h"
+#include "remote/stock_service.h"
+#include "remote/transport.h"
+
+namespace stepscope {
+namespace {
+
+constexpr int kMostThreads = 32;
+constexpr size_t kMostBufferBytes = 256 << 20;
+constexpr int kMostRequestBytes = 64 << 10;
+constexpr int kMostStreamsPerConnection = 16;
+constexpr int kIdleConnectionMs = 120'000;
+constexpr Nanos kRound = 200 * kMillisecond;
+// For a capture that is being sent as the job ends.
+constexpr std::chrono::seconds kFarewell{30};
+
+absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsFor(
+    const local::ServerSpec& spec, const Endpoint& endpoint) {
+  const Path certificate = spec.certificate_file.view();
+  const Path key = spec.key_file.view();
+  if (certificate.empty() != key.empty())
+    return absl::InvalidArgumentError("TLS needs both a certificate and its key");
+  if (!endpoint.IsLoopback() && !spec.insecure && (key.empty() || spec.token.view().empty())) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "to serve other machines on ", endpoint.ToString(),
+        ", give a token, a TLS certificate and ",
+        "its key; or say that it may be insecure, which shows the job's code and files to anyone"));
+  }
+  if (key.empty()) return grpc::InsecureServerCredentials();
+  ASSIGN_OR_RETURN(certificate_text, ReadPem(certificate));
+  ASSIGN_OR_RETURN(key_text, ReadPem(key));
+  grpc::SslServerCredentialsOptions tls;
+  tls.pem_key_cert_pairs.push_back({key_text, certificate_text});
+  return grpc::SslServerCredentials(tls);
+}
+
+class Server {
+ public:
+  Server(Endpoint endpoint, std::shared_ptr<grpc::ServerCredentials> credentials, std::string token)
+      : endpoint_(std::move(endpoint)),
+        credentials_(std::move(credentials)),
+        port_(endpoint_.port),
+        doorman_(std::move(token)) {}
+
+  // While another rank's server has the port, it answers for this one too, which stands by.
+  absl::Status StartUnlessServed() {
+    if (server_ != nullptr || (port_ != 0 && !ClaimPort())) return absl::OkStatus();
+    grpc::ServerBuilder builder;
+    int bound = 0;
+    builder.AddListeningPort(endpoint_.ToString(), credentials_, &bound);
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostStreamsPerConnection);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kIdleConnectionMs);
+    builder.SetMaxReceiveMessageSize(kMostRequestBytes);
+    builder.SetResourceQuota(
+        grpc::ResourceQuota().SetMaxThreads(kMostThreads).Resize(kMostBufferBytes));
+    builder.RegisterService(&stock_).RegisterService(&own_);
+    server_ = builder.BuildAndStart();
+    if (server_ == nullptr) {
+      claim_ = Descriptor();
+      return absl::UnavailableError(absl::StrCat(
+          "cannot listen on ", endpoint_.ToString(), ": the port is taken, the address ",
+          "is not this host's, or a TLS key does not fit its certificate"));
+    }
+    if (port_.exchange(bound) == 0) ClaimPort();
+    return absl::OkStatus();
+  }
+
+  void ServeUntilHungUp() {
+    for (local::Reply unused;
+         local::Receive(local::kParentDescriptor, unused, kRound) != local::Received::kHungUp;) {
+      StartUnlessServed().IgnoreError();
+      doorman_.CancelStalled();
+    }
+    claim_ = Descriptor();
+    if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now() + kFarewell);
+  }
+
+  int port() const { return port_; }
+
+ private:
+  bool ClaimPort() {
+    const local::Address name(local::PortName(port_));
+    claim_ = Descriptor(local::NewSocket());
+    return bind(claim_.get(), name.get(), name.size()) == 0;
+  }
+
+  const Endpoint endpoint_;
+  const std::shared_ptr<grpc::ServerCredentials> credentials_;
+  std::atomic<int> port_;
+  Doorman doorman_;
+  StockService stock_{doorman_, port_};
+  OwnService own_{doorman_, port_};
+  Descriptor claim_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+absl::Status Serve(const local::ServerSpec& spec) {
+  ASSIGN_OR_RETURN(endpoint, Endpoint::Parse(std::string(spec.address.view())));
+  ASSIGN_OR_RETURN(credentials, CredentialsFor(spec, endpoint));
+  const std::string token(spec.token.view());
+  RETURN_IF_ERROR(CheckToken(token));
+  Server server(endpoint, credentials, token);
+  RETURN_IF_ERROR(server.StartUnlessServed());
+  local::Send(local::kParentDescriptor,
+              local::Reply::Of(local::Reply::Kind::kReady, "", server.port()));
+  server.ServeUntilHungUp();
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+int RunServer() {
+  PrepareGrpc();
+  local::ServerSpec spec;
+  if (local::Receive(local::kParentDescriptor, spec, 10 * kSecond) != local::Received::kMessage)
+    return EXIT_FAILURE;
+  const absl::Status status = Serve(spec);
+  if (status.ok()) return EXIT_SUCCESS;
+  local::Send(local::kParentDescriptor,
+              local::Reply::Of(local::Reply::Kind::kRefused, std::string(status.message())));
+  return EXIT_FAILURE;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "protos/profiler_service.grpc.pb.h"
+#include "remote/doorman.h"
+
+namespace stepscope {
+
+// TensorFlow's ProfilerService. It ignores the paths in a request: its clients save what comes
+// back.
+class StockService final : public tensorflow::ProfilerService::Service {
+ public:
+  StockService(Doorman& doorman, const std::atomic<int>& port) : doorman_(doorman), port_(port) {}
+
+  grpc::Status Profile(grpc::ServerContext* context, const tensorflow::ProfileRequest* request,
+                       tensorflow::ProfileResponse* response) override;
+  grpc::Status Terminate(grpc::ServerContext* context, const tensorflow::TerminateRequest* request,
+                         tensorflow::TerminateResponse* response) override;
+  grpc::Status Monitor(grpc::ServerContext* context, const tensorflow::MonitorRequest* request,
+                       tensorflow::MonitorResponse* response) override;
+
+ private:
+  Doorman& doorman_;
+  const std::atomic<int>& port_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,32 @@
+#include "remote/transport.h"
+
+#include <grpc/support/log.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace stepscope {
+
+void PrepareGrpc() {
+  // Names then mean what they mean to every other program on the host.
+  setenv("GRPC_DNS_RESOLVER", "native", 0);
+  // Failures reach the user in our own words.
+  if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
+}
+
+absl::StatusOr<std::string> ReadPem(const Path& path) {
+  ASSIGN_OR_RETURN(text, ReadFile(path));
+  if (absl::StrContains(text, "-----BEGIN ")) return text;
+  return absl::InvalidArgumentError(absl::StrCat(path.string(), " is not in PEM format"));
+}
+
+absl::Status CheckToken(absl::string_view token) {
+  if (std::ranges::all_of(token, absl::ascii_isgraph)) return absl::OkStatus();
+  return absl::InvalidArgumentError("a token can have only ASCII letters, digits and punctuation");
+}
+
+}  // namespace stepscope

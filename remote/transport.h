@@ -1,0 +1,18 @@
+// What servers and clients have in common.
+#pragma once
+
+#include <string>
+
+#include "base/files.h"
+
+namespace stepscope {
+
+// Before any other use of gRPC, while the process has one thread.
+void PrepareGrpc();
+
+absl::StatusOr<std::string> ReadPem(const Path& path);
+
+// Whether it can travel in a header.
+absl::Status CheckToken(absl::string_view token);
+
+}  // namespace stepscope
