@@ -10,6 +10,7 @@ import fake_cuda
 import pytest
 from fake_cuda import NVIDIA, PYTORCH_CUDA, SOURCES, compile_cc
 from harness import ROOT, SHARED, read_report, xprof_tool
+from jobs import script
 
 FIXTURES = ROOT / "tests" / "recordings" / "cupti"
 RECORDED = SHARED / "traces" / "cupti" if SHARED.exists() else FIXTURES
@@ -263,3 +264,35 @@ def test_recording_gives_way_to_torch_profiler(record, cuda):
     assert calls(run.report["kernels"]) == 20 * 4
     assert "gave way to torch.profiler" in run.report.warnings
     assert run.report["steps"][-1]["category_ms"]["kernel.gpu"] > 0
+
+
+@pytest.mark.parametrize("driver", ["before", "after"])
+def test_windows_from_code_record_the_gpu_each_time(libraries, cuda, tmp_path, driver):
+    source = """
+        import ctypes, sys, gpu_loop, stepscope
+        def start_driver():
+            ctypes.CDLL("libcuda.so.1")
+            gpu_loop.start_cuda()
+        if sys.argv[1] == "before":
+            start_driver()
+        for name in ("first", "second"):
+            with stepscope.profile(name, detail="all"):
+                if (name, sys.argv[1]) == ("first", "after"):
+                    start_driver()
+                gpu_loop.train("plain", 10)
+            assert not gpu_loop.cuda.FakeSubscribed()
+            gpu_loop.train("plain", 2)
+    """
+    compile_cc(
+        "-shared",
+        "-xc++",
+        "/dev/null",
+        "-Wl,-soname,libcuda.so.1",
+        "-o",
+        libraries / "libcuda.so.1",
+    )
+    script(sys.executable, source, tmp_path, driver, env=cuda)
+    for name in ("first", "second"):
+        report = read_report(tmp_path / name)
+        assert calls(report["kernels"]) == 40
+        assert "GPU" not in report.warnings

@@ -55,7 +55,8 @@ def test_program_units() -> list[Unit]:
     """The tests build these themselves, against the headers that tools/test installs."""
     here = Path.cwd()
     flags = ("-std=c++20", f"-I{here}", f"-isystem{here}/.cache/nvidia/nvidia/cu13/include")
-    return [Unit((str(source),), flags) for source in here.glob("tests/*/*.cc")]
+    sources = [*here.glob("tests/*/*.cc"), *here.glob("examples/*/*.cc")]
+    return [Unit((str(source),), (*flags, f"-I{here}/cpp/include")) for source in sources]
 
 
 def check(unit: Unit, root: Path, settings: bytes) -> bool:

@@ -10,7 +10,12 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-NATIVE_FILES = ["cli/stepscope", "cpp/libstepscope_api.so", "profiler/libstepscope.so", "profiler/python/_native.abi3.so",]
+NATIVE_FILES = [
+    "cli/stepscope",
+    "cpp/libstepscope_api.so",
+    "profiler/libstepscope.so",
+    "profiler/python/_native.abi3.so",
+]
 
 
 def missing_packages(root: Path) -> list[str]:

@@ -66,6 +66,8 @@ std::optional<Category> OfOwnActivity(const Cause& cause) {
       return cause.sight == Sight::kIdle ? proto::LAUNCH_DISPATCH : proto::KERNEL_UNOBSERVED;
     case Activity::kCallback:
       return proto::HOST_PYTHON;
+    case Activity::kUserSpan:
+      return cause.io == Io::kNone ? proto::HOST_NATIVE : proto::HOST_IO;
     case Activity::kOverhead:
       return proto::HOST_PROFILER;
     case Activity::kAllocate:

@@ -115,9 +115,10 @@ void Explainer::ChargeThread(const Lead& lead, const Stretch& stretch, Interval 
   const bool may_run_ops =
       cause.route == Route::kOwn && (stretch.activity == Activity::kOp || stretch.unexplained());
   const double queued = may_run_ops ? view.QueuedIn(part) / Length(part) : 0;
-  const bool may_do_io = stretch.unexplained() ||
-                         (stretch.stack == kNoStack && (stretch.activity == Activity::kFetch ||
-                                                        stretch.activity == Activity::kCheckpoint));
+  const bool may_do_io = stretch.activity == Activity::kUserSpan ||
+                         (stretch.stack == kNoStack &&
+                          (stretch.unexplained() || stretch.activity == Activity::kFetch ||
+                           stretch.activity == Activity::kCheckpoint));
   view.Describe(stretch, part, [&](const Profile& profile, Interval cell) {
     cause.profile = &profile;
     double ns = Length(cell) * scale;

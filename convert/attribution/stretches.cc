@@ -36,8 +36,8 @@ Activity ActivityOfOpaque(const Spans& spans, SpanIndex span) {
 // What a span of `kind` makes of the activity around it; nothing if it leaves that as it is. The
 // outermost purpose wins: an op that decodes an image is input, and one in torch.save is saving.
 std::optional<Activity> ActivityInside(Activity outer, const Spans& spans, SpanIndex span) {
-  const bool free =
-      outer == Activity::kCode || outer == Activity::kModel || outer == Activity::kRuntime;
+  const bool free = outer == Activity::kCode || outer == Activity::kModel ||
+                    outer == Activity::kRuntime || outer == Activity::kUserSpan;
   const bool loading = outer == Activity::kLoaderWait || outer == Activity::kHandOff;
   const auto when = [](bool applies, Activity inner) {
     return applies ? std::optional(inner) : std::nullopt;
@@ -84,7 +84,7 @@ std::optional<Activity> ActivityInside(Activity outer, const Spans& spans, SpanI
     case SpanKind::kDeviceCall:
       return when(free, Activity::kOp);
     case SpanKind::kUserSpan:
-      return when(outer == Activity::kCode && spans.Find(span, Attribute::kStack), outer);
+      return when(free && spans.Find(span, Attribute::kStack), Activity::kUserSpan);
     case SpanKind::kCompiledCall:
     case SpanKind::kRuntime:
     case SpanKind::kExecutor:

@@ -33,6 +33,7 @@ enum class Activity : uint8_t {
   kRuntime,
   kCallback,  // The user's Python, called by a framework's runtime.
   kOverhead,
+  kUserSpan,  // In a program with no Python.
   // Spans that only a framework's tracer sees into, while it is off.
   kOpaqueCall,
   kOpaqueRequest,

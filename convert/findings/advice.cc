@@ -213,6 +213,8 @@ std::string Advise(const SteadyState& steady, const Culprit& culprit,
     case proto::HOST_PYTHON:
       return "Vectorise it, or move it to a loader worker or another process. " +
              LessOften(steady, culprit, "If it can be skipped, running it");
+    case proto::HOST_NATIVE:
+      return "Spans inside it, or perf, would show which part takes the time.";
     case proto::HOST_PREEMPTED:
       return absl::StrCat(
           "The model's ops are ready to run but have no core; the job's Python "

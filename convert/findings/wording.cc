@@ -112,7 +112,7 @@ std::string Workers(const SteadyState& steady, uint32_t index) {
 std::string FrameName(const proto::Summary& summary, uint32_t frame_index) {
   const proto::Frame& frame = summary.frames(static_cast<int>(frame_index));
   std::string function = Shorten(frame.function(), kMaxNameBytes);
-  if (frame.file().empty()) return function;
+  if (frame.file().empty() || frame.file() == kAnnotationFile) return function;
   if (OriginOf(frame.file()) != Origin::kUser) {
     return absl::StrCat(Shorten(ModuleOf(frame.file()), kMaxNameBytes), ".", function);
   }

@@ -47,6 +47,8 @@ struct Sighting {
 Sighting Look(StackId stack, const Symbols& symbols) {
   Sighting seen;
   for (const Frame& frame : symbols.Frames(stack)) {
+    // A forked worker has the frames that started it.
+    if (IsCallOf(frame, "/multiprocessing/process.py", "_bootstrap", symbols)) seen = {};
     seen.awaits_workers |= IsCallOf(frame, kLoaderFile, "_get_data", symbols);
     const Sign* sign = std::ranges::find_if(kSigns, [&](const Sign& candidate) {
       return IsCallOf(frame, candidate.file, candidate.function, symbols);

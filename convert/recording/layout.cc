@@ -35,6 +35,7 @@ std::string ToJson(const proto::Manifest& manifest) {
 std::string SafeInFileName(std::string text) {
   std::ranges::replace_if(
       text, [](char c) { return !absl::ascii_isalnum(c) && c != '-' && c != '.'; }, '_');
+  if (text.starts_with('.')) text[0] = '_';  // It would be hidden.
   return text;
 }
 

@@ -191,11 +191,14 @@ void Segmenter::CutRest(Receiver receive) {
   });
 }
 
-void Segmenter::Release(Disposal disposal) {
+void Segmenter::Release(Disposal disposal, const Segmenter* behind) {
   if (!std::exchange(has_cut_, false)) return;
   std::map<int, Nanos> done_until;
   for (const auto& [rank, cursor] : cursors_) {
-    if (cursor.begin > assembler_.launched()) done_until[rank] = cursor.begin;
+    Nanos until = cursor.begin;
+    if (behind != nullptr && behind->cursors_.contains(rank))
+      until = std::min(until, behind->cursors_.at(rank).begin);
+    if (until > assembler_.launched()) done_until[rank] = until;
   }
   assembler_.Release(done_until, disposal);
 }
@@ -239,9 +242,10 @@ std::optional<Segmenter::Edge> Segmenter::DueEdge(const Rank& rank, Nanos settle
 std::optional<Segmenter::Edge> Segmenter::EdgeAfter(const Rank& rank, int64_t steps,
                                                     Nanos now) const {
   const Steps found = StepsOf(rank);
-  const bool certain = found.count() > steps && !found.provisional;
-  const bool pressed = now >= bounds_.time.end || DueEdge(rank, now, kForever);
-  if (!certain && !(pressed && found.count() >= steps)) return std::nullopt;
+  // The last end may still move, and provisional ones may give way to others.
+  const bool certain =
+      found.count() > steps && (!found.provisional || DueEdge(rank, now, kForever));
+  if (!certain && (now < bounds_.time.end || found.count() < steps)) return std::nullopt;
   const Nanos end = steps > found.before ? found.ends[steps - found.before - 1] : rank.cursor.begin;
   return end < bounds_.time.end ? std::optional(Edge{end, true}) : std::nullopt;
 }

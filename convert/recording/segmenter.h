@@ -82,8 +82,9 @@ class Segmenter {
   void CutDue(Nanos now, Nanos host_settled, Receiver receive);
   // Reads the journals a last time and hands over all that is left, as each rank's last segment.
   void CutRest(Receiver receive);
-  // Frees the journals' disk space for all that has been handed over or dropped.
-  void Release(Disposal disposal = Disposal::kReuse);
+  // Frees the journals' disk space for all that has been handed over or dropped, but not
+  // for what the branch `behind` has yet to save.
+  void Release(Disposal disposal = Disposal::kReuse, const Segmenter* behind = nullptr);
 
  private:
   enum class Stage : uint8_t { kBeforeTime, kBeforeStep, kInside, kFinished };

@@ -3,6 +3,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <random>
+#include <thread>
+
 #include "convert/recording/load.h"
 #include "convert/testing/journal_writer.h"
 #include "convert/testing/scratch_folder.h"
@@ -22,6 +25,18 @@ proto::Manifest Manifest() {
   manifest.set_host("host");
   return manifest;
 }
+
+struct Window {
+  auto Receiver() {
+    return [this](const FinishedSegment& segment) {
+      for (const proto::Step& step : segment.summary.steps()) numbers.push_back(step.number());
+    };
+  }
+
+  Segmenter segmenter;
+  std::vector<int64_t> expected;
+  std::vector<int64_t> numbers;
+};
 
 // The parameter says whether the loop has optimizers, or only a loader.
 class Segments : public ::testing::TestWithParam<bool> {
@@ -65,7 +80,15 @@ class Segments : public ::testing::TestWithParam<bool> {
     segmenter_.assembler().Drain();
     segmenter_.CutDue(segmenter_.assembler().latest_event(), segmenter_.assembler().latest_event(),
                       [&](FinishedSegment& segment) { Save(segment); });
-    segmenter_.Release();
+    for (Window& window : windows_) {
+      Assembler& assembler = window.segmenter.assembler();
+      assembler.clock().Add(journal::ReadAnchor(writer_.control().use_tsc != 0));
+      assembler.Drain();
+      window.segmenter.CutDue(assembler.latest_event(), assembler.latest_event(),
+                              window.Receiver());
+      window.segmenter.Release(Disposal::kLeave);
+    }
+    segmenter_.Release(windows_.empty() ? Disposal::kReuse : Disposal::kFree);
   }
 
   void Finish() {
@@ -102,6 +125,7 @@ class Segments : public ::testing::TestWithParam<bool> {
   test::JournalWriter writer_{run_.journals()};
   std::unique_ptr<journal::ThreadLog> log_ = writer_.NewLog();
   Segmenter segmenter_{run_, *JournalFolder::Open(run_.journals()), {.events = 237}};
+  std::vector<Window> windows_;
 };
 
 TEST_P(Segments, CutsLoseAndRepeatNothing) {
@@ -117,6 +141,31 @@ TEST_P(Segments, JournalsThatNoCollectorGotToAreReadAllTheSame) {
   Train(kSteps);
   ExpectAllStepsAndReads(Loaded(), 200 * kMicrosecond);  // It works out the clock anew.
   EXPECT_THAT(Loaded().warnings, Contains(HasSubstr("straight from its journals")));
+}
+
+TEST_P(Segments, WindowsHoldJustTheirStepsAndLeaveTheRunWhole) {
+  std::mt19937 random(7);
+  const auto below = [&](int limit) { return static_cast<int64_t>(random() % limit); };
+  for (int done = 0; done < kSteps; done += 10) {
+    const Bounds bounds{.time = {std::max(segmenter_.assembler().launched(),
+                                          segmenter_.assembler().latest_event()) +
+                                     kMicrosecond,
+                                 kForever},
+                        .first_step = below(80),
+                        .steps = 2 + below(80)};
+    Window& window = windows_.emplace_back(
+        Window{segmenter_.Branch(run_, {.events = 50 + static_cast<size_t>(below(200))}, bounds)});
+    const int64_t end = std::min<int64_t>(bounds.first_step + bounds.steps, kSteps - done);
+    for (int64_t step = bounds.first_step; step < end; ++step) window.expected.push_back(step);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    Train(10);
+  }
+  for (Window& window : windows_) {
+    window.segmenter.CutRest(window.Receiver());
+    EXPECT_EQ(window.numbers, window.expected);
+  }
+  Finish();
+  ExpectAllStepsAndReads(Loaded());
 }
 
 TEST_P(Segments, EitherFileOfASegmentIsEnough) {

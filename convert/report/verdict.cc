@@ -31,6 +31,7 @@ constexpr Diagnosis kDiagnoses[] = {
     {"host.preempted", "Short of cores", "waiting for one"},
     {"host.profiler", "Unclear", "the switching of the framework's tracer"},
     {"host.unobserved", "Unclear", "code that could not be observed"},
+    {"host.native", "Host-bound", "the program's own code"},
     {"host", "Host-bound", "the loop's own code, outside the model's ops"},
     {"launch.sync", "Sync-bound", "a GPU that has run dry after a sync"},
     {"launch.stalled", "Stalled", "work that is queued on the GPU but does not start"},

@@ -20,6 +20,8 @@ constexpr Nanos kBusyPoll = 25 * kMillisecond;
 // The sampler keeps its full rate for at least this much of the steps.
 constexpr int64_t kWellSampledSteps = 50;
 constexpr Nanos kWellSampledTime = 5 * kSecond;
+// What is only dropped need not pile up.
+constexpr Segmenter::Limits kDroppedLimits{.events = 10'000, .duration = 5 * kSecond};
 // For a server to open the files of a capture that the job's end has cut short.
 constexpr Nanos kFetchPatience = 2 * kSecond;
 
@@ -32,7 +34,8 @@ class Collector {
         switchboard_(switchboard),
         options_(options),
         trunk_(run,
-               Segmenter(run, std::move(journals), options.segment_limits,
+               Segmenter(run, std::move(journals),
+                         options.saves_all() ? options.segment_limits : kDroppedLimits,
                          options.saves_all() ? Bounds{} : Bounds::Nothing(),
                          [this](const std::string& folder) { return mounts_.Describe(folder); })),
         windows_(run, trunk_.segmenter(), switchboard,
@@ -52,7 +55,8 @@ class Collector {
     Steer(now);
     windows_.SendAnswers();  // Only now, so that a job which goes on finds itself being recorded.
     trunk_.SaveDue(now);
-    trunk_.segmenter().Release(windows_.empty() ? Disposal::kReuse : Disposal::kFree);
+    trunk_.segmenter().Release(windows_.empty() ? Disposal::kReuse : Disposal::kFree,
+                               windows_.AtHome());
   }
 
   absl::StatusOr<RunSummary> Finish() {

@@ -81,6 +81,14 @@ void Windows::ForEachAssembler(absl::FunctionRef<void(Assembler&)> visit) {
   for (Open& open : open_) visit(open.window.recording().segmenter().assembler());
 }
 
+const Segmenter* Windows::AtHome() {
+  for (Open& open : open_) {
+    Recording& recording = open.window.recording();
+    if (recording.run().folder() == home_.folder()) return &recording.segmenter();
+  }
+  return nullptr;
+}
+
 Reply Windows::OpenFor(Switchboard::Caller caller, const local::WindowSpec& spec, Nanos now) {
   if (spec.purpose != local::Purpose::kOwn && scratch_.size() >= kMostCaptures) {
     return Reply::Of(Reply::Kind::kBusy,

@@ -44,6 +44,8 @@ class Windows {
   void SendAnswers();
 
   void ForEachAssembler(absl::FunctionRef<void(Assembler&)> visit);
+  // That of the window which is saved beside the journals, and would be recovered from them.
+  const Segmenter* AtHome();
   bool empty() const { return open_.empty(); }
   // Whether a server has yet to fetch a capture.
   bool any_unfetched() const { return !scratch_.empty(); }

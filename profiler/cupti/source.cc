@@ -22,6 +22,7 @@ constexpr timespec kPoll{.tv_nsec = 10'000'000};
 constexpr timespec kShortPoll{.tv_nsec = 500'000};
 // A driver that hangs, or is gone already, must not hold the job up.
 constexpr int64_t kLongestStopNs = 2'000'000'000;
+constexpr int64_t kLongestOpeningNs = 250'000'000;
 
 constinit std::atomic<State> state = State::kUnstarted;
 constinit std::atomic<const char*> rival = nullptr;
@@ -146,6 +147,14 @@ void StartLate(const char* recorder) {
   if (has_driver) return StartOnce();
   injected = std::getenv(kInjectionVariable) == nullptr;
   if (injected) setenv(kInjectionVariable, recorder, 1);
+}
+
+void AwaitWindow() {
+  const int64_t deadline = tracer::SteadyUnixNs() + kLongestOpeningNs;
+  while (state == State::kRunning && tracer::DetailWanted() && !session::InWindow() &&
+         tracer::SteadyUnixNs() < deadline) {
+    nanosleep(&kShortPoll, nullptr);
+  }
 }
 
 void Reset() {

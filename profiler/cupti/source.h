@@ -20,6 +20,8 @@ void LeaveToFramework();
 // For a process that was not launched by us: starts now if it has the driver, or else along with
 // it. `recorder` is the path of this library.
 void StartLate(const char* recorder);
+// Gives a detail window that the collector has just asked for a moment to open.
+void AwaitWindow();
 // Stops, so that StartLate() can be called again.
 void Reset();
 

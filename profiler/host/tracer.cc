@@ -32,6 +32,8 @@ journal::NameTable names;
 char folder[PATH_MAX];
 constinit std::atomic<int32_t> rank = journal::kNoRank;
 constinit std::atomic<uint32_t> framework = 0;
+// Outlasts a session, since CUPTI keeps our clock for whoever uses it next.
+constinit std::atomic<int64_t> unix_offset_ns = 0;
 bool is_python;
 uint32_t sessions_joined;
 pthread_key_t thread_exit_key;
@@ -125,6 +127,7 @@ bool Join(const char* journals) {
   journal::Control* opened = journal::OpenControl(journals, control);
   if (opened == nullptr || !Prepare()) return false;
   control = opened;
+  unix_offset_ns = control->launched_unix_ns - control->launched.monotonic_ns;
   std::snprintf(folder, sizeof folder, "%s", journals);
   state = State::kUnopened;
   const bool open = EnsureOpen();
@@ -175,7 +178,7 @@ void Warn(const char* format, ...) {
   if (ThreadLog* log = Log()) log->Instant(Intern(SpanKind::kWarning, message));
 }
 
-int64_t SteadyUnixNs() { return journal::SteadyUnixNs(*control); }
+int64_t SteadyUnixNs() { return journal::ReadClockNs(CLOCK_MONOTONIC) + unix_offset_ns; }
 
 bool DetailWanted() { return control != nullptr && journal::Load(control->detail_wanted) != 0; }
 

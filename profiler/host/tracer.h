@@ -69,7 +69,7 @@ journal::NameId InternUnbounded(SpanKind kind, std::string_view text);
 // Null if the process has never been recorded, and blank between sessions.
 inline const journal::Control* JobControl() { return internal::control; }
 
-// Only in a process that is being recorded.
+// Only in a process that has been recorded.
 int64_t SteadyUnixNs();
 
 // Whether the collector has a detail window open.

@@ -188,7 +188,9 @@ Reply OpenWindow(WindowSpec window) {
   window.rank = tracer::Rank();
   if (state.collector != 0 && window.detail != DetailMode::kOff) cupti::StartLate(recorder_path);
   const Reply reply = Ask({.kind = Request::Kind::kOpen, .window = window}, state.window);
-  if (reply.kind != Kind::kReady) {
+  if (reply.kind == Kind::kReady) {
+    cupti::AwaitWindow();
+  } else {
     state.window.Close();
     EndOwnCollector(kAnswerPatienceNs);
   }

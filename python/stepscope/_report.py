@@ -14,7 +14,7 @@ DEFAULT_RECORDING = "stepscope-runs"
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
 # Text from a recording has no escapes of its own: the native program spells them out.
-_INKED = r"\x1b\[([\d;]+)m(.*?)\x1b\[0m"
+_INKED = r"(?s)\x1b\[([\d;]+)m(.*?)\x1b\[0m"
 _STYLES = {
     "1": "font-weight:bold",
     "2": "opacity:.65",

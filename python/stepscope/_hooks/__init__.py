@@ -49,7 +49,8 @@ def catch_up() -> None:
     repeat_warnings()
     install()
     for framework in ("torch", "tensorflow", "jax"):
-        if hooks := sys.modules.get(f"{__name__}.{_HOOKS[framework]}"):
+        hooks = sys.modules.get(f"{__name__}.{_HOOKS[framework]}")
+        if hooks is not None and framework in sys.modules:
             attempt(framework, hooks.catch_up, sys.modules[framework])
 
 

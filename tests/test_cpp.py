@@ -1,0 +1,52 @@
+"""The C++ header and library, as they are installed."""
+
+import pytest
+from harness import ROOT, STEPSCOPE, call, read_report
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    build = tmp_path_factory.mktemp("build")
+    folder = call(STEPSCOPE, "--cmake-dir").stdout.strip()
+    strict = ["-DCMAKE_CXX_STANDARD=11", "-DCMAKE_CXX_FLAGS=-O1 -Wall -Wextra -Wpedantic -Werror"]
+    for words in (
+        ["-S", ROOT / "examples/cpp", "-B", build, f"-Dstepscope_DIR={folder}", *strict],
+        ["--build", build],
+    ):
+        done = call("cmake", *words)
+        assert done.returncode == 0, done.stdout + done.stderr
+    return build / "train"
+
+
+def expect_the_slow_span(report):
+    assert report["overview"]["steps"] == 100
+    first = report["findings"][0]
+    assert (first["culprit"], first["category"]) == ("make batch", "host.native")
+    assert [(span["name"], span["calls_per_step"]) for span in report["spans"]] == [
+        ("make batch", 1),
+        ("descend", 1),
+    ]
+
+
+def test_the_example_records_itself(example, tmp_path):
+    done = call(example, cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    expect_the_slow_span(read_report(done.stdout.split("saved in ")[1].strip()))
+
+
+def test_its_spans_and_steps_count_under_run(example, record):
+    expect_the_slow_span(record.run(example).report)
+
+
+def test_a_failed_start_leaves_the_program_running(example, tmp_path):
+    (tmp_path / "stepscope-runs").touch()
+    done = call(example, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, "slope 3.00\n")
+    assert "not recording: cannot write to" in done.stderr
+
+
+def test_the_programs_own_calls_do_not_go_through_us(example, tmp_path):
+    bindings = call(example, cwd=tmp_path, env={"LD_DEBUG": "bindings", "LD_BIND_NOW": "1"}).stderr
+    to_recorder = [line for line in bindings.splitlines() if "libstepscope.so [0]: normal" in line]
+    assert to_recorder
+    assert all("libstepscope.so [0] to " in line for line in to_recorder)
