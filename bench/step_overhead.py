@@ -47,16 +47,17 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 class Copy:
-    def __init__(self, job: list[str], recorded: bool, cleanup: ExitStack) -> None:
+    def __init__(self, job: list[str], flags: list[str] | None, cleanup: ExitStack) -> None:
+        """With no `flags`, it runs without stepscope."""
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=".")))
         with open(folder / "steps", "w+b") as file:
             file.truncate(COUNTER.size)
             self._counter = mmap.mmap(file.fileno(), 0)
-        stepscope = [str(Path(sys.executable).parent / "stepscope"), "run", "-o", str(folder), "--"]
+        stepscope = [str(Path(sys.executable).parent / "stepscope"), "run", "-o", str(folder)]
         python, *arguments = job
         command = [python, "-c", COUNTING_RUNNER, str(folder / "steps"), *arguments]
         self._process = subprocess.Popen(
-            stepscope * recorded + command,
+            command if flags is None else [*stepscope, *flags, "--", *command],
             env=os.environ | STEADY_MALLOC,
             stdout=subprocess.DEVNULL,
             start_new_session=True,
@@ -86,10 +87,10 @@ class Copy:
         return int(COUNTER.unpack(self._counter)[0])
 
 
-def measure_round(job: list[str], steps: int) -> tuple[float, float, float]:
+def measure_round(job: list[str], flags: list[str], steps: int) -> tuple[float, float, float]:
     """Returns the plain step in ms, and by what part the recorded and the control's are longer."""
     with ExitStack() as cleanup:
-        copies = [Copy(job, recorded, cleanup) for recorded in (False, True, False)]
+        copies = [Copy(job, each, cleanup) for each in (None, flags, None)]
         while min(copy.steps for copy in copies) < steps:
             for copy in random.sample(copies, len(copies)):
                 copy.take_turn()
@@ -104,13 +105,15 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--tensorflow", metavar="PYTHON", help="for a job of one tf.function")
+    parser.add_argument("--paused", action="store_true", help="serve, and wait for captures")
     parser.add_argument("job", nargs="+")
     args = parser.parse_args()
     runner = [args.tensorflow, "tensorflow"] if args.tensorflow else [sys.executable, "torch"]
     row = "{:8} step {:6.2f} ms   recorded {:+6.2%}   control {:+6.2%}"
+    flags = ["--paused", "--serve", "0"] if args.paused else []
     rounds = []
     for number in range(1, args.rounds + 1):
-        rounds.append(measure_round(runner + args.job, args.steps))
+        rounds.append(measure_round(runner + args.job, flags, args.steps))
         print(row.format(f"round {number}", *rounds[-1]), flush=True)
     print(row.format("median", *map(statistics.median, zip(*rounds, strict=True))))
 

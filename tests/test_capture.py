@@ -1,15 +1,19 @@
 """Captures over gRPC, with stepscope at either end or at both."""
 
+import gzip
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
 from contextlib import ExitStack
 
+import grpc
 import pytest
 from harness import PROGRAMS, ROOT, SHARED, STEPSCOPE, call, read_report, wait_until, xprof_tool
 from jobs import TICKING, capture, free_port, running
+from wire import STOCK, mock_server
 
 TENSORFLOW, JAX = (ROOT / ".cache" / name / "bin/python" for name in ("tensorflow", "jax"))
 STOCK_LOOP = """
@@ -112,6 +116,27 @@ def test_stock_servers_are_captured_too(python, tmp_path):
     assert report.ms("kernel") > 0
     (xplane,) = tmp_path.glob("plugins/profile/*/*.xplane.pb")
     assert xprof_tool(xplane, "trace_viewer@")["traceEvents"]
+
+
+def test_an_old_stock_server_is_captured_through_a_shared_disk(tmp_path):
+    trace = gzip.decompress(
+        (ROOT / "tests/recordings/zip_branches_keras.xplane.pb.gz").read_bytes()
+    )
+
+    def profile(request, _context):
+        if shares_disk:
+            (incoming,) = tmp_path.glob("stepscope/*/incoming/0")
+            assert bytes(incoming) in request
+            folder = incoming / re.search(rb"stepscope-\d{19}", request)[0].decode()
+            folder.mkdir()
+            (folder / "host.xplane.pb").write_bytes(trace)
+        return b""
+
+    with mock_server(STOCK, Profile=grpc.unary_unary_rpc_method_handler(profile)) as port:
+        shares_disk = False
+        assert "both hosts share" in call(STEPSCOPE, "capture", port, "-o", tmp_path).stderr
+        shares_disk = True
+        assert capture(tmp_path, port)["pipeline"]
 
 
 def test_hosts_are_taken_together_and_a_dead_one_costs_only_itself(tmp_path):

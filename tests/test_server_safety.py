@@ -16,7 +16,7 @@ import pytest
 from harness import PROGRAMS, STEPSCOPE, call, collector_of, read_report, wait_until
 from jobs import capture, footprint, free_port, helper
 from test_capture import served, ticking
-from wire import OWN, STOCK, channel, field, outcome, profile_request
+from wire import OWN, STOCK, channel, field, mock_server, outcome, profile_request
 
 TOKEN = "s3cret"
 SCRATCH = "stepscope-runs/*/*/journals/capture-*"
@@ -177,20 +177,12 @@ def test_a_client_takes_no_name_from_a_server(tmp_path):
         1, field(2, name) + field(13, name) + field(3, 2**64 - 5)
     )
     parts = [field(2, b"trace"), field(3, renamed), field(4, 1), field(5, name), field(6, name)]
-    handler = grpc.unary_stream_rpc_method_handler(lambda _request, _context: iter(parts))
-    server = grpc.server(ThreadPoolExecutor(1))
-    server.add_generic_rpc_handlers(
-        [grpc.method_handlers_generic_handler(OWN.strip("/"), {"Capture": handler})]
-    )
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
     output = tmp_path / "a/b/c/d/taken"
-    try:
+    handler = grpc.unary_stream_rpc_method_handler(lambda _request, _context: iter(parts))
+    with mock_server(OWN, Capture=handler) as port:
         done = call(STEPSCOPE, "capture", port, "-o", output)
         parts[1] = field(3, b"nonsense")
         damaged = call(STEPSCOPE, "capture", port, "-o", output)
-    finally:
-        server.stop(None)
     assert "3 steps" in done.stdout
     assert "\x1b" not in done.stdout + done.stderr
     assert len(list(output.rglob("*escaped*"))) == 2

@@ -1,5 +1,8 @@
 """Just enough of Protobuf's encoding to speak as a stranger would."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
 import grpc
 
 STOCK, OWN = "/tensorflow.ProfilerService/", "/stepscope.proto.CaptureService/"
@@ -35,3 +38,17 @@ def outcome(connection, method, request, token=None):
     except grpc.RpcError as error:
         return error.code().name
     return "OK"
+
+
+@contextmanager
+def mock_server(service, **handlers):
+    server = grpc.server(ThreadPoolExecutor(1))
+    server.add_generic_rpc_handlers(
+        [grpc.method_handlers_generic_handler(service.strip("/"), handlers)]
+    )
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        yield port
+    finally:
+        server.stop(None)

@@ -26,7 +26,7 @@ def _in_compiler() -> bool:
     return compiler is not None and bool(compiler.is_dynamo_compiling())
 
 
-class span:
+class span:  # noqa: N801
     """Names a part of the program, as a context manager or a decorator.
 
     The report gives each name's calls and time per step, and the timeline shows each call.

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from stepscope._wrapping import Function
 
 
-class profile:
+class profile:  # noqa: N801
     """Records a `with` block, or each call of a function, and shows the report unless told not to.
 
     The arguments are start()'s. A call made while another window is open just becomes part of that.
@@ -61,7 +61,7 @@ class _Call:
         try:
             if self._outer is not None:
                 self._outer.__enter__()
-        except _recording.AlreadyStarted:
+        except _recording.AlreadyStartedError:
             self._outer = None
 
     def __exit__(self, *exception: object) -> None:

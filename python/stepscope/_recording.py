@@ -23,7 +23,7 @@ _DETAIL_MODES = ("auto", "all", "off")  # As profiler/local/protocol.h numbers t
 _LAST_STEP = 10**12
 
 
-class AlreadyStarted(Error):
+class AlreadyStartedError(Error):
     pass
 
 
@@ -103,7 +103,7 @@ def open_window(path: StrPath, steps: range | None, detail: Detail) -> Window:
         raise ValueError(f"detail has to be one of {_DETAIL_MODES}, not {detail!r}")
     recording, window = _absolute(path), Window()
     if _windows.setdefault(window.pid, window) is not window:
-        raise AlreadyStarted("recording has already been started; call stop() first")
+        raise AlreadyStartedError("recording has already been started; call stop() first")
     try:
         if _join(recording):
             first, count = (steps.start, len(steps)) if steps else (0, 0)
