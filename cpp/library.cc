@@ -58,7 +58,7 @@ stepscope::journal::NameId step_name;
   if (!loaded) return;
   constexpr std::string_view kStep = "stepscope::Step";
   step_name = recorder.intern(stepscope::SpanKind::kStepMarker, kStep.data(), kStep.size());
-  StepscopeV1Recording = static_cast<const uint32_t*>(recorder.session_word());
+  StepscopeV1Recording = recorder.session_word();
 }
 
 Reply Refusal(std::string_view cause) { return Reply::Of(Reply::Kind::kRefused, cause); }

@@ -23,7 +23,9 @@ NameId StepscopeInternSpan(const char* text, size_t size) {
   return tracer::InternUnbounded(stepscope::SpanKind::kUserSpan, {text, size});
 }
 
-const void* StepscopeSessionWord() { return &tracer::Session(); }
+const uint32_t* StepscopeSessionWord() {
+  return reinterpret_cast<const uint32_t*>(&tracer::Session());
+}
 
 void StepscopeJoin(const char* recording, Reply* reply) { *reply = local::Join(recording); }
 void StepscopeOpenWindow(const local::WindowSpec* window, Reply* reply) {

@@ -20,8 +20,8 @@ void StepscopeEnd(stepscope::journal::NameId name, const stepscope::AttributeWor
 void StepscopeInstant(stepscope::journal::NameId name, const stepscope::AttributeWord* attributes,
                       size_t count);
 
-// The address of an atomic 32-bit word that is zero while the process is not being recorded.
-const void* StepscopeSessionWord();
+// A shared word that is zero while the process is not being recorded.
+const uint32_t* StepscopeSessionWord();
 
 // See profiler/local/client.h.
 void StepscopeJoin(const char* recording, stepscope::local::Reply* reply);

@@ -84,6 +84,8 @@ def test_run_takes_a_range_of_steps_too(record):
     assert run.report.finding("decode")["category"].startswith("input")
     late = record.python(PRELUDE + "        steps(3)", flags=["--steps", "5:9"])
     assert "step 5 was to be the first, and only 3 steps ran" in late.summary
+    short = record.python(PRELUDE + "        steps(7)", flags=["--steps", "5:9"])
+    assert "ended before the last of the 4 steps" in short.report.warnings
 
 
 @pytest.mark.parametrize("workers", ["earlier", "fork", "spawn"])
@@ -218,6 +220,52 @@ def test_a_forked_child_neither_stops_nor_holds_up_its_parents_window(job, tmp_p
     job(PRELUDE + source)
     assert read_report(tmp_path / "logs")["overview"]["steps"] == 6
     assert read_report(tmp_path / "childs")["overview"]["steps"] == 20
+
+
+def test_a_childs_window_is_its_own_and_outlasts_its_parents(job, tmp_path):
+    source = """
+        import multiprocessing
+        def evaluate():
+            with stepscope.profile("childs"):
+                steps(20, ms=30)
+        child = multiprocessing.get_context("fork").Process(target=evaluate)
+        with stepscope.profile("logs"):
+            child.start()
+            steps(100)
+        child.join()
+    """
+    job(PRELUDE + source)
+    assert read_report(tmp_path / "logs")["overview"]["steps"] == 100
+    childs = read_report(tmp_path / "childs")
+    assert (childs["overview"]["steps"], len(childs["processes"])) == (20, 1)
+
+
+def test_a_decorated_function_runs_on_any_number_of_threads(alone):
+    done = alone("""
+        from concurrent.futures import ThreadPoolExecutor
+        @stepscope.profile("logs", show=False)
+        def double(number):
+            nap(1)
+            return 2 * number
+        assert sum(ThreadPoolExecutor(3).map(double, range(1500))) == 1500 * 1499
+    """)
+    assert done.stderr == ""
+
+
+def test_spans_may_overlap_and_use_up_no_names_outside_a_window(alone, tmp_path):
+    alone("""
+        import asyncio
+        for number in range(70_000):
+            with stepscope.span(f"batch {number}"):
+                pass
+        async def both():
+            await asyncio.gather(*(stepscope.span(f"{s}")(asyncio.sleep)(s) for s in (0.01, 0.05)))
+        with stepscope.profile("logs"):
+            asyncio.run(both())
+    """)
+    long, short = read_report(tmp_path / "logs")["spans"]
+    assert (long["name"], short["name"]) == ("0.05", "0.01")
+    assert long["total_ms_per_step"] >= 50
 
 
 @pytest.mark.parametrize(("end", "status"), [("pass", 0), ("os.kill(os.getpid(), 9)", -9)])

@@ -164,9 +164,27 @@ def test_one_port_serves_all_ranks_of_a_host(tmp_path, launcher):
             both = capture(tmp_path / "taken", port, "--steps", 3)
             twin = call(sys.executable, "-c", rank, env=os.environ | {"RANK": "5"})
         assert [step["rank"] for step in both["steps"]] == [4, 4, 4, 5, 5, 5]
-        assert "another job's rank 5 is served there" in twin.stderr
+        assert "a rank 5 is served there already" in twin.stderr
         wait_until(lambda: call(STEPSCOPE, "top", port, "-n1", "--interval=.1").returncode == 0)
         assert capture(tmp_path / "taken", port, "--steps", 3)["overview"]["rank"] == 5
+
+
+def test_spawned_ranks_share_a_port_before_they_know_their_rank(tmp_path):
+    (tmp_path / "job.py").write_text(f"""
+import multiprocessing, sys, time, stepscope
+def rank(served, done):
+    stepscope.start_server({(port := free_port())})
+    served.wait()
+    while not done.wait(0.01): stepscope.step()
+if __name__ == "__main__":
+    spawn = multiprocessing.get_context("spawn")
+    served, done = spawn.Barrier(3), spawn.Event()
+    for _ in range(2): spawn.Process(target=rank, args=(served, done)).start()
+    served.wait(60); print("ready", flush=True); sys.stdin.read(); done.set()
+""")
+    with running(sys.executable, "job.py", cwd=tmp_path):
+        report = capture(tmp_path / "taken", port, "--steps", 2)
+    assert [step["rank"] for step in report["steps"]] == [0, 0, 1, 1]
 
 
 def test_the_ranks_of_one_launcher_come_in_one_capture(tmp_path):

@@ -72,6 +72,7 @@ class Assembler::Sink final : public RecordSink {
     process_.devices.Describe(assembler_.symbols_->text(name), device);
   }
   void OnResident(Nanos time, const journal::ResidentBody& resident) override {
+    if (Ignores(resident.serial)) return;
     assembler_.Process(resident.serial)
         .resident.push_back({time, static_cast<double>(resident.pages) * journal::kPageBytes});
   }
@@ -80,6 +81,7 @@ class Assembler::Sink final : public RecordSink {
   void OnThreadEnd() override { thread_->Interrupt(0); }
 
   void OnSample(Nanos time, const journal::SampleBody& sample, StackId stack) override {
+    if (Ignores(sample.serial)) return;
     PendingProcess& sampled = assembler_.Process(sample.serial);
     sampled.facts.set_samples(sampled.facts.samples() + 1);
     if (sample.torn != 0) {
@@ -88,15 +90,18 @@ class Assembler::Sink final : public RecordSink {
     }
     PendingThread& thread = sampled.Thread(sample.tid);
     if (sampled.facts.access() == proto::SAMPLED) {
-      sampled.guessers[sample.tid].Follow(time, stack, *assembler_.symbols_, thread, [&] {
-        return assembler_.CountWorkersOf(sampled.facts.pid());
-      });
+      SpanGuesser& guesser = sampled.guessers[sample.tid];
+      guesser.Follow(time, stack, *assembler_.symbols_, thread,
+                     [&] { return assembler_.CountWorkersOf(sampled.facts.pid()); });
+      if (guesser.MissesSteps())
+        sampled.warnings.insert(assembler_.symbols_->Intern(SpanGuesser::kMissedSteps));
     }
     thread.AddSample({Seen(time), stack, sample.state, static_cast<Nanos>(sample.run_ns),
                       static_cast<Nanos>(sample.queued_ns)});
   }
 
   void OnProcessEnd(Nanos time, const journal::ProcessEndBody& end) override {
+    if (Ignores(end.serial)) return;
     proto::Process& facts = assembler_.Process(end.serial).facts;
     if (facts.end_ns() == 0) facts.set_end_ns(Seen(time));
     if (end.wait_status != journal::kUnknownStatus) facts.set_wait_status(end.wait_status);
@@ -108,7 +113,7 @@ class Assembler::Sink final : public RecordSink {
   }
 
   void OnStorage(const journal::StorageBody& storage) override {
-    assembler_.Process(storage.serial).NoteStorage(storage);
+    if (!Ignores(storage.serial)) assembler_.Process(storage.serial).NoteStorage(storage);
   }
 
   void OnIo(const IoTarget& target, const IoCall& call) override {
@@ -117,6 +122,8 @@ class Assembler::Sink final : public RecordSink {
   }
 
  private:
+  bool Ignores(uint32_t serial) const { return assembler_.ignored_.contains(serial); }
+
   Nanos Seen(Nanos time) {
     assembler_.latest_event_ = std::max(assembler_.latest_event_, time);
     return time;
@@ -127,9 +134,11 @@ class Assembler::Sink final : public RecordSink {
   PendingThread* thread_ = nullptr;
 };
 
-Assembler Assembler::Branch() const {
+Assembler Assembler::Branch(uint32_t root_pid) const {
   Assembler branch = *this;
+  branch.root_pid_ = root_pid;
   for (auto& [serial, process] : branch.processes_) process.io = {};
+  for (const auto& [serial, process] : processes_) branch.IgnoreIfOutside(serial);
   return branch;
 }
 
@@ -244,9 +253,7 @@ void Assembler::Release(const std::map<int, Nanos>& saved_until, Disposal dispos
       process->traces.ReleaseBefore(until, disposal);
       if (process->ended() && process->facts.end_ns() <= until) {
         if (disposal != Disposal::kLeave) unlink(process->reader->header().path().c_str());
-        std::erase(live_, serial);
-        if (FindPid(process->facts.pid()) == process) serial_of_pid_.erase(process->facts.pid());
-        processes_.erase(serial);
+        Forget(serial);
       } else {
         process->reader->ReleaseBefore(until, disposal);
       }
@@ -311,6 +318,9 @@ void Assembler::Adopt(JournalHeader header) {
       ValidUtf8({header->command, strnlen(header->command, sizeof header->command)}));
   if (!folder_.control().preloaded())
     process.facts.set_access(header->address != 0 ? proto::JOINED : proto::SAMPLED);
+  const PendingProcess* parent = FindPid(header->parent_pid);
+  process.lineage = parent != nullptr ? parent->lineage : std::vector{header->parent_pid};
+  process.lineage.push_back(header->pid);
   serial_of_pid_[header->pid] = serial;
   process.reader.emplace(std::move(header));
   if (auto resumed = resumed_.extract(serial)) {
@@ -318,6 +328,24 @@ void Assembler::Adopt(JournalHeader header) {
     process.reader->Resume(std::move(resumed.mapped()));
   }
   live_.push_back(serial);
+  IgnoreIfOutside(serial);
+}
+
+void Assembler::IgnoreIfOutside(uint32_t serial) {
+  const PendingProcess& process = Process(serial);
+  if (root_pid_ == 0 || serial == journal::kLauncherSerial || !process.reader ||
+      std::ranges::count(process.lineage, root_pid_) > 0) {
+    return;
+  }
+  ignored_.insert(serial);
+  Forget(serial);
+}
+
+void Assembler::Forget(uint32_t serial) {
+  const PendingProcess& process = Process(serial);
+  if (FindPid(process.facts.pid()) == &process) serial_of_pid_.erase(process.facts.pid());
+  std::erase(live_, serial);
+  processes_.erase(serial);
 }
 
 }  // namespace stepscope

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "convert/journal/clock_map.h"
 #include "convert/journal/gpu_readings.h"
 #include "convert/journal/journal_folder.h"
@@ -24,7 +25,8 @@ class Assembler {
 
   // A second reader, which starts with all that this one holds, but for its file calls. It has to
   // be drained between each Drain() and Release() of this one.
-  Assembler Branch() const;
+  // With a `root_pid`, it sees only that process and those below it.
+  Assembler Branch(uint32_t root_pid) const;
   void CountFileCallsIn(Interval interval) { io_settings_.counted = interval; }
 
   // Before the first Drain(). The file calls up to there are not counted again.
@@ -68,6 +70,8 @@ class Assembler {
   PendingProcess& Process(uint32_t serial);
   PendingProcess* FindPid(uint32_t pid);
   void Adopt(JournalHeader header);
+  void IgnoreIfOutside(uint32_t serial);
+  void Forget(uint32_t serial);
   void SettleReads();
   int CountWorkersOf(uint32_t pid);
   TextId Demangled(TextId name);
@@ -78,6 +82,8 @@ class Assembler {
   std::shared_ptr<Symbols> symbols_ = std::make_shared<Symbols>();
   std::map<uint32_t, PendingProcess> processes_;
   absl::flat_hash_map<uint32_t, uint32_t> serial_of_pid_;  // The latest.
+  uint32_t root_pid_ = 0;
+  absl::flat_hash_set<uint32_t> ignored_;  // The serials of processes outside that root.
   std::map<uint32_t, proto::Bookmark> resumed_;
   // Those whose journals may still grow.
   std::vector<uint32_t> live_;

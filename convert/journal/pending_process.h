@@ -35,6 +35,7 @@ struct PendingProcess {
   // Absent while only a sample has told of the process.
   std::optional<JournalReader> reader;
   proto::Process facts;
+  std::vector<uint32_t> lineage;  // Its pid, and those above it as far as they are known.
   std::map<uint32_t, PendingThread> threads;
   PendingDevices devices;
   Nanos device_pending_since = kForever;  // From then on, their records may not have been read.

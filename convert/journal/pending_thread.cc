@@ -26,10 +26,11 @@ void PendingThread::End(Nanos time, SpanName name, Spans::Attributes attributes)
   for (size_t depth = open_.size(); depth-- > 0;) {
     const SpanIndex span = open_[depth];
     if (SpanName{spans.kind(span), spans.name(span)} != name) continue;
-    CloseFrom(depth + 1, time);
+    // Those of coroutines do not nest.
+    if (name.kind != SpanKind::kUserSpan) CloseFrom(depth + 1, time);
     spans.SetEnd(span, InOrder(time));
     spans.AddAttributes(span, attributes);
-    open_.pop_back();
+    open_.erase(open_.begin() + static_cast<ptrdiff_t>(depth));
     return;
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "absl/strings/match.h"
 
@@ -81,13 +82,23 @@ void SpanGuesser::Follow(Nanos time, StackId stack, Symbols& symbols, PendingThr
   }
   awaits_workers_ = seen.awaits_workers || (awaits_workers_ && kept > 0);
 
-  if (const std::optional<int> stage = names.empty() ? std::nullopt : seen.signs[0]->stage) {
-    if (stage_ > stage) thread.Instant(edge, {SpanKind::kStepMarker, symbols.Intern("Step end")});
-    stage_ = stage;
-  }
+  if (const std::optional<int> stage = names.empty() ? std::nullopt : seen.signs[0]->stage)
+    NoteStage(*stage, edge, symbols, thread);
   const AttributeWord guessed(Attribute::kGuessed, 1);
   while (open_.size() < names.size())
     thread.Begin(edge, open_.emplace_back(names[open_.size()]), {&guessed, 1});
+}
+
+void SpanGuesser::NoteStage(int stage, Nanos edge, Symbols& symbols, PendingThread& thread) {
+  if (std::exchange(stage_, stage) > stage) {
+    thread.Instant(edge, {SpanKind::kStepMarker, symbols.Intern("Step end")});
+    const int elsewhere =
+        std::reduce(sightings_.begin(), sightings_.end()) - std::ranges::max(sightings_);
+    steps_ += 1;
+    close_calls_ += elsewhere <= 1 ? 1 : 0;
+    sightings_ = {};
+  }
+  sightings_[stage] += 1;
 }
 
 }  // namespace stepscope

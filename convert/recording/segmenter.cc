@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <span>
 
+#include "absl/strings/str_cat.h"
 #include "base/version.h"
 #include "convert/steps/step_ends.h"
 #include "convert/summary/summarize.h"
@@ -118,7 +119,7 @@ Segmenter::Segmenter(const RunFolder& run, Assembler assembler, Limits limits, c
 }
 
 Segmenter Segmenter::Branch(const RunFolder& run, Limits limits, const Bounds& bounds) const {
-  Segmenter branch(run, assembler_.Branch(), limits, bounds);
+  Segmenter branch(run, assembler_.Branch(bounds.root_pid), limits, bounds);
   for (const auto& [rank, cursor] : cursors_) {
     Cursor& copy = branch.cursors_[rank] = {.begin = cursor.begin, .carry = cursor.carry};
     if (const auto learnt = lessons_.find(rank); learnt != lessons_.end() && cursor.number == 0)
@@ -267,8 +268,6 @@ void Segmenter::Advance(const Rank& rank, Nanos now, Nanos settled, Receiver rec
 // Drops what lies outside the bounds, as far as that is known.
 void Segmenter::Approach(const Rank& rank, Nanos now, Nanos settled) {
   Cursor& cursor = rank.cursor;
-  const bool is_wanted = bounds_.rank == journal::kNoRank || bounds_.rank == rank.number;
-  if (!is_wanted) cursor.stage = Stage::kFinished;
   if (cursor.stage == Stage::kBeforeTime && now >= bounds_.time.begin) {
     Skip(rank, {bounds_.time.begin, false});
     if (bounds_.numbers_anew) cursor.carry = LessonsIn(std::move(cursor.carry));
@@ -321,6 +320,10 @@ void Segmenter::Cut(const Rank& rank, Edge end, bool reaches_end, Receiver recei
   }
   if (last && !reaches_end)
     segment.add_warnings("The window ended early, as it had reached the most that one may hold.");
+  if (reaches_end && !end.at_step && bounds_.steps != Bounds::kAnyNumber) {
+    segment.add_warnings(absl::StrCat("The window ended before the last of the ", bounds_.steps,
+                                      " steps that were asked for."));
+  }
   FinishedSegment finished =
       Take(rank, {std::max(end.time, cursor.begin + 1), end.at_step}, segment);
   finished.summary = Summarize(finished.timeline, finished.schedule);

@@ -39,7 +39,7 @@ struct Bounds {
   bool numbers_anew = true;
   int64_t first_step = 0;  // Counted from `time.begin`.
   int64_t steps = kAnyNumber;
-  int rank = journal::kNoRank;  // Or all of them.
+  uint32_t root_pid = 0;        // As Assembler::Branch() has it.
   int most_segments = INT_MAX;  // For each rank.
 
   static Bounds Nothing() { return {.time = {kForever, kForever}}; }

@@ -67,14 +67,12 @@ void WarnOfLimitedAccess(const proto::Segment& segment, Report& report) {
   }
   if (joined && !sampled.empty()) {
     report.add_warnings(absl::StrCat("There are only stack samples of ", Name(sampled),
-                                     ", so the time of a batch made there is an average. Workers "
-                                     "that start after start() are recorded in full."));
+                                     ", which did not start inside the window. If that makes "
+                                     "batches, their time is an average."));
   } else if (!sampled.empty()) {
     report.add_warnings(absl::StrCat(
         "All of this is read off stack samples. ",
-        trainer_sampled ? "Each forward and backward pass counts as a step, and steps under about "
-                          "10 ms may run together. "
-                        : "",
+        trainer_sampled ? "Each forward and backward pass counts as a step. " : "",
         "Ops, GPU kernels, file calls and waits for locks were not seen: `stepscope run` records "
         "them."));
   }

@@ -70,10 +70,10 @@ absl::StatusOr<int> Switchboard::Serve(const local::ServerSpec& spec) {
   }
   kill(helper.pid, SIGKILL);
   waitpid(helper.pid, nullptr, 0);
-  return absl::InvalidArgumentError(ready ? absl::StrCat("cannot serve on port ", port,
-                                                         ": another job's rank ", spec.rank,
-                                                         " is served there")
-                                          : std::string(reply.text.view()));
+  return absl::InvalidArgumentError(
+      ready ? absl::StrCat("cannot serve on port ", port, ": a rank ", spec.rank,
+                           " is served there already, and only different ranks can share a port")
+            : std::string(reply.text.view()));
 }
 
 bool Switchboard::Listen(const local::Address& address) {

@@ -22,7 +22,7 @@ Bounds BoundsOf(const local::WindowSpec& spec, Nanos now) {
   Bounds bounds{.time = {begin, spec.duration_ns > 0 ? begin + spec.duration_ns : kForever},
                 .first_step = spec.first_step,
                 .steps = spec.steps,
-                .rank = spec.rank};
+                .root_pid = spec.root_pid};
   if (spec.purpose == Purpose::kOwn) return bounds;
   bounds.numbers_anew = false;
   bounds.first_step = spec.steps > 0 ? 1 : 0;

@@ -117,8 +117,10 @@ struct FileHeader {
   uint32_t framework;  // Shared. A proto::Framework: the one that runs the model.
   // Shared. File calls of signal handlers that came in the middle of a record.
   uint32_t skipped_calls;
+  uint32_t parent_pid;
+  uint32_t reserved;
 };
-static_assert(offsetof(FileHeader, interpreter) == 128 && sizeof(FileHeader) == 432);
+static_assert(offsetof(FileHeader, interpreter) == 128 && sizeof(FileHeader) == 440);
 
 // Chunks start and end on page boundaries. Each defines all the names that it uses, so chunks that
 // have been collected can be used again or punched out of the file.

@@ -37,6 +37,7 @@ void WritePadding(const RawFile& file, uint64_t offset, uint64_t size_bytes) {
 
 bool JournalFile::Create(const char* folder, Control& control, int32_t rank, bool is_python) {
   FileHeader self{.pid = static_cast<uint32_t>(getpid()), .is_python = is_python, .rank = rank};
+  self.parent_pid = getppid();
   ReadCommandLine(self.command);
   return CreateFor(folder, control, self);
 }

@@ -168,13 +168,13 @@ Reply Join(const char* recording) {
   const Locked locked;
   Connection probe;
   probe.Adopt(ConnectToCollector());
-  const bool lives = probe.adopted();
+  // A parent's own collector would end with its window, whatever became of ours.
+  const bool lives = probe.adopted() && state.collector != 0;
   probe.Close();
   if (lives || state.window.adopted() ||
       (tracer::Session() != 0 && tracer::JobControl()->preloaded())) {
     return Reply::Of(Kind::kReady, tracer::Folder());
   }
-  // The session may have been a parent's, or its collector killed.
   state.serves = false;
   EndOwnCollector(0);
   LeaveSession();
@@ -184,8 +184,8 @@ Reply Join(const char* recording) {
 Reply OpenWindow(WindowSpec window) {
   const Locked locked;
   if (state.window.adopted())
-    return Reply::Of(Kind::kRefused, "recording has already been started; stop it first");
-  window.rank = tracer::Rank();
+    return Reply::Of(Kind::kBusy, "recording has already been started; stop it first");
+  if (state.collector == 0) window.root_pid = getpid();
   if (state.collector != 0 && window.detail != DetailMode::kOff) cupti::StartLate(recorder_path);
   const Reply reply = Ask({.kind = Request::Kind::kOpen, .window = window}, state.window);
   if (reply.kind == Kind::kReady) {
@@ -199,6 +199,7 @@ Reply OpenWindow(WindowSpec window) {
 
 Reply Serve(ServerSpec server) {
   const Locked locked;
+  if (tracer::Rank() == journal::kNoRank) tracer::SetRank(server.rank);
   server.rank = std::max(0, tracer::Rank());
   Connection connection;
   const Reply reply = Ask({.kind = Request::Kind::kServe, .server = server}, connection);

@@ -12,7 +12,7 @@ namespace stepscope::local {
 Reply Join(const char* recording);
 
 Reply OpenWindow(WindowSpec window);
-// The collector then stays for the life of the process.
+// The collector then stays for the life of the process. `server.rank` is for one that has none yet.
 Reply Serve(ServerSpec server);
 
 // Waits until it is saved. A collector that was started for it is gone when this returns.

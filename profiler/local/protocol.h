@@ -44,7 +44,7 @@ enum class Purpose : uint8_t {
 struct WindowSpec {
   Purpose purpose = Purpose::kOwn;
   DetailMode detail = DetailMode::kAuto;
-  int32_t rank = journal::kNoRank;  // Or all of them.
+  uint32_t root_pid = 0;  // Only this process and those below it. Zero: the whole job.
   int64_t delay_ns = 0;
   int64_t duration_ns = 0;  // Zero: until it is closed.
   int64_t first_step = 0;
@@ -58,7 +58,7 @@ struct ServerSpec {
   Text<PATH_MAX> certificate_file;
   Text<PATH_MAX> key_file;
   bool insecure = false;
-  int32_t rank = 0;  // Tells this collector from others that share the port.
+  int32_t rank = journal::kNoRank;  // Tells this collector from others that share the port.
 };
 
 struct Request {

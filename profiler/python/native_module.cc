@@ -96,6 +96,8 @@ PyObject* Ask(PyObject* /*module*/, PyObject* /*unused*/) {
   return PyBool_FromLong(Function());
 }
 
+bool IsRecording() { return journal::Load(*StepscopeSessionWord()) != 0; }
+
 PyObject* SetCaller(PyObject* /*module*/, PyObject* arguments) {
   journal::SampleFrame frame{};
   if (PyArg_ParseTuple(arguments, "HHI", &frame.function, &frame.file, &frame.line) == 0)
@@ -140,6 +142,7 @@ PyMethodDef functions[] = {
     {"set_framework", CallWithNumber<uint32_t, StepscopeSetFramework>, METH_O},
     {"set_caller", SetCaller, METH_VARARGS},
     {"attach_torch", Ask<StepscopeAttachTorch>, METH_NOARGS},
+    {"is_recording", Ask<IsRecording>, METH_NOARGS},
     {"detail_wanted", Ask<StepscopeDetailWanted>, METH_NOARGS},
     {"set_in_detail", CallWithNumber<uint32_t, StepscopeSetInDetail>, METH_O},
     {"trace_prefix", TracePrefix, METH_NOARGS},

@@ -14,7 +14,9 @@ PyObject* Request(Function function, Arguments... arguments) {
   function(arguments..., &reply);
   PyEval_RestoreThread(thread);
   const bool done = reply.kind == Reply::Kind::kReady || reply.kind == Reply::Kind::kSaved;
-  const char* outcome = reply.kind == Reply::Kind::kRefused ? "refused" : "failed";
+  const char* outcome = reply.kind == Reply::Kind::kRefused ? "refused"
+                        : reply.kind == Reply::Kind::kBusy  ? "busy"
+                                                            : "failed";
   return Py_BuildValue("syL", done ? "done" : outcome, reply.text.bytes,
                        static_cast<long long>(reply.number));
 }
@@ -49,9 +51,12 @@ PyObject* Serve(PyObject* /*module*/, PyObject* arguments) {
   const char* certificate = nullptr;
   const char* key = nullptr;
   int insecure = 0;
-  if (PyArg_ParseTuple(arguments, "ssyyp", &address, &token, &certificate, &key, &insecure) == 0)
+  int rank = 0;
+  if (PyArg_ParseTuple(arguments, "ssyypi", &address, &token, &certificate, &key, &insecure,
+                       &rank) == 0) {
     return nullptr;
-  local::ServerSpec server{.insecure = insecure != 0};
+  }
+  local::ServerSpec server{.insecure = insecure != 0, .rank = rank};
   const bool fits = server.address.Assign(address) && server.token.Assign(token) &&
                     server.certificate_file.Assign(certificate) && server.key_file.Assign(key);
   return fits ? Request(StepscopeServe, &server) : TooLong();

@@ -48,9 +48,13 @@ bool ProcessSampler::Tick(Nanos now) {
 
 bool ProcessSampler::Rest(Nanos now) {
   threads_.clear();
-  RefreshSoon();
+  next_refresh_ = 0;
   if (now < next_check_) return true;
   next_check_ = now + kRestingInterval;
+  return Check();
+}
+
+bool ProcessSampler::Check() {
   NoteStorage();
   return IsAlive();
 }

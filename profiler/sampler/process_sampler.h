@@ -47,7 +47,8 @@ class ProcessSampler {
   bool Tick(Nanos now);
   // The same, but it takes no samples.
   bool Rest(Nanos now);
-  void RefreshSoon() { next_refresh_ = 0; }
+  // The same, and it notes its totals at once.
+  bool Check();
   bool IsAlive();
   bool has_stand_in() const { return stand_in_.has_value(); }
   // The kernel adds what an ended process read to its parent's total, and keeps it over an exec.

@@ -1,6 +1,9 @@
 #include "profiler/sampler/sampler.h"
 
+#include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -42,6 +45,21 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// Else a sample is late just when the job keeps all cores busy. Since Linux 6.12, a thread that
+// asks for short turns gets them sooner.
+void AskForShortTurns() {
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime_ns, deadline_ns, period_ns;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.runtime_ns = 200 * kMicrosecond;
+  if (attributes.policy == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 // Zeroed pages that cost nothing until they are used.
 auto NewNameTable() {
   void* memory = std::calloc(1, sizeof(journal::NameTable));
@@ -73,8 +91,9 @@ class Sampler::Loop {
       next_census_ = now + (options_.alone ? kCensusIntervalAlone : census_interval_);
     }
     processes_.remove_if([&](ProcessSampler& process) {
-      if (refresh) process.RefreshSoon();
-      return !(paused ? process.Rest(now) : process.Tick(now)) && NoteEnd(process);
+      // A sample at this very moment would always find the job waiting for us.
+      const bool lives = refresh ? process.Check() : paused ? process.Rest(now) : process.Tick(now);
+      return !lives && NoteEnd(process);
     });
     return paused ? kIntervalInPause : PauseAfter(journal::ReadClockNs(CLOCK_MONOTONIC) - now);
   }
@@ -211,7 +230,10 @@ Sampler::Sampler(JournalFolder journals, journal::Control& control,
                  journal::JournalFile& own_journal, Options options)
     : loop_(std::make_unique<Loop>(std::move(journals), control, own_journal, options)) {
   RaiseDescriptorLimit();
-  thread_ = std::thread(&Sampler::Run, this);
+  thread_ = std::thread([this, options] {
+    if (options.alone) AskForShortTurns();
+    Run();
+  });
 }
 
 void Sampler::Refresh() {

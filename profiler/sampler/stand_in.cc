@@ -38,7 +38,8 @@ absl::StatusOr<StandIn> StandIn::Create(pid_t pid, const Path& journals, journal
   journal::FileHeader subject{.pid = static_cast<uint32_t>(pid),
                               .is_python = 1,
                               .rank = RankOf(pid),
-                              .interpreter = interpreter};
+                              .interpreter = interpreter,
+                              .parent_pid = static_cast<uint32_t>(ParentOf(pid))};
   CommandLine(pid).copy(subject.command, sizeof subject.command - 1);
   auto file = std::make_unique<journal::JournalFile>();
   if (!file->CreateFor(journals.c_str(), control, subject))
@@ -57,7 +58,7 @@ void StandIn::Notice(std::span<const journal::SampleFrame> frames) {
       std::ranges::count(frames, worker_loop_, &journal::SampleFrame::function) == 0) {
     return;
   }
-  pid_t owner = ParentOf(static_cast<pid_t>(header.pid));
+  auto owner = static_cast<pid_t>(header.parent_pid);
   if (absl::StrContains(CommandLine(owner), "multiprocessing.forkserver")) owner = ParentOf(owner);
   journal::Store(header.owner_pid, owner);
 }

@@ -32,19 +32,22 @@ class span:  # noqa: N801
     The report gives each name's calls and time per step, and the timeline shows each call.
     """
 
-    __slots__ = ("_name",)
+    __slots__ = ("_name", "_text")
 
     def __init__(self, name: str) -> None:
         if not isinstance(name, str):
             raise TypeError('a span needs a name, as in stepscope.span("tokenize")')
-        self._name = 0 if _in_compiler() else _native.intern("user_span", name)
+        self._text = name
+        self._name: int | None = None  # There are only so many, so it is taken when it is needed.
 
     def __enter__(self) -> None:
-        if not _in_compiler():
+        if not _in_compiler() and _native.is_recording():
+            if self._name is None:
+                self._name = _native.intern("user_span", self._text)
             _native.begin(self._name)
 
     def __exit__(self, *_exception: object) -> None:
-        if not _in_compiler():
+        if not _in_compiler() and self._name is not None:
             _native.end(self._name)
 
     def __call__(self, function: Function) -> Function:

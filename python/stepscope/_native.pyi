@@ -54,6 +54,7 @@ def attach_torch() -> bool:
 def sync_detail() -> None:
     """Starts or stops recording ops, as the collector wishes."""
 
+def is_recording() -> bool: ...
 def detail_wanted() -> bool: ...
 def set_in_detail(in_detail: bool, /) -> None:
     """Says that a framework's tracer is running, so that stacks are sampled more often."""
@@ -73,13 +74,13 @@ def note_device_use(unless_started: str, /) -> None:
 def give_way_to_torch_profiler() -> None:
     """Leaves CUPTI to it, for the rest of the process."""
 
-# profiler/local/client.h describes these. Each returns "done", "refused" or "failed", and the text
-# and number of the collector's reply.
+# profiler/local/client.h describes these. Each returns "done", "refused", "busy" or "failed", and
+# the text and number of the collector's reply.
 def join(recording: bytes, /) -> tuple[str, bytes, int]: ...
 def open_window(
     recording: bytes, first_step: int, steps: int, detail: int, /
 ) -> tuple[str, bytes, int]: ...
 def close_window() -> tuple[str, bytes, int]: ...
 def serve(
-    address: str, token: str, certificate_file: bytes, key_file: bytes, insecure: bool, /
+    address: str, token: str, certificate_file: bytes, key_file: bytes, insecure: bool, rank: int, /
 ) -> tuple[str, bytes, int]: ...

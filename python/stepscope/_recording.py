@@ -5,6 +5,7 @@ A wrong call raises Error. A failure of our own only prints a line, since it mus
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
 
@@ -33,6 +34,7 @@ class Window:
     def __init__(self) -> None:
         self.pid = os.getpid()
         self.run: str | None = None  # Its folder, unless it failed to open.
+        self.unstopped = _thread.allocate_lock()
 
 
 # By pid, as a forked child has none of its own yet. setdefault() makes two threads' starts safe.
@@ -52,13 +54,16 @@ def start(
 
 def stop() -> Report | None:
     """Saves what start() began. Returns its report, or prints why there is none."""
-    window = _windows.pop(os.getpid(), None)
-    if window is None:
+    window = _windows.get(os.getpid())
+    if window is None or not window.unstopped.acquire(blocking=False):
         raise Error("stop() needs a start() before it, in this process")
-    if window.run is None:
-        return None
-    _hooks.before_stop()
-    outcome, text, _ = _native.close_window()
+    try:
+        if window.run is None:
+            return None
+        _hooks.before_stop()
+        outcome, text, _ = _native.close_window()
+    finally:
+        del _windows[window.pid]
     _sync_environment()
     if outcome != "done":
         say(os.fsdecode(text))
@@ -89,7 +94,9 @@ def start_server(
     certificate, key = (b"" if file is None else _absolute(file) for file in (tls_cert, tls_key))
     if not _join(b""):
         return port
-    reply = _accept(_native.serve(address, token, certificate, key, insecure))
+    reply = _accept(
+        _native.serve(address, token, certificate, key, insecure, _place_among_siblings())
+    )
     _hooks.after_start()
     return port if reply is None else reply[1]
 
@@ -111,7 +118,6 @@ def open_window(path: StrPath, steps: range | None, detail: Detail) -> Window:
             reply = _accept(_native.open_window(recording, first, count, mode))
             window.run = None if reply is None else reply[0]
     except BaseException:
-        _native.close_window()
         del _windows[window.pid]
         raise
     _stop_at_exit()
@@ -136,6 +142,13 @@ def tell(text: str) -> None:
         return  # The job has closed it.
 
 
+def _place_among_siblings() -> int:
+    """mp.spawn starts ranks in order, and tells them theirs only through the process group."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    identity = multiprocessing.current_process()._identity if multiprocessing else ()
+    return int(identity[-1]) - 1 if identity else -1
+
+
 def _absolute(path: StrPath) -> bytes:
     return os.fsencode(os.path.abspath(os.path.expanduser(path)))
 
@@ -143,8 +156,8 @@ def _absolute(path: StrPath) -> bytes:
 def _accept(reply: tuple[str, bytes, int]) -> tuple[str, int] | None:
     outcome, text, number = reply[0], os.fsdecode(reply[1]), reply[2]
     _sync_environment()
-    if outcome == "refused":
-        raise Error(text)
+    if outcome in ("refused", "busy"):
+        raise AlreadyStartedError(text) if outcome == "busy" else Error(text)
     if outcome == "failed":
         say(f"nothing will be recorded: {text}")
         return None
@@ -163,7 +176,7 @@ def _sync_environment() -> None:
     if "STEPSCOPE_JOURNALS" in os.environ:
         return
     paths = [os.environ["PYTHONPATH"]] if "PYTHONPATH" in os.environ else []
-    if _native.trace_prefix():
+    if _native.is_recording():
         paths.insert(0, os.path.join(PACKAGE, "_boot"))
     if paths:
         os.putenv("PYTHONPATH", os.pathsep.join(paths))
