@@ -26,9 +26,8 @@ def time_start_and_stop(folder: str) -> None:
         stepscope.stop()
         starts.append(started - began)
         stops.append(time.perf_counter() - started)
-    print(
-        f"start {statistics.median(starts) * 1e3:.1f} ms   stop {statistics.median(stops) * 1e3:.1f} ms"
-    )
+    start_ms, stop_ms = (statistics.median(times) * 1e3 for times in (starts, stops))
+    print(f"start {start_ms:.1f} ms   stop {stop_ms:.1f} ms")
 
 
 def own_processes(launcher: int) -> list[Path]:
