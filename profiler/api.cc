@@ -67,11 +67,17 @@ bool StepscopeAttachPython(uint32_t version, const void* thread_state, const voi
 
 bool StepscopeAttachTorch() { return stepscope::torch_ops::Attach(); }
 
-void StepscopeSyncDetail() { stepscope::torch_ops::SyncDetail(); }
+void StepscopeSyncDetail() {
+  tracer::CloseOrphanedDetail();
+  stepscope::torch_ops::SyncDetail();
+}
 
 void StepscopeStopRecordingCallers() { stepscope::python::StopRecordingCallers(); }
 
-bool StepscopeDetailWanted() { return tracer::DetailWanted(); }
+bool StepscopeDetailWanted() {
+  tracer::CloseOrphanedDetail();
+  return tracer::DetailWanted();
+}
 
 void StepscopeSetInDetail(uint32_t in_detail) {
   if (auto* header = tracer::Header()) stepscope::journal::Store(header->in_detail, in_detail);

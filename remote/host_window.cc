@@ -3,11 +3,8 @@
 #include <algorithm>
 #include <cstring>
 #include <list>
-#include <map>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "convert/recording/layout.h"
 #include "convert/recording/run_merger.h"
@@ -58,23 +55,6 @@ absl::StatusOr<Nanos> CheckedDuration(uint64_t ms, Nanos longest) {
     return static_cast<Nanos>(ms) * kMillisecond;
   return absl::InvalidArgumentError(
       absl::StrCat("the duration has to be from 1 ms to ", longest / kSecond, " s"));
-}
-
-std::vector<local::Address> CollectorsBehind(int port) {
-  const std::string prefix = local::PortName(port) + "/";
-  const std::string sockets = ReadFile("/proc/net/unix").value_or("");
-  std::map<int, std::string> names;
-  for (const absl::string_view line : absl::StrSplit(sockets, '\n')) {
-    const size_t found = line.find(" @" + prefix);
-    if (int rank = 0; found != absl::string_view::npos &&
-                      absl::SimpleAtoi(line.substr(found + 2 + prefix.size()), &rank)) {
-      names[rank] = absl::StrCat(prefix, rank);
-    }
-  }
-  std::vector<local::Address> collectors;
-  collectors.reserve(names.size());
-  for (const auto& [rank, name] : names) collectors.emplace_back(name);
-  return collectors;
 }
 
 absl::StatusOr<HostWindow> TakeHostWindow(std::span<const local::Address> collectors,

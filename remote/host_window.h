@@ -34,9 +34,6 @@ struct HostWindow {
 
 enum class Wish : uint8_t { kGoOn, kEnd, kAbandon };
 
-// Those that a server on `port` answers for.
-std::vector<local::Address> CollectorsBehind(int port);
-
 // `tick` comes several times a second, with the steps so far. It fails only if all collectors do.
 absl::StatusOr<HostWindow> TakeHostWindow(std::span<const local::Address> collectors,
                                           const local::WindowSpec& spec,

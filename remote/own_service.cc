@@ -84,7 +84,7 @@ grpc::Status OwnService::Capture(grpc::ServerContext* context, const proto::Capt
       parts.WriteProgress(steps);
       return visit.wish();
     };
-    ASSIGN_OR_RETURN(window, TakeHostWindow(CollectorsBehind(port_), spec, tick));
+    ASSIGN_OR_RETURN(window, TakeHostWindow(port_.Collectors(), spec, tick));
     parts.WriteWindow(window);
     return absl::OkStatus();
   });
@@ -94,7 +94,7 @@ grpc::Status OwnService::Glance(grpc::ServerContext* context, const proto::Glanc
                                 Report* response) {
   return doorman_.Admit(*context, "", [&](Doorman::Visit& visit) {
     ASSIGN_OR_RETURN(duration, CheckedDuration(request->duration_ms(), kLongestGlance));
-    ASSIGN_OR_RETURN(report, GlanceAt(CollectorsBehind(port_), duration, visit.Ticker()));
+    ASSIGN_OR_RETURN(report, GlanceAt(port_.Collectors(), duration, visit.Ticker()));
     *response = std::move(report);
     response->clear_steps();
     response->clear_files();

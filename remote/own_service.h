@@ -2,13 +2,14 @@
 
 #include "protos/capture_service.grpc.pb.h"
 #include "remote/doorman.h"
+#include "remote/shared_port.h"
 
 namespace stepscope {
 
 // For `stepscope capture` and `stepscope top`.
 class OwnService final : public proto::CaptureService::Service {
  public:
-  OwnService(Doorman& doorman, const std::atomic<int>& port) : doorman_(doorman), port_(port) {}
+  OwnService(Doorman& doorman, const SharedPort& port) : doorman_(doorman), port_(port) {}
 
   grpc::Status Capture(grpc::ServerContext* context, const proto::CaptureRequest* request,
                        grpc::ServerWriter<proto::CapturePart>* writer) override;
@@ -17,7 +18,7 @@ class OwnService final : public proto::CaptureService::Service {
 
  private:
   Doorman& doorman_;
-  const std::atomic<int>& port_;
+  const SharedPort& port_;
 };
 
 }  // namespace stepscope

@@ -50,15 +50,15 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsFor(
 
 class Server {
  public:
-  Server(Endpoint endpoint, std::shared_ptr<grpc::ServerCredentials> credentials, std::string token)
+  Server(Endpoint endpoint, std::shared_ptr<grpc::ServerCredentials> credentials, std::string token, bool has_tls)
       : endpoint_(std::move(endpoint)),
         credentials_(std::move(credentials)),
-        port_(endpoint_.port),
+        port_(endpoint_.port, absl::StrCat(endpoint_.host, token.empty() ? "" : " token", has_tls ? " TLS" : "")),
         doorman_(std::move(token)) {}
 
   // While another rank's server has the port, it answers for this one too, which stands by.
   absl::Status StartUnlessServed() {
-    if (server_ != nullptr || (port_ != 0 && !ClaimPort())) return absl::OkStatus();
+    if (server_ != nullptr || (port_.number() != 0 && !port_.Claim())) return absl::OkStatus();
     grpc::ServerBuilder builder;
     int bound = 0;
     builder.AddListeningPort(endpoint_.ToString(), credentials_, &bound);
@@ -71,12 +71,13 @@ class Server {
     builder.RegisterService(&stock_).RegisterService(&own_);
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) {
-      claim_ = Descriptor();
+      port_.GiveUp();
       return absl::UnavailableError(absl::StrCat(
           "cannot listen on ", endpoint_.ToString(), ": the port is taken, the address ",
           "is not this host's, or a TLS key does not fit its certificate"));
     }
-    if (port_.exchange(bound) == 0) ClaimPort();
+    port_.set_number(bound);
+    if (endpoint_.port == 0) port_.Claim();
     return absl::OkStatus();
   }
 
@@ -86,26 +87,19 @@ class Server {
       StartUnlessServed().IgnoreError();
       doorman_.CancelStalled();
     }
-    claim_ = Descriptor();
+    port_.GiveUp();
     if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now() + kFarewell);
   }
 
-  int port() const { return port_; }
+  const SharedPort& port() const { return port_; }
 
  private:
-  bool ClaimPort() {
-    const local::Address name(local::PortName(port_));
-    claim_ = Descriptor(local::NewSocket());
-    return bind(claim_.get(), name.get(), name.size()) == 0;
-  }
-
   const Endpoint endpoint_;
   const std::shared_ptr<grpc::ServerCredentials> credentials_;
-  std::atomic<int> port_;
+  SharedPort port_;
   Doorman doorman_;
   StockService stock_{doorman_, port_};
   OwnService own_{doorman_, port_};
-  Descriptor claim_;
   std::unique_ptr<grpc::Server> server_;
 };
 
@@ -114,10 +108,10 @@ absl::Status Serve(const local::ServerSpec& spec) {
   ASSIGN_OR_RETURN(credentials, CredentialsFor(spec, endpoint));
   const std::string token(spec.token.view());
   RETURN_IF_ERROR(CheckToken(token));
-  Server server(endpoint, credentials, token);
+  Server server(endpoint, credentials, token, /*has_tls=*/!spec.key_file.view().empty());
   RETURN_IF_ERROR(server.StartUnlessServed());
   local::Send(local::kParentDescriptor,
-              local::Reply::Of(local::Reply::Kind::kReady, "", server.port()));
+              local::Reply::Of(local::Reply::Kind::kReady, server.port().name(), server.port().number()));
   server.ServeUntilHungUp();
   return absl::OkStatus();
 }

@@ -88,7 +88,7 @@ grpc::Status StockService::Profile(grpc::ServerContext* context,
                                    tensorflow::ProfileResponse* response) {
   return doorman_.Admit(*context, request->session_id(), [&](Doorman::Visit& visit) {
     ASSIGN_OR_RETURN(spec, WindowFor(*request));
-    ASSIGN_OR_RETURN(window, TakeHostWindow(CollectorsBehind(port_), spec, visit.Ticker()));
+    ASSIGN_OR_RETURN(window, TakeHostWindow(port_.Collectors(), spec, visit.Ticker()));
     return Deliver(window, request->emit_xspace(), *response);
   });
 }
@@ -105,7 +105,7 @@ grpc::Status StockService::Monitor(grpc::ServerContext* context,
   return doorman_.Admit(*context, "", [&](Doorman::Visit& visit) {
     const uint64_t ms = request->duration_ms() > 0 ? request->duration_ms() : kUsualMonitorMs;
     ASSIGN_OR_RETURN(duration, CheckedDuration(ms, kLongestGlance));
-    ASSIGN_OR_RETURN(report, GlanceAt(CollectorsBehind(port_), duration, visit.Ticker()));
+    ASSIGN_OR_RETURN(report, GlanceAt(port_.Collectors(), duration, visit.Ticker()));
     const std::string time =
         absl::FormatTime("%Y-%m-%d %H:%M:%S %Z\n", absl::Now(), absl::LocalTimeZone());
     response->set_data(

@@ -2,6 +2,7 @@
 
 #include "protos/profiler_service.grpc.pb.h"
 #include "remote/doorman.h"
+#include "remote/shared_port.h"
 
 namespace stepscope {
 
@@ -9,7 +10,7 @@ namespace stepscope {
 // back.
 class StockService final : public tensorflow::ProfilerService::Service {
  public:
-  StockService(Doorman& doorman, const std::atomic<int>& port) : doorman_(doorman), port_(port) {}
+  StockService(Doorman& doorman, const SharedPort& port) : doorman_(doorman), port_(port) {}
 
   grpc::Status Profile(grpc::ServerContext* context, const tensorflow::ProfileRequest* request,
                        tensorflow::ProfileResponse* response) override;
@@ -20,7 +21,7 @@ class StockService final : public tensorflow::ProfilerService::Service {
 
  private:
   Doorman& doorman_;
-  const std::atomic<int>& port_;
+  const SharedPort& port_;
 };
 
 }  // namespace stepscope

@@ -277,16 +277,30 @@ def test_a_window_that_is_never_stopped_is_saved(alone, tmp_path, end, status):
 
 def test_a_killed_collector_costs_neither_the_job_nor_its_steps(alone):
     done = alone("""
-        stepscope.start("logs")
+        stepscope.start("logs", detail="all")
         steps(4)
         os.kill(int(open(f"/proc/self/task/{os.getpid()}/children").read()), 9)
         steps(4)
+        assert stepscope._native.detail_wanted()
+        while stepscope._native.detail_wanted():  # Or the job would pay for ops to its end.
+            nap(100)
         assert stepscope.stop()["overview"]["steps"] == 8
         stepscope.start("logs")
         steps(3)
         assert stepscope.stop()["overview"]["steps"] == 3
     """)
     assert done.stderr == "stepscope: the collector has ended\n"
+
+
+def test_a_window_that_cannot_be_saved_says_why(alone):
+    done = alone("""
+        import glob
+        stepscope.start("logs")
+        steps(3)
+        open(glob.glob("logs/stepscope/*")[0] + "/summaries", "w").close()
+        assert stepscope.stop()["overview"]["steps"] == 3
+    """)
+    assert "the window is not whole: cannot " in done.stderr
 
 
 def test_a_thousand_windows_leak_nothing(alone):

@@ -163,6 +163,8 @@ def test_one_port_serves_all_ranks_of_a_host(tmp_path, launcher):
             )
             both = capture(tmp_path / "taken", port, "--steps", 3)
             twin = call(sys.executable, "-c", rank, env=os.environ | {"RANK": "5"})
+            guarded = os.environ | {"RANK": "6", "STEPSCOPE_TOKEN": "mine"}
+            assert "the port is taken" in call(sys.executable, "-c", rank, env=guarded).stderr
         assert [step["rank"] for step in both["steps"]] == [4, 4, 4, 5, 5, 5]
         assert "a rank 5 is served there already" in twin.stderr
         wait_until(lambda: call(STEPSCOPE, "top", port, "-n1", "--interval=.1").returncode == 0)

@@ -68,7 +68,7 @@ class Collector {
     windows_.SendAnswers();
     trunk_.SaveRest();
     AwaitFetches();
-    if (trunk_.rest_saved()) trunk_.run().RemoveJournals();
+    if (trunk_.save_status().ok()) trunk_.run().RemoveJournals();
     if (options_.saves_all()) return trunk_.Summary();
     if (trunk_.run().Segments().empty()) trunk_.run().Remove();
     return windows_.HomeSummary();
@@ -104,6 +104,7 @@ class Collector {
           {now, progress.steps, assembler().ops_seen(), assembler().any_tracer_running()});
     const bool all_detail =
         needs_.all_detail || (options_.saves_all() && options_.detail == DetailMode::kAll);
+    journal::Store(control_.steered_at_s, journal::ReadClockNs(CLOCK_MONOTONIC) / kSecond);
     journal::Store(control_.detail_wanted, all_detail || (SchedulesDetail() && detail_.wanted()));
     journal::Store(control_.paused, !IsRecording());
     if (options_.stop_after_steps > 0 && progress.steps >= options_.stop_after_steps &&

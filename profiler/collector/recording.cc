@@ -20,7 +20,7 @@ void Recording::SaveDue(Nanos now) {
 }
 
 void Recording::SaveRest() {
-  summaries_saved_ = true;
+  save_status_ = absl::OkStatus();
   segmenter_.CutRest([&](FinishedSegment& segment) { Save(segment); });
 }
 
@@ -53,7 +53,7 @@ void Recording::Save(FinishedSegment& segment) {
   if (const absl::Status status =
           WriteFileAtomically(files.summary, segment.summary.SerializeAsString());
       !status.ok()) {
-    summaries_saved_ = false;
+    save_status_.Update(status);
     warn_once(warned_of_summary_, "A later `stepscope report` may lack steps that this one has",
               status);
   }

@@ -20,8 +20,8 @@ class Recording {
   void SaveRest();
 
   bool empty() const { return merger_.empty(); }
-  // Whether the journals are needed no more.
-  bool rest_saved() const { return summaries_saved_; }
+  // Of the summaries since SaveRest(), or else all. While it is an error, the journals are needed.
+  const absl::Status& save_status() const { return save_status_; }
   // All of it, even what a full disk kept it from saving. Only if it is not empty.
   absl::StatusOr<RunSummary> Summary() const;
 
@@ -34,7 +34,7 @@ class Recording {
   bool saves_xplanes_;
   RunMerger merger_;
   absl::Status merge_status_;
-  bool summaries_saved_ = true;
+  absl::Status save_status_;
   bool warned_of_xplane_ = false;
   bool warned_of_summary_ = false;
 };

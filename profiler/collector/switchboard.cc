@@ -64,7 +64,7 @@ absl::StatusOr<int> Switchboard::Serve(const local::ServerSpec& spec) {
   if (local::Send(lifeline.get(), spec)) local::Receive(lifeline.get(), reply, kServerPatience);
   const auto port = static_cast<int>(reply.number);
   const bool ready = reply.kind == local::Reply::Kind::kReady;
-  if (ready && Listen(local::Address(absl::StrCat(local::PortName(port), "/", spec.rank)))) {
+  if (ready && Listen(local::Address(absl::StrCat(reply.text.bytes, spec.rank)))) {
     servers_.emplace(address, Server{std::move(lifeline), port});
     return port;
   }

@@ -142,6 +142,9 @@ void Windows::Conclude(Open& open) {
   } else if (recording.empty()) {
     if (run.folder() != home_.folder()) run.Remove();
     Answer(*open.caller, Reply::Of(Reply::Kind::kFailed, open.window.WhyEmpty()));
+  } else if (const absl::Status& loss = recording.save_status(); !loss.ok()) {
+    Answer(*open.caller, Reply::Of(Reply::Kind::kFailed,
+                                   absl::StrCat("the window is not whole: ", loss.message())));
   } else {
     Answer(*open.caller, Reply::Of(Reply::Kind::kSaved, run.folder().string()));
   }

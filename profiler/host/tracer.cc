@@ -182,6 +182,14 @@ int64_t SteadyUnixNs() { return journal::ReadClockNs(CLOCK_MONOTONIC) + unix_off
 
 bool DetailWanted() { return control != nullptr && journal::Load(control->detail_wanted) != 0; }
 
+void CloseOrphanedDetail() {
+  constexpr int64_t kPatienceS = 5;
+  if (!DetailWanted() || control->preloaded()) return;
+  const int64_t now_s = journal::ReadClockNs(CLOCK_MONOTONIC) / 1'000'000'000;
+  if (now_s - journal::Load(control->steered_at_s) > kPatienceS)
+    journal::Store(control->detail_wanted, 0);
+}
+
 uint32_t ThreadId() {
   if (thread_id == 0) thread_id = gettid();
   return thread_id;

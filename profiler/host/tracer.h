@@ -74,6 +74,8 @@ int64_t SteadyUnixNs();
 
 // Whether the collector has a detail window open.
 bool DetailWanted();
+// With no launcher to do so, closes a detail window whose collector has died. Call between steps.
+void CloseOrphanedDetail();
 
 // gettid(), without the system call. Safe in a signal handler.
 uint32_t ThreadId();

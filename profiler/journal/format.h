@@ -72,7 +72,7 @@ struct Control {
   uint64_t collector_id;     // Names its socket: see profiler/local/protocol.h.
   // Where the job was not launched by us. Its processes then have to let the sampler read them.
   uint32_t outside_sampler_pid;
-  uint32_t reserved;
+  uint32_t steered_at_s;  // Shared. When the collector last set the flags, on the monotonic clock.
 
   bool preloaded() const { return outside_sampler_pid == 0; }
 };

@@ -13,7 +13,6 @@
 #include <climits>
 #include <cstdint>
 #include <cstdio>
-#include <string>
 #include <string_view>
 
 #include "profiler/journal/format.h"
@@ -74,8 +73,9 @@ struct Reply {
     kFailed,   // By no fault of the caller. The text says why, as it does for the next two.
     kRefused,  // The caller asked for something wrong.
     kBusy,
-    kReady,     // The text is the folder of journals, or of a window's run. A server's port is the
-                // number.
+    // The text is the folder of journals, or of a window's run. From a server, the number is its
+    // port, and the text is the name on which it looks for collectors, less their ranks.
+    kReady,
     kProgress,  // The number is the steps that a capture has so far.
     kSaved,     // The text is the run's folder.
   };
@@ -113,12 +113,6 @@ class Address {
   sockaddr_un address_{.sun_family = AF_UNIX};
   socklen_t size_;
 };
-
-// The server that holds this name has the port. Each collector behind it listens on the name with a
-// slash and its rank added, which is how several that were started apart come to share one.
-inline std::string PortName(int port) {
-  return "stepscope/" + std::to_string(geteuid()) + "/port/" + std::to_string(port);
-}
 
 inline int NewSocket() { return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0); }
 
