@@ -1,10 +1,12 @@
 #include "cli/flags.h"
 
+#include <cmath>
 #include <map>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "absl/time/time.h"
 
 namespace stepscope {
@@ -78,6 +80,18 @@ CLI::Option* AddDuration(CLI::App& command, const std::string& name, Nanos& dura
       .add_option_function<std::string>(name, parse,
                                         absl::StrCat(help, " (default: ", duration / kSecond, "s)"))
       ->type_name("SECONDS");
+}
+
+void AddPercentage(CLI::App& command, const std::string& name, std::optional<double>& share,
+                   const std::string& help) {
+  const auto parse = [&share, name](const std::string& text) {
+    double percent = 0;
+    if (!absl::SimpleAtod(absl::StripSuffix(text, "%"), &percent) || !std::isfinite(percent) ||
+        percent < 0)
+      throw CLI::ValidationError(name, "give a percentage, as in 5%");
+    share = percent / 100;
+  };
+  command.add_option_function<std::string>(name, parse, help)->type_name("PERCENT");
 }
 
 void AddServing(CLI::App& command, ServerOptions& server) {

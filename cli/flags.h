@@ -21,6 +21,8 @@ CLI::Option* AddStepRange(CLI::App& command, std::optional<local::WindowSpec>& w
 // `duration` holds the default.
 CLI::Option* AddDuration(CLI::App& command, const std::string& name, Nanos& duration, Nanos longest,
                          const std::string& help);
+void AddPercentage(CLI::App& command, const std::string& name, std::optional<double>& share,
+                   const std::string& help);
 void AddServing(CLI::App& command, ServerOptions& server);
 void AddCredentials(CLI::App& command, ClientOptions& client);
 

@@ -9,6 +9,7 @@
 #include "cli/attach_command.h"
 #include "cli/capture_command.h"
 #include "cli/collect_command.h"
+#include "cli/diff_command.h"
 #include "cli/export_command.h"
 #include "cli/flags.h"
 #include "cli/report_command.h"
@@ -83,6 +84,20 @@ CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
   return command;
 }
 
+CLI::App* AddDiff(CLI::App& app, DiffOptions& options) {
+  CLI::App* diff = app.add_subcommand("diff", "Say what changed from one run to another");
+  diff->footer("Example: stepscope diff before after --fail-above 5%");
+  options.paths = {kDefaultRecording};
+  diff->add_option("PATH", options.paths,
+                   "Two runs or traces, or a recording for its last two (default: stepscope-runs)")
+      ->type_name("")
+      ->expected(1, 2);
+  diff->add_flag("--json", options.json, "Print all of it as JSON");
+  AddPercentage(*diff, "--fail-above", options.fail_above,
+                "Exit with 1 if a step is slower by more than this, and by more than the noise");
+  return diff;
+}
+
 CLI::App* AddAttach(CLI::App& app, AttachOptions& options) {
   CLI::App* attach = app.add_subcommand("attach", "Sample a job that runs without stepscope");
   attach->footer("Example: stepscope attach 4242 --duration 10");
@@ -144,6 +159,7 @@ int Main(std::span<char*> arguments) {
   const CLI::App* run = AddRun(app, run_options);
   ReportOptions report;
   ExportOptions exporting;
+  DiffOptions diff;
   AttachOptions attach;
   CaptureOptions capture;
   TopOptions top;
@@ -154,6 +170,7 @@ int Main(std::span<char*> arguments) {
   const std::pair<const CLI::App*, std::function<int()>> commands[] = {
       {AddReport(app, report), [&] { return ReportCommand(report); }},
       {AddExport(app, exporting), [&] { return ExportCommand(exporting); }},
+      {AddDiff(app, diff), [&] { return DiffCommand(diff); }},
       {AddAttach(app, attach), [&] { return AttachCommand(attach); }},
       {AddCapture(app, capture), [&] { return CaptureCommand(capture); }},
       {AddTop(app, top), [&] { return TopCommand(top); }},

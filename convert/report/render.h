@@ -21,6 +21,6 @@ std::string RenderGlance(const Report& report, TextStyle style = {});
 // If not, its one step is all of the run.
 inline bool HasSteps(const Report& report) { return report.overview().steps_found_by() != "none"; }
 
-std::string RenderJson(const Report& report);
+std::string RenderJson(const google::protobuf::Message& message);
 
 }  // namespace stepscope

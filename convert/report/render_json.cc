@@ -4,14 +4,14 @@
 
 namespace stepscope {
 
-std::string RenderJson(const Report& report) {
+std::string RenderJson(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
   options.add_whitespace = true;
   options.always_print_primitive_fields = true;
   options.preserve_proto_field_names = true;
   std::string json;
-  // It can fail only for an Any or for invalid UTF-8, and a Report holds neither.
-  google::protobuf::util::MessageToJsonString(report, &json, options);
+  // It can fail only for an Any or for invalid UTF-8, and ours hold neither.
+  google::protobuf::util::MessageToJsonString(message, &json, options);
   return json;
 }
 

@@ -1,0 +1,51 @@
+#include "cli/diff_command.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "cli/terminal.h"
+#include "convert/compare/compare.h"
+#include "convert/compare/render_diff.h"
+#include "convert/recording/layout.h"
+#include "convert/recording/load.h"
+
+namespace stepscope {
+namespace {
+
+constexpr int kSlower = 1;
+constexpr int kCannotCompare = 2;
+
+absl::StatusOr<Diff> PrintDiff(const DiffOptions& options) {
+  const std::vector<Path> paths =
+      options.paths.size() == 2 ? std::vector<Path>(options.paths.begin(), options.paths.end())
+                                : RunFolder::List(options.paths[0]);
+  if (paths.size() < 2) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        options.paths[0], " is not a recording with two runs; name the two things to compare"));
+  }
+  ASSIGN_OR_RETURN(before, Load(std::span(paths).last(2).first(1)));
+  ASSIGN_OR_RETURN(after, Load(std::span(paths).last(1)));
+  Diff diff = Compare(std::move(before), std::move(after));
+  if (!WriteAll(STDOUT_FILENO,
+                options.json ? RenderJson(diff) : RenderText(diff, StyleFor(STDOUT_FILENO))))
+    return FileError("write", "the comparison", errno);
+  return diff;
+}
+
+}  // namespace
+
+int DiffCommand(const DiffOptions& options) {
+  const absl::StatusOr<Diff> diff = PrintDiff(options);
+  if (!diff.ok()) {
+    Say(diff.status().message());
+    return kCannotCompare;
+  }
+  if (!options.fail_above || !IsSlowerBy(*diff, *options.fail_above)) return EXIT_SUCCESS;
+  Say(absl::StrCat("a step is slower by more than ", 100 * *options.fail_above, "%"));
+  return kSlower;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,74 @@
+#include "convert/compare/render_diff.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/text.h"
+#include "convert/report/text_parts.h"
+
+namespace stepscope {
+namespace {
+
+constexpr int kMostRows = 6;
+constexpr int kFigureColumns = 46;
+
+Ink InkOf(const Diff::Change& change) {
+  if (!change.exceeds_noise()) return Ink::kPlain;
+  return change.change_ms() > 0 ? Ink::kBad : Ink::kGood;
+}
+
+void WriteTable(absl::string_view title,
+                const google::protobuf::RepeatedPtrField<Diff::Change>& changes, double smallest_ms,
+                Page& page) {
+  int shown = 0;
+  for (const Diff::Change& change : changes) {
+    if (std::abs(change.change_ms()) < smallest_ms || shown == kMostRows) break;
+    if (shown++ == 0) {
+      page.Gap();
+      page.Row({{absl::StrFormat("%10s %10s %10s %10s   %s", "before", "after", "change", "noise",
+                                 title),
+                 Ink::kStrong}});
+    }
+    const auto time = [](double ms) { return ms > 0 ? FormatDuration(ms) : "-"; };
+    const std::string amount =
+        (change.change_ms() < 0 ? "-" : "+") + FormatDuration(std::abs(change.change_ms()));
+    page.Row({{absl::StrFormat("%10s %10s ", time(change.before_ms()), time(change.after_ms()))},
+              {absl::StrFormat("%10s", amount), InkOf(change)},
+              {absl::StrFormat(" %10s ", time(change.noise_ms())), Ink::kFaint},
+              {change.exceeds_noise() ? "* " : "  ", InkOf(change)},
+              {Shorten(change.name(), page.style().width - kFigureColumns)}});
+  }
+}
+
+}  // namespace
+
+std::string RenderText(const Diff& diff, TextStyle style) {
+  Page page(style);
+  page.Paragraph(
+      {}, {{diff.verdict(), diff.step().exceeds_noise() ? InkOf(diff.step()) : Ink::kStrong}});
+  const double smallest_ms =
+      kSmallestBar * std::max(diff.step().before_ms(), diff.step().after_ms());
+  WriteTable("category", diff.categories(), smallest_ms, page);
+  WriteTable("function", diff.functions(), smallest_ms, page);
+  WriteTable("op", diff.ops(), smallest_ms, page);
+  WriteTable("kernel", diff.kernels(), smallest_ms, page);
+  page.Gap();
+  const auto describe = [](const Diff::Side& side) {
+    return absl::StrCat(side.run(), ", ", CountOf(side.steps(), "step"), " of rank ", side.rank());
+  };
+  page.Paragraph(Label("Before"), {{describe(diff.before())}});
+  page.Paragraph(Label("After"), {{describe(diff.after())}});
+  page.Paragraph(
+      Label("Method"),
+      {{"A * marks a change beyond the noise from step to step. Whole runs can differ by "
+        "more: compare two runs of the same code to see by how much.",
+        Ink::kFaint}});
+  if (!diff.warnings().empty()) page.Gap();
+  for (const std::string& warning : diff.warnings())
+    page.Paragraph({"Warning: ", Ink::kWarning}, {{warning}});
+  return std::move(page).Finish();
+}
+
+}  // namespace stepscope
