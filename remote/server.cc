@@ -50,10 +50,12 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsFor(
 
 class Server {
  public:
-  Server(Endpoint endpoint, std::shared_ptr<grpc::ServerCredentials> credentials, std::string token, bool has_tls)
+  Server(Endpoint endpoint, std::shared_ptr<grpc::ServerCredentials> credentials, std::string token,
+         bool has_tls)
       : endpoint_(std::move(endpoint)),
         credentials_(std::move(credentials)),
-        port_(endpoint_.port, absl::StrCat(endpoint_.host, token.empty() ? "" : " token", has_tls ? " TLS" : "")),
+        port_(endpoint_.port,
+              absl::StrCat(endpoint_.host, token.empty() ? "" : " token", has_tls ? " TLS" : "")),
         doorman_(std::move(token)) {}
 
   // While another rank's server has the port, it answers for this one too, which stands by.
@@ -110,8 +112,9 @@ absl::Status Serve(const local::ServerSpec& spec) {
   RETURN_IF_ERROR(CheckToken(token));
   Server server(endpoint, credentials, token, /*has_tls=*/!spec.key_file.view().empty());
   RETURN_IF_ERROR(server.StartUnlessServed());
-  local::Send(local::kParentDescriptor,
-              local::Reply::Of(local::Reply::Kind::kReady, server.port().name(), server.port().number()));
+  local::Send(
+      local::kParentDescriptor,
+      local::Reply::Of(local::Reply::Kind::kReady, server.port().name(), server.port().number()));
   server.ServeUntilHungUp();
   return absl::OkStatus();
 }

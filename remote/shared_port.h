@@ -9,8 +9,8 @@
 
 namespace stepscope {
 
-// How ranks that were started apart come to share a port. One server claims a name that follows from
-// it, and each collector listens on that name with its rank added.
+// How ranks that were started apart come to share a port. One server claims a name that follows
+// from it, and each collector listens on that name with its rank added.
 class SharedPort {
  public:
   // Only those with the same `guard` meet, so that none is served more openly than it has asked.
