@@ -13,10 +13,7 @@ int ExportCommand(const ExportOptions& options) {
   const bool csv = options.format == "csv";
   const auto exported = (csv ? ExportCsv : ExportXPlanes)(
       std::vector<Path>(options.paths.begin(), options.paths.end()), options.run, options.output);
-  if (!exported.ok()) {
-    Say(exported.status().message());
-    return EXIT_FAILURE;
-  }
+  if (!exported.ok()) return ExitCodeOf(exported.status());
   for (const std::string& warning : exported->warnings) Say(absl::StrCat("warning: ", warning));
   Say(absl::StrCat(
       "wrote ", CountOf(static_cast<double>(exported->files.size()), csv ? "table" : "XPlane file"),

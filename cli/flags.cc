@@ -12,8 +12,6 @@
 namespace stepscope {
 namespace {
 
-constexpr int64_t kLastStep = 1'000'000'000'000;
-
 CLI::Option* AddFile(CLI::App& command, const char* name, std::string& file, const char* help) {
   return command.add_option(name, file, help)->type_name("FILE")->check(NotEmpty);
 }
@@ -53,7 +51,7 @@ CLI::Option* AddStepRange(CLI::App& command, std::optional<local::WindowSpec>& w
     int64_t first = 0;
     int64_t end = 0;
     if (!absl::SimpleAtoi(ends.first, &first) || !absl::SimpleAtoi(ends.second, &end) ||
-        first < 0 || end <= first || end > kLastStep) {
+        first < 0 || end <= first || end > local::kLastStep) {
       throw CLI::ValidationError("--steps",
                                  "give the first step and the one after the last, as in 100:110");
     }

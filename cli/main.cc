@@ -39,7 +39,7 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
   run->add_option("--stop-after", options.collector.stop_after_steps,
                   "Interrupt the job after this many steps")
       ->type_name("STEPS")
-      ->check(CLI::Range(int64_t{1}, int64_t{1'000'000'000'000}).description(""));
+      ->check(CLI::Range(int64_t{1}, local::kLastStep).description(""));
   const auto add_globs = [&](const char* name, std::vector<std::string>& globs, const char* help) {
     run->add_option(name, globs, help)->type_name("GLOB")->allow_extra_args(false)->check(NotEmpty);
   };

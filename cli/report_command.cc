@@ -17,17 +17,13 @@ namespace stepscope {
 
 int ReportCommand(const ReportOptions& options) {
   auto summary = Load(std::vector<Path>(options.paths.begin(), options.paths.end()), options.run);
-  if (!summary.ok()) {
-    Say(summary.status().message());
-    return EXIT_FAILURE;
-  }
+  if (!summary.ok()) return ExitCodeOf(summary.status());
   const Report report = BuildReport(*std::move(summary));
   std::string output = options.json || options.both ? RenderJson(report)
                                                     : RenderText(report, StyleFor(STDOUT_FILENO));
   if (options.both) output += '\0' + RenderText(report, {.color = true});
   if (WriteAll(STDOUT_FILENO, output)) return EXIT_SUCCESS;
-  Say(FileError("write", "the report", errno).message());
-  return EXIT_FAILURE;
+  return ExitCodeOf(FileError("write", "the report", errno));
 }
 
 std::string ReportCommandFor(const std::string& recording, const std::string& run) {

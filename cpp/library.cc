@@ -13,11 +13,11 @@
 
 namespace {
 
+using stepscope::local::kLastStep;
 using stepscope::local::Reply;
 
 constexpr char kRecorder[] = "libstepscope.so";
 constexpr uint32_t kNever = 0;
-constexpr int64_t kLastStep = 1'000'000'000'000;
 
 struct Recorder {
   decltype(&StepscopeSessionWord) session_word;
@@ -25,7 +25,6 @@ struct Recorder {
   decltype(&StepscopeOpenWindow) open_window;
   decltype(&StepscopeCloseWindow) close_window;
   decltype(&StepscopeIntern) intern;
-  decltype(&StepscopeInternSpan) intern_span;
   decltype(&StepscopeBegin) begin;
   decltype(&StepscopeEnd) end;
   decltype(&StepscopeInstant) instant;
@@ -47,13 +46,12 @@ stepscope::journal::NameId step_name;
   const auto find = [&](const char* name, auto& function) {
     return stepscope::FindSymbol(library, name, function);
   };
-  loaded =
-      library != nullptr && find("StepscopeSessionWord", recorder.session_word) &&
-      find("StepscopeJoin", recorder.join) && find("StepscopeOpenWindow", recorder.open_window) &&
-      find("StepscopeCloseWindow", recorder.close_window) &&
-      find("StepscopeIntern", recorder.intern) &&
-      find("StepscopeInternSpan", recorder.intern_span) && find("StepscopeBegin", recorder.begin) &&
-      find("StepscopeEnd", recorder.end) && find("StepscopeInstant", recorder.instant);
+  loaded = library != nullptr && find("StepscopeSessionWord", recorder.session_word) &&
+           find("StepscopeJoin", recorder.join) &&
+           find("StepscopeOpenWindow", recorder.open_window) &&
+           find("StepscopeCloseWindow", recorder.close_window) &&
+           find("StepscopeIntern", recorder.intern) && find("StepscopeBegin", recorder.begin) &&
+           find("StepscopeEnd", recorder.end) && find("StepscopeInstant", recorder.instant);
   dlerror();  // A failed lookup must not become the job's next error.
   if (!loaded) return;
   constexpr std::string_view kStep = "stepscope::Step";
@@ -101,7 +99,8 @@ bool StepscopeV1Stop(char* text, size_t text_size) {
 }
 
 int StepscopeV1Begin(const char* name, size_t size) {
-  const stepscope::journal::NameId span = recorder.intern_span(name, size);
+  const stepscope::journal::NameId span =
+      recorder.intern(stepscope::SpanKind::kUserSpan, name, size);
   recorder.begin(span, nullptr, 0);
   return span;
 }

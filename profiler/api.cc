@@ -16,11 +16,9 @@ namespace local = stepscope::local;
 namespace tracer = stepscope::tracer;
 
 NameId StepscopeIntern(stepscope::SpanKind kind, const char* text, size_t size) {
-  return tracer::Intern(kind, {text, size});
-}
-
-NameId StepscopeInternSpan(const char* text, size_t size) {
-  return tracer::InternUnbounded(stepscope::SpanKind::kUserSpan, {text, size});
+  // A program may give its own spans names without end.
+  const bool unbounded = kind == stepscope::SpanKind::kUserSpan;
+  return (unbounded ? tracer::InternUnbounded : tracer::Intern)(kind, {text, size});
 }
 
 const uint32_t* StepscopeSessionWord() {

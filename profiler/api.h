@@ -11,8 +11,6 @@
 extern "C" {
 
 stepscope::journal::NameId StepscopeIntern(stepscope::SpanKind kind, const char* text, size_t size);
-// For the user's own spans.
-stepscope::journal::NameId StepscopeInternSpan(const char* text, size_t size);
 void StepscopeBegin(stepscope::journal::NameId name, const stepscope::AttributeWord* attributes,
                     size_t count);
 void StepscopeEnd(stepscope::journal::NameId name, const stepscope::AttributeWord* attributes,

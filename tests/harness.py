@@ -52,10 +52,15 @@ def xprof_tool(xplane, tool):
     return json.loads(done.stdout)
 
 
+def children(pid):
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return [int(child) for task in tasks for child in (task / "children").read_text().split()]
+
+
 def collector_of(launcher):
-    children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
-    (pid,) = [pid for pid in children if Path(f"/proc/{pid}/comm").read_text() == "stepscope\n"]
-    return int(pid)
+    pids = children(launcher.pid)
+    (pid,) = [pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "stepscope\n"]
+    return pid
 
 
 def wait_until(condition):

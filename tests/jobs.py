@@ -7,7 +7,7 @@ import textwrap
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import PROGRAMS, STEPSCOPE, TIMEOUT_S, call, read_report
+from harness import PROGRAMS, STEPSCOPE, TIMEOUT_S, call, children, read_report
 
 # With no library to import, it is ready at once. It ends with its input.
 TICKING = """
@@ -72,11 +72,6 @@ def capture(output, *arguments, **options):
     done = call(STEPSCOPE, "capture", "-o", output, *arguments, **options)
     assert done.returncode == 0, done.stderr
     return read_report(output)
-
-
-def children(pid):
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return [int(child) for task in tasks for child in (task / "children").read_text().split()]
 
 
 def helper(pid, word):

@@ -307,7 +307,8 @@ def test_a_thousand_windows_leak_nothing(alone):
     source = f"""
         import json, shutil, subprocess, threading
         sys.path.append("{ROOT}/tests")
-        from jobs import children, footprint
+        from harness import children
+        from jobs import footprint
         def environment():
             return subprocess.check_output("env")
         def scribble():

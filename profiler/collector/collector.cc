@@ -162,7 +162,7 @@ class Collector {
 void Prepare(journal::Control& control, const Switchboard& switchboard,
              const CollectorOptions& options) {
   control.collector_id = switchboard.id();
-  control.paused = options.paused && !options.window;
+  control.paused = options.paused;
   control.record_devices = options.detail != DetailMode::kOff;
   control.detail_wanted = control.record_devices != 0 && control.paused == 0;
 }

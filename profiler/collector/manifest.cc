@@ -32,6 +32,8 @@ int UsableCores() {
 
 }  // namespace
 
+double UnixSecondsNow() { return absl::ToDoubleSeconds(absl::Now() - absl::UnixEpoch()); }
+
 proto::Manifest NewManifest(std::span<const std::string> command) {
   char host[HOST_NAME_MAX + 1] = {};
   gethostname(host, sizeof host - 1);
@@ -41,7 +43,7 @@ proto::Manifest NewManifest(std::span<const std::string> command) {
   for (const std::string& word : command) manifest.add_command(ValidUtf8(word));
   manifest.set_host(ValidUtf8(host));
   manifest.set_cores(UsableCores());
-  manifest.set_started_unix_s(absl::ToDoubleSeconds(absl::Now() - absl::UnixEpoch()));
+  manifest.set_started_unix_s(UnixSecondsNow());
   return manifest;
 }
 

@@ -7,6 +7,8 @@
 
 namespace stepscope {
 
+double UnixSecondsNow();
+
 // For a run that starts now, on this host.
 proto::Manifest NewManifest(std::span<const std::string> command);
 

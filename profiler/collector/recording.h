@@ -14,6 +14,7 @@ class Recording {
 
   const RunFolder& run() const { return run_; }
   Segmenter& segmenter() { return segmenter_; }
+  const Segmenter& segmenter() const { return segmenter_; }
 
   // Call with the time of the last Drain().
   void SaveDue(Nanos now);

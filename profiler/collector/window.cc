@@ -41,8 +41,7 @@ Window::Window(const local::WindowSpec& spec, const RunFolder& run, const Segmen
                Segmenter::Limits limits, Nanos now)
     : purpose_(spec.purpose),
       detail_(spec.detail),
-      bounds_(BoundsOf(spec, now)),
-      recording_(run, trunk.Branch(run, LimitsOf(spec, limits), bounds_),
+      recording_(run, trunk.Branch(run, LimitsOf(spec, limits), BoundsOf(spec, now)),
                  /*saves_xplanes=*/spec.purpose != Purpose::kGlance) {}
 
 void Window::Advance(journal::Anchor now) {
@@ -50,11 +49,10 @@ void Window::Advance(journal::Anchor now) {
   Assembler& assembler = segmenter.assembler();
   assembler.clock().Add(now);
   const Nanos time = assembler.clock().ToUnix(now.ticks);
-  assembler.Drain(/*last=*/time >= segmenter.bounds().time.end);
+  assembler.Drain(/*last=*/time >= bounds().time.end);
   recording_.SaveDue(time);
   segmenter.Release(Disposal::kLeave);
-  bounds_ = segmenter.bounds();
-  if (time >= bounds_.time.begin && (purpose_ != Purpose::kOwn || bounds_.steps > 0)) {
+  if (time >= bounds().time.begin && (purpose_ != Purpose::kOwn || bounds().steps > 0)) {
     const Progress progress = segmenter.progress();
     steps_done_ = progress.steps;
     provisional_ = progress.provisional;
@@ -65,11 +63,12 @@ void Window::Advance(journal::Anchor now) {
 
 // Steps of unknown length may be as short as can be.
 Window::Stage Window::StageAt(Nanos now) const {
-  const int64_t steps_left = bounds_.first_step - steps_done_;
-  if (now >= bounds_.time.end || (bounds_.steps > 0 && steps() == bounds_.steps && !provisional_))
+  const int64_t steps_left = bounds().first_step - steps_done_;
+  if (now >= bounds().time.end ||
+      (bounds().steps > 0 && steps() == bounds().steps && !provisional_))
     return Stage::kOver;
-  if (now >= bounds_.time.begin && steps_left <= 0) return Stage::kOpen;
-  const double time_left = static_cast<double>(std::max<Nanos>(0, bounds_.time.begin - now)) +
+  if (now >= bounds().time.begin && steps_left <= 0) return Stage::kOpen;
+  const double time_left = static_cast<double>(std::max<Nanos>(0, bounds().time.begin - now)) +
                            static_cast<double>(std::max<int64_t>(0, steps_left - kNextSteps)) *
                                static_cast<double>(shortest_step_);
   if (time_left < kNextTime) return Stage::kNext;
@@ -77,21 +76,21 @@ Window::Stage Window::StageAt(Nanos now) const {
 }
 
 bool Window::is_pressing() const {
-  const bool has_end = bounds_.steps > 0 || bounds_.time.end != kForever;
+  const bool has_end = bounds().steps > 0 || bounds().time.end != kForever;
   return stage_ != Stage::kFar && (stage_ != Stage::kOpen || has_end);
 }
 
 int64_t Window::steps() const {
-  const int64_t left_out = std::max<int64_t>(bounds_.first_step, bounds_.numbers_anew ? 0 : 1);
+  const int64_t left_out = std::max<int64_t>(bounds().first_step, bounds().numbers_anew ? 0 : 1);
   return std::clamp<int64_t>(steps_done_ - left_out, 0,
-                             bounds_.steps > 0 ? bounds_.steps : INT64_MAX);
+                             bounds().steps > 0 ? bounds().steps : INT64_MAX);
 }
 
 std::string Window::WhyEmpty() const {
-  if (bounds_.first_step == 0) return "the job ended before the window began";
-  if (!bounds_.numbers_anew) return "no step of the job has ended; ask for a duration instead";
-  return absl::StrCat("nothing was recorded: step ", bounds_.first_step,
-                      " was to be the first, and ", "only ",
+  if (bounds().first_step == 0) return "the job ended before the window began";
+  if (!bounds().numbers_anew) return "no step of the job has ended; ask for a duration instead";
+  return absl::StrCat("nothing was recorded: step ", bounds().first_step,
+                      " was to be the first, and only ",
                       CountOf(static_cast<double>(steps_done_), "step"), " ran");
 }
 

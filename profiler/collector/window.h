@@ -40,11 +40,11 @@ class Window {
   Recording& recording() { return recording_; }
 
  private:
+  const Bounds& bounds() const { return recording_.segmenter().bounds(); }
   Stage StageAt(Nanos now) const;
 
   local::Purpose purpose_;
   local::DetailMode detail_;
-  Bounds bounds_;
   Recording recording_;
   Stage stage_ = Stage::kNear;
   int64_t steps_done_ = 0;

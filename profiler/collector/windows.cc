@@ -110,7 +110,7 @@ absl::StatusOr<RunFolder> Windows::RunFor(Switchboard::Caller caller,
   }
   if (!is_own) root = scratch_[caller] = home_.journals() / absl::StrCat("capture-", caller);
   proto::Manifest manifest = home_.manifest();
-  manifest.set_started_unix_s(NewManifest({}).started_unix_s());
+  manifest.set_started_unix_s(UnixSecondsNow());
   ASSIGN_OR_RETURN(run, RunFolder::Create(root, manifest));
   run.RemoveJournals();
   return run;

@@ -91,6 +91,13 @@ int ConnectToCollector() {
   return -1;
 }
 
+bool OwnCollectorLives() {
+  if (state.collector == 0) return false;
+  const int probe = ConnectToCollector();
+  if (probe >= 0) syscall(SYS_close, probe);
+  return probe >= 0;
+}
+
 Reply Ask(const Request& request, Connection& connection) {
   connection.Adopt(ConnectToCollector());
   if (!connection.adopted() || !Send(connection.get(), request))
@@ -166,13 +173,9 @@ Reply StartOwnCollector(const char* recording) {
 
 Reply Join(const char* recording) {
   const Locked locked;
-  Connection probe;
-  probe.Adopt(ConnectToCollector());
   // A parent's own collector would end with its window, whatever became of ours.
-  const bool lives = probe.adopted() && state.collector != 0;
-  probe.Close();
-  if (lives || state.window.adopted() ||
-      (tracer::Session() != 0 && tracer::JobControl()->preloaded())) {
+  const bool launched = tracer::Session() != 0 && tracer::JobControl()->preloaded();
+  if (launched || state.window.adopted() || OwnCollectorLives()) {
     return Reply::Of(Kind::kReady, tracer::Folder());
   }
   state.serves = false;

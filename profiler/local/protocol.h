@@ -40,6 +40,9 @@ enum class Purpose : uint8_t {
   kGlance,   // A capture of summaries alone, which leaves the pace of detail windows as it is.
 };
 
+// The highest step that can be asked for.
+inline constexpr int64_t kLastStep = 1'000'000'000'000;
+
 struct WindowSpec {
   Purpose purpose = Purpose::kOwn;
   DetailMode detail = DetailMode::kAuto;

@@ -39,11 +39,8 @@ PyObject* Intern(PyObject* /*module*/, PyObject* arguments) {
   if (kind == kSpanKindNames.end()) return PyErr_Format(PyExc_KeyError, "%s", kind_name);
   PyObject* bytes = PyUnicode_AsEncodedString(text, "utf-8", "replace");
   if (bytes == nullptr) return nullptr;
-  const auto span_kind = static_cast<SpanKind>(kind - kSpanKindNames.begin());
-  const char* utf8 = PyBytes_AsString(bytes);
-  const NameId name = span_kind == SpanKind::kUserSpan
-                          ? StepscopeInternSpan(utf8, PyBytes_Size(bytes))
-                          : StepscopeIntern(span_kind, utf8, PyBytes_Size(bytes));
+  const NameId name = StepscopeIntern(static_cast<SpanKind>(kind - kSpanKindNames.begin()),
+                                      PyBytes_AsString(bytes), PyBytes_Size(bytes));
   Py_DECREF(bytes);
   return PyLong_FromLong(name);
 }

@@ -55,17 +55,18 @@ class profile:  # noqa: N801
 
 class _Call:
     def __init__(self, outer: profile) -> None:
-        self._outer: profile | None = outer
+        self._outer = outer
+        self._opened = False
 
     def __enter__(self) -> None:
         try:
-            if self._outer is not None:
-                self._outer.__enter__()
+            self._outer.__enter__()
         except _recording.AlreadyStartedError:
-            self._outer = None
+            return
+        self._opened = True
 
     def __exit__(self, *exception: object) -> None:
-        if self._outer is not None:
+        if self._opened:
             self._outer.__exit__(*exception)
 
 
