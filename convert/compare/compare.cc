@@ -70,8 +70,9 @@ class Comparison {
     change.set_after_ms(after.ms);
     change.set_change_ms(after.ms - before.ms);
     if (!noise_before || !noise_after) return change;
-    change.set_noise_ms(
-        std::max(std::hypot(*noise_before, *noise_after), kResolution * before_.step.ms));
+    // std::hypot would need glibc 2.35.
+    const double variance = *noise_before * *noise_before + *noise_after * *noise_after;
+    change.set_noise_ms(std::max(std::sqrt(variance), kResolution * before_.step.ms));
     change.set_exceeds_noise(std::abs(change.change_ms()) > change.noise_ms());
     return change;
   }
