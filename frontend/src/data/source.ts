@@ -1,0 +1,59 @@
+import type {
+  Activity,
+  Chain,
+  Forecast,
+  Match,
+  Moment,
+  Report,
+  Report_Overview,
+  Report_Run,
+  Slices,
+  View,
+} from "./types";
+
+/** What a view is restricted to. */
+export interface Scope {
+  /** "A:B": the first step, and the one after the last. */
+  steps?: string;
+  rank?: number;
+}
+
+/** A stretch of a rank's timeline. */
+export interface Span {
+  begin_ms: number;
+  end_ms: number;
+}
+
+/** Where the page's data comes from. A failure is an Error whose message is fit to show. */
+export interface Source {
+  /** It is a file that stands alone, which can recompute nothing. */
+  readonly saved: boolean;
+  view(scope: Scope): Promise<View>;
+  activity(scope: Scope): Promise<Activity>;
+  forecast(scope: Scope, findings: number[]): Promise<Forecast>;
+  step(rank: number, number: number): Promise<Moment>;
+  slices(rank: number, span: Span, pixels: number): Promise<Slices>;
+  chain(rank: number, timeMs: number, idleDevice: boolean): Promise<Chain>;
+  search(rank: number, text: string, fromMs: number, backwards: boolean): Promise<Match>;
+}
+
+/** What each page is given: a view, the parts that it always has, and where to ask for more. */
+export interface Profile {
+  source: Source;
+  scope: Scope;
+  view: View;
+  report: Report;
+  run: Report_Run;
+  overview: Report_Overview;
+}
+
+export async function loadProfile(source: Source, scope: Scope): Promise<Profile> {
+  const view = await source.view(scope);
+  const { report } = view;
+  if (!report?.run || !report.overview) throw new Error("Nothing has been recorded yet.");
+  return { source, scope, view, report, run: report.run, overview: report.overview };
+}
+
+export function hasSteps({ overview }: Profile): boolean {
+  return overview.steps_found_by !== "none" && overview.steps > 0;
+}

@@ -1,0 +1,134 @@
+import { categoriesIn, partsOf } from "../base/categories";
+import { formatBytes, formatDuration, formatRate, formatShare } from "../base/format";
+import { lookUp } from "../base/text";
+import { SeriesCards } from "../charts/line-chart";
+import type { Profile } from "../data/source";
+import type { Report_Device, Report_Scaling } from "../data/types";
+import { useActivity } from "../data/use-query";
+import { Legend, StackedBar } from "../ui/bars";
+import { Card } from "../ui/card";
+import { Figures } from "../ui/figures";
+import { Answered, Empty, Prose, Warnings } from "../ui/messages";
+import { Table, type TableColumn } from "../ui/table";
+
+function DeviceFigures({ profile: { overview } }: { profile: Profile }) {
+  const { device_idle_share: idle, communication_overlap: overlap, kernels_per_step } = overview;
+  const kernels = kernels_per_step > 0;
+  if (idle === undefined && !kernels) return null;
+  return (
+    <Figures
+      figures={[
+        idle !== undefined && { label: "Device idle", value: formatShare(idle) },
+        kernels && { label: "Kernels a step", value: formatRate(kernels_per_step) },
+        kernels && { label: "Median kernel", value: formatDuration(overview.median_kernel_ms) },
+        overlap !== undefined && { label: "Collectives hidden", value: formatShare(overlap) },
+      ]}
+    />
+  );
+}
+
+function Devices({ profile: { report, overview, view, run } }: { profile: Profile }) {
+  const { devices } = report;
+  const counter = (
+    title: string,
+    name: string,
+    measure: "mean" | "max",
+    format: (value: number) => string,
+  ): TableColumn<Report_Device> | false =>
+    devices.some(({ counters }) => lookUp(counters, name)) && {
+      title,
+      value: ({ counters }) => lookUp(counters, name)?.[measure] ?? 0,
+      format,
+    };
+  const categories = categoriesIn(devices.map((device) => partsOf(device.category_ms)));
+  return (
+    <Card title="Devices" aside={<Legend categories={categories} meanings={view.meanings} />}>
+      <Table
+        id="devices"
+        rows={devices}
+        omitted={lookUp(view.omitted_rows, "devices")}
+        columns={[
+          run.ranks > 1 && { title: "Rank", value: (device) => device.rank, width: 64 },
+          { title: "Device", value: ({ ordinal, name }) => `${ordinal}${name && `: ${name}`}` },
+          { title: "Memory", value: (device) => device.memory_bytes, format: formatBytes },
+          counter("Peak use", "memory_used_bytes", "max", formatBytes),
+          counter("Utilisation", "utilisation", "mean", formatShare),
+          counter("Power", "power_watts", "mean", (watts) => `${watts.toFixed(0)} W`),
+          counter("Throttled", "throttled", "mean", formatShare),
+          {
+            title: "Busy",
+            value: (device) => device.busy_ms_per_step ?? 0,
+            format: formatDuration,
+          },
+          {
+            title: `Of a step of ${formatDuration(overview.mean_ms)}`,
+            value: (device) => device.busy_ms_per_step ?? 0,
+            render: (d) => <StackedBar parts={partsOf(d.category_ms)} fullMs={overview.mean_ms} />,
+          },
+        ]}
+      />
+    </Card>
+  );
+}
+
+function Scaling({ scaling: { devices, devices_computing, losses } }: { scaling: Report_Scaling }) {
+  return (
+    <Card
+      title="Scaling"
+      note={`${devices_computing.toFixed(1)} of ${devices} devices compute on average`}
+    >
+      <ul class="listing losses">
+        {losses.map(({ cause, devices: lost, explanation }) => (
+          <li key={cause}>
+            <span>{cause}</span>
+            <span class="time">−{lost.toFixed(1)}</span>
+            <span class="faint">
+              <Prose text={explanation} />
+            </span>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+const NO_DEVICE =
+  "The model ran on the CPU, or its GPU could not be seen, in which case the overview has a " +
+  "warning. On an NVIDIA GPU, `stepscope run` records utilisation, memory and power.";
+const NO_COUNTERS =
+  "Power, clocks and the driver's utilisation are not in this recording. `stepscope run` samples " +
+  "them on an NVIDIA GPU.";
+
+export function DevicePage({ profile }: { profile: Profile }) {
+  const { report, view } = profile;
+  const activity = useActivity(profile);
+  const present = report.devices.length > 0;
+  return (
+    <>
+      <DeviceFigures profile={profile} />
+      {present ? (
+        <Devices profile={profile} />
+      ) : (
+        <Empty title="No GPU was recorded" advice={NO_DEVICE} />
+      )}
+      {report.scaling && report.scaling.devices > 1 && <Scaling scaling={report.scaling} />}
+      <div class="tiles">
+        <SeriesCards series={[...view.series, ...(activity.data?.counters ?? [])]} />
+      </div>
+      {present && (
+        <Answered query={activity}>
+          {({ counters, warnings }) => (
+            <>
+              <Warnings warnings={warnings} />
+              {counters.length === 0 && (
+                <p class="footnote">
+                  <Prose text={NO_COUNTERS} />
+                </p>
+              )}
+            </>
+          )}
+        </Answered>
+      )}
+    </>
+  );
+}

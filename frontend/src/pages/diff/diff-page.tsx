@@ -1,0 +1,87 @@
+import { categoriesIn, type Part, partsOf } from "../../base/categories";
+import { countOf, formatCommand, formatDuration, formatShare, signed } from "../../base/format";
+import { ratio } from "../../base/numbers";
+import type { Diff, Diff_Change, Diff_Side } from "../../data/types";
+import { Legend, StackedBar } from "../../ui/bars";
+import { Card } from "../../ui/card";
+import { Figures } from "../../ui/figures";
+import { Verdict, Warnings } from "../../ui/messages";
+import { Changes } from "./changes";
+
+interface SideProps {
+  title: string;
+  side?: Diff_Side;
+  parts: Part[];
+  stepMs: number;
+  fullMs: number;
+}
+
+function Side({ title, side, parts, stepMs, fullMs }: SideProps) {
+  const facts = side ? [side.run, side.host, countOf(side.steps, "step")] : [];
+  return (
+    <div class="side">
+      <b>{title}</b>
+      <StackedBar parts={parts} fullMs={fullMs} />
+      <b class="time">{formatDuration(stepMs)}</b>
+      <p class="run-name">
+        {side?.command.length ? <code>{formatCommand(side.command)}</code> : null}
+        <span>{facts.filter(Boolean).join(" · ")}</span>
+      </p>
+    </div>
+  );
+}
+
+function Steps({ diff, step }: { diff: Diff; step: Diff_Change }) {
+  const partsBy = (side: "before_ms" | "after_ms") =>
+    partsOf(Object.fromEntries(diff.categories.map((change) => [change.name, change[side]])));
+  const before = partsBy("before_ms");
+  const after = partsBy("after_ms");
+  const fullMs = Math.max(step.before_ms, step.after_ms);
+  return (
+    <Card title="A mean step" aside={<Legend categories={categoriesIn([before, after])} />}>
+      <Side
+        title="Before"
+        side={diff.before}
+        parts={before}
+        stepMs={step.before_ms}
+        fullMs={fullMs}
+      />
+      <Side title="After" side={diff.after} parts={after} stepMs={step.after_ms} fullMs={fullMs} />
+    </Card>
+  );
+}
+
+function StepFigures({ step }: { step: Diff_Change }) {
+  const { before_ms, after_ms, change_ms, noise_ms } = step;
+  return (
+    <Figures
+      figures={[
+        { label: "Before", value: formatDuration(before_ms) },
+        { label: "After", value: formatDuration(after_ms) },
+        { label: "Change", value: signed(ratio(change_ms, before_ms), formatShare) },
+        {
+          label: "Noise",
+          value: noise_ms === undefined ? "unknown" : `±${formatDuration(noise_ms)}`,
+          hint: "From step to step, within the two runs",
+        },
+      ]}
+    />
+  );
+}
+
+export function DiffPage({ diff }: { diff: Diff }) {
+  return (
+    <main class="diff-page">
+      <div class="headline">
+        <Verdict text={diff.verdict} />
+        {diff.step && <StepFigures step={diff.step} />}
+      </div>
+      <Warnings warnings={diff.warnings} />
+      {diff.step && <Steps diff={diff} step={diff.step} />}
+      <Changes title="Categories" changes={diff.categories} />
+      <Changes title="Functions" changes={diff.functions} />
+      <Changes title="Ops" changes={diff.ops} />
+      <Changes title="Kernels" changes={diff.kernels} />
+    </main>
+  );
+}

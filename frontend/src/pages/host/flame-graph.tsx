@@ -1,0 +1,145 @@
+import { useMemo, useState } from "preact/hooks";
+import { colourOf } from "../../base/categories";
+import { formatDuration, formatShare, formatSite } from "../../base/format";
+import { largest, ratio } from "../../base/numbers";
+import { matches, shadeOf } from "../../base/text";
+import type { Call } from "../../data/types";
+import { go, numbersIn, usePlace } from "../../state/place";
+import { CategoryName, percent } from "../../ui/bars";
+import { type Point, pointOf, Tooltip } from "../../ui/tooltip";
+
+const FRAME_HEIGHT = 22;
+// About two pixels. Narrower frames appear on zooming in, which bounds the number of elements.
+const NARROWEST_SHARE = 0.002;
+
+interface Frame {
+  call: Call;
+  /** The index of a child at each level. */
+  path: number[];
+  left: number;
+  width: number;
+}
+
+/** In depth-first order. The frames down to `focus` are as wide as the graph. */
+function framesOf(root: Call, focus: number[]): Frame[] {
+  const frames: Frame[] = [];
+  const add = (frame: Frame) => {
+    if (frame.width < NARROWEST_SHARE) return;
+    frames.push(frame);
+    const { call, path } = frame;
+    const index = focus[path.length] ?? -1;
+    const focused = call.children[index];
+    if (focused && frame.width === 1)
+      return add({ ...frame, call: focused, path: [...path, index] });
+    let { left } = frame;
+    for (const [i, child] of call.children.entries()) {
+      const width = frame.width * Math.min(1, ratio(child.ms_per_step, call.ms_per_step));
+      add({ call: child, path: [...path, i], left, width });
+      left += width;
+    }
+  };
+  add({ call: root, path: [], left: 0, width: 1 });
+  return frames;
+}
+
+function fillOf({ name, category, users }: Call): string {
+  const hue = category ? colourOf(category) : users ? "var(--input)" : "var(--frame)";
+  const strength = (users ? 56 : category ? 24 : 45) + 12 * shadeOf(name);
+  return `color-mix(in srgb, ${hue} ${strength}%, var(--surface))`;
+}
+
+/** The frame that an arrow key leads to from the one at `index`. */
+function beside(frames: Frame[], index: number, key: string): number {
+  const depth = frames[index]?.path.length ?? 0;
+  const at = (level: number) => (frame: Frame) => frame.path.length === level;
+  if (key === "ArrowUp") return frames.slice(0, index).findLastIndex(at(depth - 1));
+  if (key === "ArrowLeft") return frames.slice(0, index).findLastIndex(at(depth));
+  if (key === "ArrowRight") return frames.findIndex((frame, i) => i > index && at(depth)(frame));
+  return key === "ArrowDown" && frames[index + 1]?.path.length === depth + 1 ? index + 1 : -1;
+}
+
+function CallTip({ call, root }: { call: Call; root: Call }) {
+  return (
+    <>
+      <h4>{call.name || "all"}</h4>
+      {call.file && <p class="faint">{call.line > 0 ? `${call.file}:${call.line}` : call.file}</p>}
+      <p class="pair">
+        {call.category && <CategoryName name={call.category} />}
+        {formatDuration(call.ms_per_step)} a step,{" "}
+        {formatShare(ratio(call.ms_per_step, root.ms_per_step))}
+      </p>
+    </>
+  );
+}
+
+/** Frames are buttons, and not a canvas, so that keys and screen readers reach them. */
+export function FlameGraph({ root }: { root: Call }) {
+  const { frame: focus, q = "" } = usePlace();
+  const frames = useMemo(() => framesOf(root, numbersIn(focus, ".")), [root, focus]);
+  const [tip, setTip] = useState<{ call: Call; at: Point }>();
+
+  const buttons = useMemo(
+    () =>
+      frames.map(({ call, path, left, width }) => {
+        const site = formatSite(call.file, call.line);
+        const found = q && matches(`${call.name} ${site}`, q);
+        return (
+          <button
+            key={path.join(".")}
+            type="button"
+            class={`${call.users ? "users" : ""} ${q && !found ? "dimmed" : ""}`}
+            tabIndex={path.length === 0 ? 0 : -1}
+            style={{
+              left: percent(left),
+              width: percent(width),
+              top: path.length * FRAME_HEIGHT,
+              height: FRAME_HEIGHT,
+              backgroundColor: path.length === 0 ? "var(--track)" : fillOf(call),
+            }}
+            onClick={() => go({ frame: path.join(".") })}
+          >
+            {width > 0.02 && (call.name || "all")}
+            {width > 0.1 && !call.name.includes(site) && <span> {site}</span>}
+            {width > 0.1 && <span> {formatDuration(call.ms_per_step)}</span>}
+          </button>
+        );
+      }),
+    [frames, q],
+  );
+
+  const indexOf = ({ currentTarget, target }: Event) =>
+    [...(currentTarget as Element).children].findIndex((child) => child.contains(target as Node));
+  const show = (event: Event, at: Point) => {
+    const call = frames[indexOf(event)]?.call;
+    setTip(call && { call, at });
+  };
+  return (
+    <div
+      class="chart flame-graph"
+      role="application"
+      aria-label="Flame graph. Arrows move between calls, Enter zooms in and Escape zooms out."
+      style={{ height: (largest(frames.map(({ path }) => path.length)) + 1) * FRAME_HEIGHT }}
+      onPointerMove={(event) => show(event, pointOf(event))}
+      onPointerLeave={() => setTip(undefined)}
+      onFocusIn={(event) => {
+        const { offsetLeft, offsetTop } = event.target as HTMLElement;
+        show(event, { x: offsetLeft, y: offsetTop + FRAME_HEIGHT / 2 });
+      }}
+      onFocusOut={() => setTip(undefined)}
+      onKeyDown={(event) => {
+        if (event.key === "Escape" && focus) go({ frame: "" });
+        if (!event.key.startsWith("Arrow") || event.altKey) return;
+        event.preventDefault();
+        const next = event.currentTarget.children[beside(frames, indexOf(event), event.key)];
+        if (next instanceof HTMLElement) next.focus();
+      }}
+    >
+      {buttons}
+      {tip && (
+        <Tooltip at={tip.at}>
+          <CallTip call={tip.call} root={root} />
+        </Tooltip>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,124 @@
+import { useState } from "preact/hooks";
+import { colourOf } from "../../base/categories";
+import { formatDuration, formatShare, formatSpeedUp } from "../../base/format";
+import { ratio } from "../../base/numbers";
+import { lookUp } from "../../base/text";
+import type { Profile } from "../../data/source";
+import type { Report_Finding } from "../../data/types";
+import { hrefOfStep } from "../../state/links";
+import { CategoryName } from "../../ui/bars";
+import { Icon } from "../../ui/icon";
+import { Prose } from "../../ui/messages";
+
+const FIRST_OPEN = 2;
+
+/** The words that go before a predicted step time. */
+export function qualifier(gain: { gain_is_assumed: boolean; gain_is_lower_bound: boolean }) {
+  if (gain.gain_is_assumed) return "about ";
+  return gain.gain_is_lower_bound ? "at most " : "";
+}
+
+/** As the terminal has it: a gain of under 1% is none. */
+function Gain({ finding }: { finding: Report_Finding }) {
+  const stepMs = ratio(finding.held_ms, finding.share_of_step);
+  if (stepMs === 0 || finding.gain_ms < 0.01 * stepMs) {
+    return finding.gain_is_assumed || stepMs === 0 ? null : <p class="gain faint">no gain yet</p>;
+  }
+  const leftMs = Math.max(stepMs - finding.gain_ms, 0.001 * stepMs);
+  return (
+    <p class="gain" title={`Fixing it would gain ${formatDuration(finding.gain_ms)} a step`}>
+      <b>{formatSpeedUp(stepMs / leftMs)}</b>
+      <span>
+        a step in {qualifier(finding)}
+        {formatDuration(leftMs)}
+      </span>
+    </p>
+  );
+}
+
+function SourceLines({ finding: { source, file, line } }: { finding: Report_Finding }) {
+  if (source.length === 0) return null;
+  const indents = source.map(({ text }) => text.search(/\S/)).filter((indent) => indent >= 0);
+  const indent = Math.min(...indents);
+  return (
+    <pre class="source" title={file}>
+      {source.map((each) => (
+        <span key={each.line} class={each.line === line ? "blamed" : undefined}>
+          <i>{each.line}</i>
+          {each.text.slice(indent)}
+        </span>
+      ))}
+    </pre>
+  );
+}
+
+interface FindingProps {
+  profile: Profile;
+  finding: Report_Finding;
+  index: number;
+  ticked: boolean;
+  /** Absent where gains cannot be combined. */
+  onToggle?(): void;
+}
+
+export function FindingCard({ profile, finding, index, ticked, onToggle }: FindingProps) {
+  const { view, run } = profile;
+  const [open, setOpen] = useState(index < FIRST_OPEN);
+  const moment = view.finding_steps[index];
+  const link = (step = moment) =>
+    step && step.end_ms > step.begin_ms ? hrefOfStep(profile, step, finding.category) : undefined;
+  const href = link() ?? (moment?.rank === view.typical_step?.rank && link(view.typical_step));
+  return (
+    <article class="finding" style={{ "--tint": colourOf(finding.category) }}>
+      {onToggle ? (
+        <input
+          type="checkbox"
+          aria-label={`Fix ${finding.culprit}`}
+          checked={ticked}
+          onChange={onToggle}
+        />
+      ) : (
+        <span class="faint">{index + 1}</span>
+      )}
+      <header>
+        <h3>
+          <button type="button" aria-expanded={open} onClick={() => setOpen(!open)}>
+            {finding.culprit}
+            <Icon name="chevron" />
+          </button>
+        </h3>
+        <p class="facts">
+          <CategoryName name={finding.category} meaning={lookUp(view.meanings, finding.category)} />
+          {finding.held_ms > 0 && (
+            <span>
+              holds up a step by <b>{formatDuration(finding.held_ms)}</b> (
+              {formatShare(finding.share_of_step)})
+            </span>
+          )}
+          {run.ranks > 1 && <span>on rank {finding.rank}</span>}
+        </p>
+      </header>
+      <Gain finding={finding} />
+      {open && (
+        <div class="story">
+          {finding.chain.length > 1 && (
+            <ol class="chain" aria-label="From the symptom to the cause">
+              {finding.chain.map((text, i) => (
+                <li key={i}>{text}</li>
+              ))}
+            </ol>
+          )}
+          <SourceLines finding={finding} />
+          <p class="advice">
+            <Prose text={finding.advice} />
+          </p>
+          {href && (
+            <a href={href}>
+              See it on the timeline <Icon name="arrow" />
+            </a>
+          )}
+        </div>
+      )}
+    </article>
+  );
+}

@@ -1,0 +1,62 @@
+// The time that a mean step does not show.
+import { partsOf } from "../../base/categories";
+import { formatCount, formatDuration } from "../../base/format";
+import { largest } from "../../base/numbers";
+import type { Profile } from "../../data/source";
+import { hrefOfStep } from "../../state/links";
+import { CategoryName, StackedBar } from "../../ui/bars";
+import { Card } from "../../ui/card";
+
+export function SlowSteps({ profile }: { profile: Profile }) {
+  const { slow_steps, periodic_stalls } = profile.report;
+  if (slow_steps.length + periodic_stalls.length === 0) return null;
+  return (
+    <Card title="Slowest steps">
+      {periodic_stalls.map(({ every_steps, slow_ms, usual_ms, category }) => (
+        <p key={every_steps} class="pattern">
+          One step in every {every_steps} takes <b>{formatDuration(slow_ms)}</b>, the others{" "}
+          {formatDuration(usual_ms)} ({category}).
+        </p>
+      ))}
+      <ul class="listing slow-steps">
+        {slow_steps.map(({ number, duration_ms, category, excess_ms, culprit }) => (
+          <li key={number}>
+            <a href={hrefOfStep(profile, { rank: profile.overview.rank, number }, category)}>
+              Step {formatCount(number)}
+            </a>
+            <span class="time">{formatDuration(duration_ms)}</span>
+            <span class="cause" title={culprit}>
+              <CategoryName name={category} /> +{formatDuration(excess_ms)}
+              <span class="faint"> {culprit}</span>
+            </span>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+export function Phases({ profile }: { profile: Profile }) {
+  const { phases } = profile.report;
+  if (phases.length < 2) return null;
+  const fullMs = largest(phases.map((phase) => phase.total_ms));
+  return (
+    <Card title="Phases of the run">
+      <ul class="listing phases">
+        {phases.map(({ name, total_ms, category_ms, causes }) => (
+          <li key={name}>
+            <span>{name}</span>
+            <span class="time">{formatDuration(total_ms)}</span>
+            <StackedBar parts={partsOf(category_ms)} fullMs={fullMs} />
+            <span
+              class="cause faint"
+              title={causes.map((c) => `${c.name}: ${formatDuration(c.total_ms)}`).join("\n")}
+            >
+              {causes[0]?.name}
+            </span>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}

@@ -1,0 +1,101 @@
+import { useLayoutEffect, useRef } from "preact/hooks";
+
+/** What the keys do. An amount of 1 is one tap. */
+export interface Commands {
+  zoom(amount: number): void;
+  pan(amount: number): void;
+  scroll(amount: number): void;
+  selectBeside(by: 1 | -1): void;
+  fit(): void;
+  search(): void;
+  clear(): void;
+}
+
+// By position, as in Perfetto, so that they are a cluster on any layout.
+const MOTIONS = new Map<string, (commands: Commands, amount: number) => void>([
+  ["KeyW", (commands, amount) => commands.zoom(amount)],
+  ["KeyS", (commands, amount) => commands.zoom(-amount)],
+  ["KeyA", (commands, amount) => commands.pan(-amount)],
+  ["KeyD", (commands, amount) => commands.pan(amount)],
+  ["ArrowLeft", (commands, amount) => commands.pan(-amount)],
+  ["ArrowRight", (commands, amount) => commands.pan(amount)],
+  ["ArrowUp", (commands, amount) => commands.scroll(-amount)],
+  ["ArrowDown", (commands, amount) => commands.scroll(amount)],
+]);
+
+const ACTIONS = new Map<string, (commands: Commands) => void>([
+  ["f", (commands) => commands.fit()],
+  [",", (commands) => commands.selectBeside(-1)],
+  [".", (commands) => commands.selectBeside(1)],
+  ["/", (commands) => commands.search()],
+  ["escape", (commands) => commands.clear()],
+]);
+
+// A key that is held for longer than a tap moves on with each frame, at a tap in this time.
+const TAP_MS = 130;
+
+/** Listens on the whole window, so that the keys work with no click first. */
+export function useKeys(commands: Commands): void {
+  const latest = useRef(commands);
+  latest.current = commands;
+  useLayoutEffect(() => {
+    const heldSince = new Map<string, number>();
+    let frame = 0;
+    const glide = (last: number) => {
+      frame = requestAnimationFrame((now) => {
+        const amount = Math.min(1, Math.max(0, now - last) / TAP_MS);
+        for (const [code, since] of heldSince) {
+          if (now - since > TAP_MS) MOTIONS.get(code)?.(latest.current, amount);
+        }
+        if (heldSince.size > 0) glide(now);
+      });
+    };
+    const onKeyDown = (event: KeyboardEvent) => {
+      const typing = event.target instanceof Element && event.target.matches("input, select");
+      if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
+      const action = ACTIONS.get(event.key.toLowerCase());
+      const motion = MOTIONS.get(event.code);
+      if (action || motion) event.preventDefault();
+      if (action) return action(latest.current);
+      if (!motion || event.repeat) return;
+      motion(latest.current, 1);
+      heldSince.set(event.code, event.timeStamp);
+      cancelAnimationFrame(frame);
+      glide(event.timeStamp);
+    };
+    const listening = new AbortController();
+    const { signal } = listening;
+    addEventListener("keydown", onKeyDown, { signal });
+    addEventListener("keyup", (event) => heldSince.delete(event.code), { signal });
+    addEventListener("blur", () => heldSince.clear(), { signal });
+    return () => {
+      listening.abort();
+      cancelAnimationFrame(frame);
+    };
+  }, []);
+}
+
+const HELP: [string[], string][] = [
+  [["W", "S"], "or Ctrl+wheel zoom"],
+  [["A", "D"], "or drag pan"],
+  [["↑", "↓"], "scroll"],
+  [[",", "."], "previous, next"],
+  [["F"], "fit"],
+  [["/"], "search"],
+  [["Esc"], "clear"],
+];
+
+export function KeyHelp() {
+  return (
+    <p class="key-help">
+      {HELP.map(([keys, effect]) => (
+        <span key={effect}>
+          {keys.map((key) => (
+            <kbd key={key}>{key}</kbd>
+          ))}
+          {effect}
+        </span>
+      ))}
+    </p>
+  );
+}

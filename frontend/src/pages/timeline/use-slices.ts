@@ -1,0 +1,56 @@
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Profile, Span } from "../../data/source";
+import type { Slices } from "../../data/types";
+import { messageOf } from "../../data/use-query";
+import { padded } from "./span";
+
+// Asked for on each side of the window, so that a pan has something to show at once.
+const MARGIN = 0.15;
+const PENDING_RETRY_MS = 200;
+
+interface Answer {
+  key?: string;
+  slices?: Slices;
+  error?: string;
+}
+
+export interface SlicesQuery extends Answer {
+  /** The slices are of an earlier window, or some are still being read. */
+  loading: boolean;
+  retry(): void;
+}
+
+/**
+ * Follows the window with one request in flight. Unlike useQuery it keeps the answers to windows
+ * that have been left, as during a long zoom they are all that there is.
+ */
+export function useSlices(profile: Profile, span: Span | undefined, width: number): SlicesQuery {
+  const { source, overview, view } = profile;
+  const [answer, setAnswer] = useState<Answer>({});
+  const inFlight = useRef(false);
+  const key = JSON.stringify([overview.rank, span, width, view.live && overview.steps]);
+
+  useLayoutEffect(() => {
+    if (!span || width <= 0 || inFlight.current) return;
+    const ask = async () => {
+      inFlight.current = true;
+      const pixels = Math.round(width * (1 + 2 * MARGIN));
+      const next = await source.slices(overview.rank, padded(span, MARGIN), pixels).then(
+        (slices) => ({ slices }),
+        (error) => ({ slices: answer.slices, error: messageOf(error) }),
+      );
+      inFlight.current = false;
+      setAnswer({ key, ...next });
+    };
+    if (answer.key !== key) return void ask();
+    if (answer.error || !answer.slices?.pending) return;
+    const timer = setTimeout(ask, PENDING_RETRY_MS);
+    return () => clearTimeout(timer);
+  }, [key, answer]);
+
+  return {
+    ...answer,
+    loading: answer.key !== key || Boolean(!answer.error && answer.slices?.pending),
+    retry: () => setAnswer({ slices: answer.slices }),
+  };
+}
