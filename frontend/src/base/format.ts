@@ -73,6 +73,13 @@ export function formatSite(file: string, line: number): string {
   return line > 0 ? `${name}:${line}` : name;
 }
 
+/** Adds the line to a name such as "wobble (train.py)". */
+export function formatCall({ name, file, line }: { name: string; file: string; line: number }) {
+  const suffix = `(${formatSite(file, 0)})`;
+  if (!name.endsWith(suffix)) return name;
+  return `${name.slice(0, -suffix.length)}(${formatSite(file, line)})`;
+}
+
 /** "Step 7", "Steps 100 to 199" */
 export function formatSteps(first: number, count: number): string {
   if (count <= 1) return `Step ${formatCount(first)}`;

@@ -17,3 +17,8 @@ export function capitalised(text: string): string {
 export function lookUp<T>(map: Record<string, T>, key: string): T | undefined {
   return Object.hasOwn(map, key) ? map[key] : undefined;
 }
+
+/** For where room is short: "Tensor.backward" says more than "torch._tensor.T…". */
+export function withoutModules(name: string): string {
+  return /^[\w.]+$/.test(name) ? name.split(".").slice(-2).join(".") : name;
+}

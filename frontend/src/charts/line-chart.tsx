@@ -10,7 +10,7 @@ import { type Palette, usePalette } from "./canvas";
 
 const HEIGHT = 170;
 // The categories' colours, in an order that keeps neighbours far apart.
-const LINE_COLOURS = ["kernel", "input", "transfer", "host", "communication", "launch", "compile"];
+const LINE_COLOURS = ["kernel", "transfer", "input", "host", "communication", "launch", "compile"];
 const WHOLE_INTERVALS = [0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((power) =>
   [1, 2, 5].map((factor) => factor * 10 ** power),
 );

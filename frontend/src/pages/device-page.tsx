@@ -7,18 +7,19 @@ import type { Report_Device, Report_Scaling } from "../data/types";
 import { useActivity } from "../data/use-query";
 import { Legend, StackedBar } from "../ui/bars";
 import { Card } from "../ui/card";
-import { Figures } from "../ui/figures";
+import { Headline } from "../ui/figures";
 import { Answered, Empty, Prose, Warnings } from "../ui/messages";
 import { Table, type TableColumn } from "../ui/table";
 
-function DeviceFigures({ profile: { overview } }: { profile: Profile }) {
+function DeviceHeadline({ profile: { overview } }: { profile: Profile }) {
   const { device_idle_share: idle, communication_overlap: overlap, kernels_per_step } = overview;
   const kernels = kernels_per_step > 0;
-  if (idle === undefined && !kernels) return null;
+  if (idle === undefined) return null;
   return (
-    <Figures
+    <Headline
+      text={`The device is idle for ${formatShare(idle)} of a step.`}
       figures={[
-        idle !== undefined && { label: "Device idle", value: formatShare(idle) },
+        { label: "Mean step", value: formatDuration(overview.mean_ms) },
         kernels && { label: "Kernels a step", value: formatRate(kernels_per_step) },
         kernels && { label: "Median kernel", value: formatDuration(overview.median_kernel_ms) },
         overlap !== undefined && { label: "Collectives hidden", value: formatShare(overlap) },
@@ -105,7 +106,7 @@ export function DevicePage({ profile }: { profile: Profile }) {
   const present = report.devices.length > 0;
   return (
     <>
-      <DeviceFigures profile={profile} />
+      <DeviceHeadline profile={profile} />
       {present ? (
         <Devices profile={profile} />
       ) : (

@@ -5,8 +5,10 @@ export interface Figure {
   hint?: string;
 }
 
-/** A row of headline numbers. Those that do not apply may be given as false. */
-export function Figures({ figures }: { figures: (Figure | false | undefined)[] }) {
+/** Those that do not apply may be given as false. */
+type FigureList = (Figure | false)[];
+
+export function Figures({ figures }: { figures: FigureList }) {
   return (
     <dl class="figures">
       {figures.map((figure) => {
@@ -23,5 +25,19 @@ export function Figures({ figures }: { figures: (Figure | false | undefined)[] }
         );
       })}
     </dl>
+  );
+}
+
+/** A page's answer in a sentence, with a lead such as "Input-bound:" stressed, and its numbers. */
+export function Headline({ text, figures }: { text: string; figures: FigureList }) {
+  const lead = /^[^:.]{1,32}:/.exec(text)?.[0] ?? "";
+  return (
+    <div class="headline">
+      <h1 class="verdict">
+        <strong>{lead}</strong>
+        {text.slice(lead.length)}
+      </h1>
+      <Figures figures={figures} />
+    </div>
   );
 }

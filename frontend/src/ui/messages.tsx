@@ -9,17 +9,6 @@ export function Prose({ text }: { text: string }) {
   return <>{pieces.map((piece, i) => (i % 2 ? <code key={i}>{piece}</code> : piece))}</>;
 }
 
-/** "Input-bound: 70% of..." with its first words stressed. */
-export function Verdict({ text }: { text: string }) {
-  const lead = /^[^:.]{1,32}:/.exec(text)?.[0] ?? "";
-  return (
-    <h1 class="verdict">
-      <strong>{lead}</strong>
-      {text.slice(lead.length)}
-    </h1>
-  );
-}
-
 export function Warnings({ warnings }: { warnings: string[] }) {
   if (warnings.length === 0) return null;
   return (

@@ -1,6 +1,6 @@
 import { colourOf } from "../../base/categories";
 import { formatDuration, signed } from "../../base/format";
-import { largest, ratio } from "../../base/numbers";
+import { ratio } from "../../base/numbers";
 import type { Diff_Change } from "../../data/types";
 import { percent, Swatch } from "../../ui/bars";
 import { Card } from "../../ui/card";
@@ -26,9 +26,15 @@ function ChangeBar({ change, fullMs }: { change: Diff_Change; fullMs: number }) 
   );
 }
 
-export function Changes({ title, changes }: { title: string; changes: Diff_Change[] }) {
+interface ChangesProps {
+  title: string;
+  changes: Diff_Change[];
+  /** One scale for all tables, so that a trifle looks like one. */
+  fullMs: number;
+}
+
+export function Changes({ title, changes, fullMs }: ChangesProps) {
   if (changes.length === 0) return null;
-  const fullMs = largest(changes.map((c) => Math.max(Math.abs(c.change_ms), c.noise_ms ?? 0)));
   return (
     <Card title={title} note="in a mean step, the largest change first">
       <Table

@@ -1,11 +1,11 @@
 import { categoriesIn, type Part, partsOf } from "../../base/categories";
 import { countOf, formatCommand, formatDuration, formatShare, signed } from "../../base/format";
-import { ratio } from "../../base/numbers";
+import { largest, ratio } from "../../base/numbers";
 import type { Diff, Diff_Change, Diff_Side } from "../../data/types";
 import { Legend, StackedBar } from "../../ui/bars";
 import { Card } from "../../ui/card";
-import { Figures } from "../../ui/figures";
-import { Verdict, Warnings } from "../../ui/messages";
+import { type Figure, Headline } from "../../ui/figures";
+import { Warnings } from "../../ui/messages";
 import { Changes } from "./changes";
 
 interface SideProps {
@@ -51,37 +51,31 @@ function Steps({ diff, step }: { diff: Diff; step: Diff_Change }) {
   );
 }
 
-function StepFigures({ step }: { step: Diff_Change }) {
-  const { before_ms, after_ms, change_ms, noise_ms } = step;
-  return (
-    <Figures
-      figures={[
-        { label: "Before", value: formatDuration(before_ms) },
-        { label: "After", value: formatDuration(after_ms) },
-        { label: "Change", value: signed(ratio(change_ms, before_ms), formatShare) },
-        {
-          label: "Noise",
-          value: noise_ms === undefined ? "unknown" : `±${formatDuration(noise_ms)}`,
-          hint: "From step to step, within the two runs",
-        },
-      ]}
-    />
-  );
+function figuresOf({ before_ms, after_ms, change_ms, noise_ms }: Diff_Change): Figure[] {
+  return [
+    { label: "Before", value: formatDuration(before_ms) },
+    { label: "After", value: formatDuration(after_ms) },
+    { label: "Change", value: signed(ratio(change_ms, before_ms), formatShare) },
+    {
+      label: "Noise",
+      value: noise_ms === undefined ? "unknown" : `±${formatDuration(noise_ms)}`,
+      hint: "From step to step, within the two runs",
+    },
+  ];
 }
 
 export function DiffPage({ diff }: { diff: Diff }) {
+  const changes = [...diff.categories, ...diff.functions, ...diff.ops, ...diff.kernels];
+  const fullMs = largest(changes.flatMap((each) => [Math.abs(each.change_ms), each.noise_ms ?? 0]));
   return (
     <main class="diff-page">
-      <div class="headline">
-        <Verdict text={diff.verdict} />
-        {diff.step && <StepFigures step={diff.step} />}
-      </div>
+      <Headline text={diff.verdict} figures={diff.step ? figuresOf(diff.step) : []} />
       <Warnings warnings={diff.warnings} />
       {diff.step && <Steps diff={diff} step={diff.step} />}
-      <Changes title="Categories" changes={diff.categories} />
-      <Changes title="Functions" changes={diff.functions} />
-      <Changes title="Ops" changes={diff.ops} />
-      <Changes title="Kernels" changes={diff.kernels} />
+      <Changes title="Categories" changes={diff.categories} fullMs={fullMs} />
+      <Changes title="Functions" changes={diff.functions} fullMs={fullMs} />
+      <Changes title="Ops" changes={diff.ops} fullMs={fullMs} />
+      <Changes title="Kernels" changes={diff.kernels} fullMs={fullMs} />
     </main>
   );
 }

@@ -1,14 +1,14 @@
 import { useMemo, useState } from "preact/hooks";
 import { colourOf } from "../../base/categories";
-import { formatDuration, formatShare, formatSite } from "../../base/format";
+import { formatCall, formatDuration, formatShare } from "../../base/format";
 import { largest, ratio } from "../../base/numbers";
-import { matches, shadeOf } from "../../base/text";
+import { matches, shadeOf, withoutModules } from "../../base/text";
 import type { Call } from "../../data/types";
 import { go, numbersIn, usePlace } from "../../state/place";
 import { CategoryName, percent } from "../../ui/bars";
 import { type Point, pointOf, Tooltip } from "../../ui/tooltip";
 
-const FRAME_HEIGHT = 22;
+const FRAME_HEIGHT = 24;
 // About two pixels. Narrower frames appear on zooming in, which bounds the number of elements.
 const NARROWEST_SHARE = 0.002;
 
@@ -43,8 +43,8 @@ function framesOf(root: Call, focus: number[]): Frame[] {
 }
 
 function fillOf({ name, category, users }: Call): string {
-  const hue = category ? colourOf(category) : users ? "var(--input)" : "var(--frame)";
-  const strength = (users ? 56 : category ? 24 : 45) + 12 * shadeOf(name);
+  const hue = category ? colourOf(category) : "var(--frame)";
+  const strength = (users ? 56 : 26) * (category ? 1 : 1.5) + 12 * shadeOf(name);
   return `color-mix(in srgb, ${hue} ${strength}%, var(--surface))`;
 }
 
@@ -61,7 +61,7 @@ function beside(frames: Frame[], index: number, key: string): number {
 function CallTip({ call, root }: { call: Call; root: Call }) {
   return (
     <>
-      <h4>{call.name || "all"}</h4>
+      <h4>{call.name}</h4>
       {call.file && <p class="faint">{call.line > 0 ? `${call.file}:${call.line}` : call.file}</p>}
       <p class="pair">
         {call.category && <CategoryName name={call.category} />}
@@ -81,8 +81,8 @@ export function FlameGraph({ root }: { root: Call }) {
   const buttons = useMemo(
     () =>
       frames.map(({ call, path, left, width }) => {
-        const site = formatSite(call.file, call.line);
-        const found = q && matches(`${call.name} ${site}`, q);
+        const name = formatCall(call);
+        const found = q && matches(name, q);
         return (
           <button
             key={path.join(".")}
@@ -98,8 +98,7 @@ export function FlameGraph({ root }: { root: Call }) {
             }}
             onClick={() => go({ frame: path.join(".") })}
           >
-            {width > 0.02 && (call.name || "all")}
-            {width > 0.1 && !call.name.includes(site) && <span> {site}</span>}
+            {width > 0.02 && (width > 0.3 ? name : withoutModules(name))}
             {width > 0.1 && <span> {formatDuration(call.ms_per_step)}</span>}
           </button>
         );

@@ -1,4 +1,4 @@
-import { countOf, formatBytes, formatCount, formatDuration, formatShare } from "../../base/format";
+import { formatBytes, formatCount, formatDuration, formatShare } from "../../base/format";
 import { ratio } from "../../base/numbers";
 import { lookUp } from "../../base/text";
 import { SeriesCards } from "../../charts/line-chart";
@@ -93,7 +93,6 @@ function CountsTable({ profile: { report, view }, io }: { profile: Profile; io: 
           value={shown.value}
           onChange={(to) => go({ table: to })}
         />
-        <p class="note">{countOf(shown.rows.length, "row")}</p>
         <div class="aside">
           <Search label="Search by name" />
         </div>
@@ -137,10 +136,8 @@ export function Files({ profile }: { profile: Profile }) {
   }
   return (
     <>
-      <div class="tiles">
-        <Totals io={io} data={io.data} />
-        <SeriesCards series={bandwidthOf(io)} />
-      </div>
+      <Totals io={io} data={io.data} />
+      {io.bandwidth.length > 1 && <SeriesCards series={bandwidthOf(io)} />}
       <CountsTable profile={profile} io={io} />
     </>
   );

@@ -3,7 +3,7 @@ import { ratio, sum } from "../../base/numbers";
 import { SeriesCards } from "../../charts/line-chart";
 import type { Profile } from "../../data/source";
 import { useActivity } from "../../data/use-query";
-import { Figures } from "../../ui/figures";
+import { Headline } from "../../ui/figures";
 import { Answered, Empty, Warnings } from "../../ui/messages";
 import { Files } from "./files";
 import { Loaders, Stages, Workers } from "./pipeline";
@@ -12,15 +12,17 @@ const NO_LOADER =
   "stepscope follows PyTorch's DataLoader and tf.data. If your batches come from something " +
   "else, the Host page shows what making them costs a step.";
 
-function InputFigures({ profile: { report, overview } }: { profile: Profile }) {
+function InputHeadline({ profile: { report, overview } }: { profile: Profile }) {
   const exposedMs = sum(report.loaders.map((loader) => loader.exposed_ms_per_step));
   const hiddenMs = sum(report.loaders.map((loader) => loader.hidden_ms_per_step));
+  const share = formatShare(ratio(exposedMs, overview.mean_ms));
   return (
-    <Figures
+    <Headline
+      text={`The loop waits for its loaders for ${share} of a step.`}
       figures={[
-        { label: "A step waits", value: formatDuration(exposedMs) },
-        { label: "Of a step", value: formatShare(ratio(exposedMs, overview.mean_ms)) },
-        hiddenMs > 0 && { label: "Hidden behind a step", value: formatDuration(hiddenMs) },
+        { label: "Mean step", value: formatDuration(overview.mean_ms) },
+        { label: "Exposed", value: formatDuration(exposedMs) },
+        hiddenMs > 0 && { label: "Hidden", value: formatDuration(hiddenMs) },
       ]}
     />
   );
@@ -34,7 +36,7 @@ export function InputPage({ profile }: { profile: Profile }) {
     <>
       {loads ? (
         <>
-          <InputFigures profile={profile} />
+          <InputHeadline profile={profile} />
           <Loaders loaders={loaders} />
         </>
       ) : (

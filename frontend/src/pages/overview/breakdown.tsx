@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { colourOf } from "../../base/categories";
-import { formatDuration, formatShare, formatSite } from "../../base/format";
+import { formatCall, formatDuration, formatShare } from "../../base/format";
 import { ratio } from "../../base/numbers";
 import { lookUp } from "../../base/text";
 import { hasSteps, type Profile } from "../../data/source";
@@ -32,7 +32,6 @@ function Node({ call, depth, profile }: Omit<BranchProps, "calls"> & { call: Cal
   const [open, setOpen] = useState(depth < 2 && share > 0.4);
   const meaning = meaningOf(call, profile);
   const opens = call.children.length > 0 || Boolean(meaning);
-  const site = formatSite(call.file, call.line);
   return (
     <li>
       <button
@@ -45,8 +44,7 @@ function Node({ call, depth, profile }: Omit<BranchProps, "calls"> & { call: Cal
       >
         <span class="name">
           <Icon name="chevron" />
-          <span class={meaning ? undefined : "function"}>{call.name}</span>
-          {site && !call.name.includes(site) && <span class="faint">{site}</span>}
+          <span class={meaning ? undefined : "function"}>{formatCall(call)}</span>
         </span>
         <Bar segments={[{ share, colour: colourOf(call.category || call.name) }]} />
         <span class="time">{formatDuration(call.ms_per_step)}</span>

@@ -27,7 +27,10 @@ function Gain({ finding }: { finding: Report_Finding }) {
   const leftMs = Math.max(stepMs - finding.gain_ms, 0.001 * stepMs);
   return (
     <p class="gain" title={`Fixing it would gain ${formatDuration(finding.gain_ms)} a step`}>
-      <b>{formatSpeedUp(stepMs / leftMs)}</b>
+      <b>
+        {formatSpeedUp(stepMs / leftMs)}
+        <small> faster</small>
+      </b>
       <span>
         a step in {qualifier(finding)}
         {formatDuration(leftMs)}

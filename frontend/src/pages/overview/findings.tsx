@@ -10,24 +10,31 @@ import { FindingCard, qualifier } from "./finding-card";
 
 function Forecast({ profile, ticked }: { profile: Profile; ticked: number[] }) {
   const { source, scope, overview } = profile;
-  const query = useQuery(() => source.forecast(scope, ticked), [scope, ticked, overview.steps]);
+  const query = useQuery(ticked.length > 0 ? () => source.forecast(scope, ticked) : undefined, [
+    scope,
+    ticked,
+    overview.steps,
+  ]);
   if (query.error) return <Failure error={query.error} retry={query.retry} />;
   const forecast = query.data;
-  const nowMs = forecast ? forecast.step_ms + forecast.gain_ms : 0;
-  const left = forecast ? ratio(forecast.step_ms, nowMs) : 1;
+  if (!forecast) {
+    const invitation = "Tick findings to see a step with them fixed together.";
+    return (
+      <output class="forecast" aria-label="Forecast" aria-busy={query.loading}>
+        {invitation}
+      </output>
+    );
+  }
+  const nowMs = forecast.step_ms + forecast.gain_ms;
   return (
-    <output class="forecast" aria-label="Forecast" aria-busy={query.loading}>
-      {forecast ? (
-        <span>
-          With {ticked.length === 1 ? "this" : `these ${ticked.length}`} fixed, a step would take{" "}
-          {qualifier(forecast)}
-          <b>{formatDuration(forecast.step_ms)}</b>, not {formatDuration(nowMs)}
-        </span>
-      ) : (
-        <span>Replaying the steps…</span>
-      )}
-      <Bar segments={[{ share: left, colour: "var(--good)" }]} />
-      <b class="speed-up">{forecast && formatSpeedUp(ratio(1, left))}</b>
+    <output class="forecast made" aria-label="Forecast" aria-busy={query.loading}>
+      <span>
+        With {ticked.length === 1 ? "this" : `these ${ticked.length}`} fixed, a step would take{" "}
+        {qualifier(forecast)}
+        <b>{formatDuration(forecast.step_ms)}</b>, not {formatDuration(nowMs)}
+      </span>
+      <Bar segments={[{ share: ratio(forecast.step_ms, nowMs), colour: "var(--good)" }]} />
+      <b class="speed-up">{formatSpeedUp(ratio(nowMs, forecast.step_ms))}</b>
     </output>
   );
 }
@@ -43,10 +50,8 @@ export function Findings({ profile }: { profile: Profile }) {
     go({ fix: next.sort((a, b) => a - b).join(",") });
   };
   return (
-    <Card
-      title="Findings"
-      note={combines && findings.length > 0 && "Tick some to see a step with them fixed together"}
-    >
+    <Card title="Findings">
+      {combines && findings.length > 0 && <Forecast profile={profile} ticked={ticked} />}
       {findings.length === 0 && (
         <Empty
           title="Nothing stands out"
@@ -63,7 +68,6 @@ export function Findings({ profile }: { profile: Profile }) {
           onToggle={combines ? () => toggle(index) : undefined}
         />
       ))}
-      {ticked.length > 0 && <Forecast profile={profile} ticked={ticked} />}
     </Card>
   );
 }

@@ -1,10 +1,10 @@
 // The time that a mean step does not show.
-import { partsOf } from "../../base/categories";
+import { colourOf, partsOf } from "../../base/categories";
 import { formatCount, formatDuration } from "../../base/format";
 import { largest } from "../../base/numbers";
 import type { Profile } from "../../data/source";
 import { hrefOfStep } from "../../state/links";
-import { CategoryName, StackedBar } from "../../ui/bars";
+import { StackedBar, Swatch } from "../../ui/bars";
 import { Card } from "../../ui/card";
 
 export function SlowSteps({ profile }: { profile: Profile }) {
@@ -25,9 +25,9 @@ export function SlowSteps({ profile }: { profile: Profile }) {
               Step {formatCount(number)}
             </a>
             <span class="time">{formatDuration(duration_ms)}</span>
-            <span class="cause" title={culprit}>
-              <CategoryName name={category} /> +{formatDuration(excess_ms)}
-              <span class="faint"> {culprit}</span>
+            <span class="cause" title={`${category}: ${culprit}`}>
+              <Swatch colour={colourOf(category)} />+{formatDuration(excess_ms)}
+              <span class="faint"> {culprit || category}</span>
             </span>
           </li>
         ))}

@@ -3,8 +3,8 @@ import { formatCount, formatDuration, formatRate, formatShare } from "../../base
 import { hasSteps, type Profile } from "../../data/source";
 import { Legend } from "../../ui/bars";
 import { Card } from "../../ui/card";
-import { type Figure, Figures } from "../../ui/figures";
-import { Empty, Verdict, Warnings } from "../../ui/messages";
+import { type Figure, Headline } from "../../ui/figures";
+import { Empty, Warnings } from "../../ui/messages";
 import { Breakdown } from "./breakdown";
 import { Findings } from "./findings";
 import { Phases, SlowSteps } from "./outliers";
@@ -66,10 +66,7 @@ function StepTime({ profile }: { profile: Profile }) {
 export function OverviewPage({ profile }: { profile: Profile }) {
   return (
     <>
-      <div class="headline">
-        <Verdict text={profile.overview.verdict} />
-        <Figures figures={figuresOf(profile)} />
-      </div>
+      <Headline text={profile.overview.verdict} figures={figuresOf(profile)} />
       <Warnings warnings={profile.report.warnings} />
       <StepTime profile={profile} />
       <div class="columns">

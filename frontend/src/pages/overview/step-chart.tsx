@@ -57,7 +57,7 @@ export function StepChart({ profile }: { profile: Profile }) {
         <PhaseMarks columns={columns} geometry={geometry} />
         <Axes geometry={geometry} />
         {[...stackedPaths(columns, geometry)].map(([category, path]) => (
-          <path key={category} class="stack" d={path} fill={colourOf(category)} />
+          <path key={category} d={path} fill={colourOf(category)} />
         ))}
         <OutlierMarks columns={columns} geometry={geometry} />
       </g>

@@ -46,8 +46,7 @@ export function ChainDetails({ chain, meanings }: { chain: Chain; meanings: Mean
         <ol class="links" aria-label="From the symptom to the cause">
           {chain.links.map((link, i) => (
             <li key={i} class={link.row ? "drawn" : undefined}>
-              <span>{link.text}</span>
-              {lengthOf(link) > 0 && <span class="faint">{formatDuration(lengthOf(link))}</span>}
+              {link.text}
             </li>
           ))}
         </ol>

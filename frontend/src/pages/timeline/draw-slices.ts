@@ -1,7 +1,7 @@
 import { lastAtMost } from "../../base/numbers";
-import { matches, shadeOf } from "../../base/text";
+import { matches, shadeOf, withoutModules } from "../../base/text";
 import { blend, inkOn } from "../../charts/canvas";
-import type { Slices_Label } from "../../data/types";
+import type { Slices_Label, Slices_Row } from "../../data/types";
 import { laneTop, type PlacedRow } from "./layout";
 import { type Scene, xOf } from "./scene";
 
@@ -15,14 +15,19 @@ interface Paint {
 }
 
 /** The attribution and the device are in full colour. Threads are paler, so as not to compete. */
-function paintOf({ palette, query }: Scene, label: Slices_Label, role: string): Paint {
+function paintOf(
+  { palette, query }: Scene,
+  label: Slices_Label,
+  { role, minor }: Slices_Row,
+): Paint {
   const surface = palette.colour("surface");
   if (query && role !== "steps" && !matches(label.name, query)) {
     return { fill: palette.colour("track"), ink: palette.colour("faint") };
   }
   const hue = label.category ? palette.category(label.category) : palette.colour("frame");
   const shade = shadeOf(label.name);
-  let strength = label.category ? 0.36 + 0.2 * shade : 0.45 + 0.4 * shade;
+  let strength = label.category ? 0.5 + 0.22 * shade : 0.45 + 0.4 * shade;
+  if (minor) strength *= 0.6;
   if (role === "stream") strength = 0.76 + 0.24 * shade;
   if (role === "attribution") strength = label.kind.startsWith("estimated") ? 0.7 : 1;
   if (role === "steps") strength = 0.6;
@@ -75,20 +80,22 @@ export function drawRow(context: Context, scene: Scene, placed: PlacedRow): void
       if (!label || right < 0) continue;
 
       const single = lane.count[i] === 1;
-      const gap = single && right - left > 4 && row.role !== "attribution" ? 1 : 0;
+      const gap =
+        single && right - left > (row.role === "attribution" ? NARROWEST_LABEL : 6) ? 1 : 0;
       const width = Math.max(1, right - left - gap);
       const shares = mixed.get(i);
       if (shares) {
         drawMix(context, scene, shares, [left, top, width, laneHeight - 1]);
         continue;
       }
-      const paint = paints[index] ?? paintOf(scene, label, row.role);
+      const paint = paints[index] ?? paintOf(scene, label, row);
       paints[index] = paint;
       context.fillStyle = paint.fill;
       context.fillRect(left, top, width, laneHeight - 1);
       if (single && width >= NARROWEST_LABEL) {
         context.fillStyle = paint.ink;
-        drawText(context, label.name, left + 4, top + laneHeight / 2, width - 7);
+        const name = width > 6 * label.name.length ? label.name : withoutModules(label.name);
+        drawText(context, name, left + 4, top + laneHeight / 2, width - 7);
       }
     }
   }

@@ -1,6 +1,6 @@
 import { formatInstant } from "../../base/format";
 import { roundInterval, ticks } from "../../base/numbers";
-import { drawChain } from "./draw-chain";
+import { drawChain, drawExtent } from "./draw-chain";
 import { drawRow, drawText } from "./draw-slices";
 import { HEADING_HEIGHT, laneTop, type PlacedRow, RULER_HEIGHT } from "./layout";
 import { rowWithId, type Scene, scrolled, sidesOf, xOf } from "./scene";
@@ -15,11 +15,12 @@ function rulerOf({ span, width }: Scene) {
   return { interval, times: ticks(span.begin_ms, span.end_ms, interval) };
 }
 
-function drawGrid(context: Context, scene: Scene, top: number, bottom: number): void {
+function drawBackdrop(context: Context, scene: Scene, bottom: number): void {
   context.fillStyle = scene.palette.colour("track");
   for (const ms of rulerOf(scene).times) {
-    context.fillRect(Math.round(xOf(scene, ms)), top, 1, bottom - top);
+    context.fillRect(Math.round(xOf(scene, ms)), 0, 1, bottom);
   }
+  if (scene.chain?.category) drawExtent(context, scene, scene.chain, bottom);
 }
 
 function drawRuler(context: Context, scene: Scene): void {
@@ -34,7 +35,7 @@ function drawRows(context: Context, scene: Scene, rows: PlacedRow[]): void {
   for (const placed of rows) {
     const { top, height, leads, pinned } = placed;
     if (top + height < 0 || top - HEADING_HEIGHT > scene.height) continue;
-    context.fillStyle = scene.palette.colour("page");
+    context.fillStyle = `${scene.palette.colour("frame")}20`;
     if (leads) context.fillRect(0, top - HEADING_HEIGHT, scene.width, HEADING_HEIGHT);
     context.fillStyle = scene.palette.colour("line");
     if (!pinned) context.fillRect(0, top + height - 1, scene.width, 1);
@@ -72,7 +73,7 @@ export function drawScene(context: Context, scene: Scene): void {
   context.font = palette.font;
   context.textBaseline = "middle";
 
-  drawGrid(context, scene, layout.pinnedHeight, height);
+  drawBackdrop(context, scene, height);
   drawRows(
     context,
     scene,
@@ -82,7 +83,7 @@ export function drawScene(context: Context, scene: Scene): void {
   drawSelection(context, scene, false);
 
   context.clearRect(0, 0, width, layout.pinnedHeight);
-  drawGrid(context, scene, 0, layout.pinnedHeight);
+  drawBackdrop(context, scene, layout.pinnedHeight);
   drawRuler(context, scene);
   drawRows(
     context,

@@ -50,5 +50,5 @@ export function longestOf(slices: Slices, category: string, span: Span): Slice |
 
 /** A thread that waits is not the cause of anything, so a click on it asks what is. */
 export function isWait({ kind }: Slice): boolean {
-  return /wait|sync/.test(kind);
+  return kind.endsWith("wait") || kind === "loader next";
 }
