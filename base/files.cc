@@ -87,18 +87,36 @@ bool WriteAll(int fd, absl::string_view bytes) {
   return true;
 }
 
-absl::Status WriteFileAtomically(const Path& path, absl::string_view contents) {
+absl::StatusOr<DraftFile> DraftFile::Begin(const Path& path) {
   std::error_code error;
-  std::filesystem::create_directories(path.parent_path(), error);
+  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
   if (error) return FileError("create", path.parent_path(), error.value());
-  const Path partial = path.string() + ".partial";
-  const Descriptor file(partial, O_WRONLY | O_CREAT | O_TRUNC);
-  if (file.ok() && WriteAll(file.get(), contents) && rename(partial.c_str(), path.c_str()) == 0) {
-    return absl::OkStatus();
-  }
-  const int cause = errno;
-  unlink(partial.c_str());
-  return FileError("write", path, cause);
+  DraftFile draft(path);
+  if (!draft.file_.ok()) return FileError("write", path, errno);
+  return draft;
+}
+
+DraftFile::DraftFile(Path path)
+    : path_(std::move(path)), file_(partial(), O_WRONLY | O_CREAT | O_TRUNC) {}
+
+DraftFile::~DraftFile() {
+  if (file_.ok()) unlink(partial().c_str());
+}
+
+absl::Status DraftFile::Append(absl::string_view bytes) {
+  return WriteAll(file_.get(), bytes) ? absl::OkStatus() : FileError("write", path_, errno);
+}
+
+absl::Status DraftFile::Publish() {
+  if (rename(partial().c_str(), path_.c_str()) != 0) return FileError("write", path_, errno);
+  file_ = Descriptor();
+  return absl::OkStatus();
+}
+
+absl::Status WriteFileAtomically(const Path& path, absl::string_view contents) {
+  ASSIGN_OR_RETURN(draft, DraftFile::Begin(path));
+  RETURN_IF_ERROR(draft.Append(contents));
+  return draft.Publish();
 }
 
 std::vector<Path> ListFolder(const Path& folder) {

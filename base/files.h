@@ -70,7 +70,25 @@ absl::StatusOr<std::string> ReadFile(const Path& path);
 // Returns false and sets errno on failure.
 bool WriteAll(int fd, absl::string_view bytes);
 
-// Readers see the whole file or none of it. Missing folders are made.
+// A file that readers see whole or not at all. Unless it is published, it leaves nothing behind.
+class DraftFile {
+ public:
+  // Missing folders are made.
+  static absl::StatusOr<DraftFile> Begin(const Path& path);
+  DraftFile(DraftFile&&) noexcept = default;
+  ~DraftFile();
+
+  absl::Status Append(absl::string_view bytes);
+  absl::Status Publish();
+
+ private:
+  explicit DraftFile(Path path);
+  Path partial() const { return path_.string() + ".partial"; }
+
+  Path path_;
+  Descriptor file_;
+};
+
 absl::Status WriteFileAtomically(const Path& path, absl::string_view contents);
 
 // Sorted. Empty if `folder` cannot be listed.

@@ -1,5 +1,5 @@
-// The static C++ runtime calls two functions that are newer than glibc 2.34. The linker sends those
-// calls here, so that the program still runs there.
+// The static C++ runtime and libevent call functions that are newer than glibc 2.34. The linker
+// sends those calls here, so that the program still runs there.
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/random.h>
@@ -32,9 +32,13 @@ int FindUnwindTable(dl_phdr_info* object, size_t /*size*/, void* data) {
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" void __wrap_arc4random_buf(void* bytes, size_t size) {
+  if (getrandom(bytes, size, 0) != static_cast<ssize_t>(size)) std::abort();
+}
+
 extern "C" uint32_t __wrap_arc4random() {
   uint32_t value = 0;
-  if (getrandom(&value, sizeof value, 0) != sizeof value) std::abort();
+  __wrap_arc4random_buf(&value, sizeof value);
   return value;
 }
 

@@ -11,6 +11,7 @@
 #include "convert/compare/render_diff.h"
 #include "convert/recording/layout.h"
 #include "convert/recording/load.h"
+#include "web/standalone.h"
 
 namespace stepscope {
 namespace {
@@ -32,6 +33,11 @@ absl::StatusOr<Diff> PrintDiff(const DiffOptions& options) {
   if (!WriteAll(STDOUT_FILENO,
                 options.json ? RenderJson(diff) : RenderText(diff, StyleFor(STDOUT_FILENO))))
     return FileError("write", "the comparison", errno);
+  if (!options.html.empty()) {
+    view::Snapshot snapshot;
+    *snapshot.mutable_diff() = diff;
+    RETURN_IF_ERROR(WritePage(snapshot, options.html));
+  }
   return diff;
 }
 

@@ -9,6 +9,7 @@ namespace stepscope {
 struct DiffOptions {
   std::vector<std::string> paths;  // Two runs, or one recording for its last two.
   bool json = false;
+  std::string html;
   std::optional<double> fail_above;  // A share of the earlier step.
 };
 

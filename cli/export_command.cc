@@ -5,19 +5,34 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "cli/terminal.h"
+#include "convert/perfetto/export_perfetto.h"
 #include "convert/recording/export.h"
 
 namespace stepscope {
+namespace {
+
+absl::StatusOr<Exported> Export(const ExportOptions& options) {
+  const std::vector<Path> paths(options.paths.begin(), options.paths.end());
+  if (options.format == "csv") return ExportCsv(paths, options.run, options.steps, options.output);
+  if (options.format == "perfetto")
+    return ExportPerfetto(paths, options.run, options.steps, options.output);
+  if (!options.steps.is_all())
+    return absl::InvalidArgumentError(
+        "--steps is for perfetto and csv: XPlane files hold whole segments");
+  return ExportXPlanes(paths, options.run, options.output);
+}
+
+}  // namespace
 
 int ExportCommand(const ExportOptions& options) {
-  const bool csv = options.format == "csv";
-  const auto exported = (csv ? ExportCsv : ExportXPlanes)(
-      std::vector<Path>(options.paths.begin(), options.paths.end()), options.run, options.output);
+  const absl::StatusOr<Exported> exported = Export(options);
   if (!exported.ok()) return ExitCodeOf(exported.status());
   for (const std::string& warning : exported->warnings) Say(absl::StrCat("warning: ", warning));
-  Say(absl::StrCat(
-      "wrote ", CountOf(static_cast<double>(exported->files.size()), csv ? "table" : "XPlane file"),
-      " to ", options.output));
+  const char* unit = options.format == "csv"        ? "table"
+                     : options.format == "perfetto" ? "trace"
+                                                    : "XPlane file";
+  Say(absl::StrCat("wrote ", CountOf(static_cast<double>(exported->files.size()), unit), " to ",
+                   options.output));
   return EXIT_SUCCESS;
 }
 

@@ -3,11 +3,14 @@
 #include <string>
 #include <vector>
 
+#include "convert/steps/step_range.h"
+
 namespace stepscope {
 
 struct ExportOptions {
   std::vector<std::string> paths;
   std::string run;
+  StepRange steps;
   std::string format;
   std::string output;
 };

@@ -5,20 +5,30 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
 
 namespace stepscope {
 namespace {
 
-CLI::Option* AddFile(CLI::App& command, const char* name, std::string& file, const char* help) {
-  return command.add_option(name, file, help)->type_name("FILE")->check(NotEmpty);
+CLI::Option* AddSteps(CLI::App& command, int64_t last, const char* help,
+                      const std::function<void(StepRange)>& take) {
+  const auto parse = [=](const std::string& text) {
+    const std::optional<StepRange> steps = StepRange::Parse(text);
+    if (!steps || steps->end > last)
+      throw CLI::ValidationError("--steps", absl::StrCat("give ", StepRange::kForm));
+    take(*steps);
+  };
+  return command.add_option_function<std::string>("--steps", parse, help)->type_name("A:B");
 }
 
 }  // namespace
 
 std::string NotEmpty(const std::string& path) { return path.empty() ? "it is empty" : ""; }
+
+CLI::Option* AddFile(CLI::App& command, const char* name, std::string& file, const char* help) {
+  return command.add_option(name, file, help)->type_name("FILE")->check(NotEmpty);
+}
 
 void AddOutput(CLI::App& command, std::string& output) {
   output = kDefaultRecording;
@@ -46,21 +56,22 @@ void AddDetail(CLI::App& command, local::DetailMode& detail) {
 }
 
 CLI::Option* AddStepRange(CLI::App& command, std::optional<local::WindowSpec>& window) {
-  const auto parse = [&](const std::string& range) {
-    const std::pair<std::string, std::string> ends = absl::StrSplit(range, absl::MaxSplits(':', 1));
-    int64_t first = 0;
-    int64_t end = 0;
-    if (!absl::SimpleAtoi(ends.first, &first) || !absl::SimpleAtoi(ends.second, &end) ||
-        first < 0 || end <= first || end > local::kLastStep) {
-      throw CLI::ValidationError("--steps",
-                                 "give the first step and the one after the last, as in 100:110");
-    }
-    window = {.first_step = first, .steps = end - first};
-  };
-  return command
-      .add_option_function<std::string>("--steps", parse,
-                                        "Record only from step A until before B; the first is 0")
-      ->type_name("A:B");
+  return AddSteps(command, local::kLastStep,
+                  "Record only from step A until before B; the first is 0", [&](StepRange steps) {
+                    window = {.first_step = steps.first, .steps = steps.end - steps.first};
+                  });
+}
+
+void AddStepChoice(CLI::App& command, StepRange& steps) {
+  AddSteps(command, StepRange::kLargestNumber, "Only from step A until before B",
+           [&](StepRange chosen) { steps = chosen; });
+}
+
+void AddInputs(CLI::App& command, std::vector<std::string>& paths) {
+  paths = {kDefaultRecording};
+  command
+      .add_option("PATH", paths, "Recordings, traces or folders of them (default: stepscope-runs)")
+      ->type_name("");
 }
 
 CLI::Option* AddDuration(CLI::App& command, const std::string& name, Nanos& duration, Nanos longest,

@@ -4,8 +4,10 @@
 #include <CLI/CLI.hpp>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cli/network_options.h"
+#include "convert/steps/step_range.h"
 #include "convert/timeline/interval.h"
 
 namespace stepscope {
@@ -14,10 +16,13 @@ inline constexpr char kDefaultRecording[] = "stepscope-runs";
 
 std::string NotEmpty(const std::string& path);
 
+CLI::Option* AddFile(CLI::App& command, const char* name, std::string& file, const char* help);
+void AddInputs(CLI::App& command, std::vector<std::string>& paths);
 void AddOutput(CLI::App& command, std::string& output);
 void AddRunChoice(CLI::App& command, std::string& run);
 void AddDetail(CLI::App& command, local::DetailMode& detail);
 CLI::Option* AddStepRange(CLI::App& command, std::optional<local::WindowSpec>& window);
+void AddStepChoice(CLI::App& command, StepRange& steps);
 // `duration` holds the default.
 CLI::Option* AddDuration(CLI::App& command, const std::string& name, Nanos& duration, Nanos longest,
                          const std::string& help);

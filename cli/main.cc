@@ -16,6 +16,7 @@
 #include "cli/run_command.h"
 #include "cli/terminal.h"
 #include "cli/top_command.h"
+#include "cli/view_command.h"
 #include "profiler/launcher/signal_witness.h"
 #include "remote/host_window.h"
 #include "remote/server.h"
@@ -51,15 +52,38 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
 
 CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
   CLI::App* report = app.add_subcommand("report", "Print the report of a recorded run or a trace");
-  options.paths = {kDefaultRecording};
-  report
-      ->add_option("PATH", options.paths,
-                   "Recordings, traces or folders of them (default: stepscope-runs)")
-      ->type_name("");
+  AddInputs(*report, options.paths);
   AddRunChoice(*report, options.run);
-  report->add_flag("--json", options.json, "Print all of it as JSON");
+  AddStepChoice(*report, options.steps);
+  auto* json = report->add_flag("--json", options.json, "Print all of it as JSON");
+  AddFile(*report, "--html", options.html, "Write it as a web page that needs no server")
+      ->excludes(json);
   report->add_flag("--json-and-page", options.both)->group("");
   return report;
+}
+
+CLI::App* AddView(CLI::App& app, ViewOptions& options) {
+  CLI::App* view =
+      app.add_subcommand("view", "Show a run, a trace or a running job in the browser");
+  view->footer("Example: stepscope view stepscope-runs --port 8080");
+  AddInputs(*view, options.paths);
+  AddRunChoice(*view, options.run);
+  view->add_option("--port", options.port, "0 is any that is free (default: 6010, or else any)")
+      ->type_name("N")
+      ->check(CLI::Range(0, UINT16_MAX).description(""));
+  view->add_option("--host", options.host,
+                   "The address to listen on; any but the loopback gets a token")
+      ->type_name("ADDRESS")
+      ->check(NotEmpty)
+      ->capture_default_str();
+  AddFile(*view, "--token-file", options.token_file,
+          "What browsers must show (default: $STEPSCOPE_TOKEN)");
+  view->add_option("--allow-host", options.allowed_hosts,
+                   "Answer to this name too, as behind a proxy; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  view->add_flag("--no-browser", options.no_browser, "Only print the address");
+  return view;
 }
 
 CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
@@ -71,16 +95,19 @@ CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
       ->required();
   command
       ->add_option("--format", options.format,
-                   "xplane: for XProf and TensorBoard; csv: steps, files and kernels")
-      ->type_name("xplane|csv")
-      ->check(CLI::IsMember({"xplane", "csv"}).description(""))
+                   "xplane: for XProf and TensorBoard; perfetto: the timeline; csv: steps, files "
+                   "and kernels")
+      ->type_name("xplane|perfetto|csv")
+      ->check(CLI::IsMember({"xplane", "perfetto", "csv"}).description(""))
       ->required();
   command
-      ->add_option("-o,--output", options.output, "A folder, or one file that ends in .xplane.pb")
+      ->add_option("-o,--output", options.output,
+                   "A folder; for perfetto, or if it ends in .xplane.pb, a file")
       ->type_name("OUT")
       ->check(NotEmpty)
       ->required();
   AddRunChoice(*command, options.run);
+  AddStepChoice(*command, options.steps);
   return command;
 }
 
@@ -93,6 +120,7 @@ CLI::App* AddDiff(CLI::App& app, DiffOptions& options) {
       ->type_name("")
       ->expected(1, 2);
   diff->add_flag("--json", options.json, "Print all of it as JSON");
+  AddFile(*diff, "--html", options.html, "Also write it as a web page");
   AddPercentage(*diff, "--fail-above", options.fail_above,
                 "Exit with 1 if a step is slower by more than this, and by more than the noise");
   return diff;
@@ -158,6 +186,7 @@ int Main(std::span<char*> arguments) {
   RunOptions run_options;
   const CLI::App* run = AddRun(app, run_options);
   ReportOptions report;
+  ViewOptions view;
   ExportOptions exporting;
   DiffOptions diff;
   AttachOptions attach;
@@ -169,6 +198,7 @@ int Main(std::span<char*> arguments) {
   collect->add_option("DIR", recording);
   const std::pair<const CLI::App*, std::function<int()>> commands[] = {
       {AddReport(app, report), [&] { return ReportCommand(report); }},
+      {AddView(app, view), [&] { return ViewCommand(view); }},
       {AddExport(app, exporting), [&] { return ExportCommand(exporting); }},
       {AddDiff(app, diff), [&] { return DiffCommand(diff); }},
       {AddAttach(app, attach), [&] { return AttachCommand(attach); }},

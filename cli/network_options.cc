@@ -9,7 +9,6 @@
 #include "profiler/journal/rank.h"
 
 namespace stepscope {
-namespace {
 
 absl::StatusOr<std::string> ReadToken(const std::string& file) {
   if (file.empty()) return std::string(absl::NullSafeStringView(std::getenv("STEPSCOPE_TOKEN")));
@@ -18,8 +17,6 @@ absl::StatusOr<std::string> ReadToken(const std::string& file) {
   if (token.empty()) return absl::InvalidArgumentError(absl::StrCat(file, " holds no token"));
   return std::string(token);
 }
-
-}  // namespace
 
 absl::StatusOr<local::ServerSpec> SpecOf(const ServerOptions& options) {
   ASSIGN_OR_RETURN(token, ReadToken(options.token_file));

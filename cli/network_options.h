@@ -23,6 +23,9 @@ struct ClientOptions {
   bool insecure = false;
 };
 
+// With no file, it is $STEPSCOPE_TOKEN or else empty.
+absl::StatusOr<std::string> ReadToken(const std::string& file);
+
 absl::StatusOr<local::ServerSpec> SpecOf(const ServerOptions& options);
 absl::StatusOr<Credentials> CredentialsOf(const ClientOptions& options);
 

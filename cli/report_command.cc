@@ -12,11 +12,26 @@
 #include "absl/strings/str_replace.h"
 #include "cli/terminal.h"
 #include "convert/recording/load.h"
+#include "convert/view/viewer.h"
+#include "web/standalone.h"
 
 namespace stepscope {
+namespace {
+
+absl::Status WriteReportPage(const ReportOptions& options) {
+  ASSIGN_OR_RETURN(viewer, Viewer::Open({options.paths.begin(), options.paths.end()}, options.run));
+  ASSIGN_OR_RETURN(snapshot, viewer.SnapshotOf(options.steps));
+  RETURN_IF_ERROR(WritePage(snapshot, options.html));
+  Say(absl::StrCat("wrote ", options.html));
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 int ReportCommand(const ReportOptions& options) {
-  auto summary = Load(std::vector<Path>(options.paths.begin(), options.paths.end()), options.run);
+  if (!options.html.empty()) return ExitCodeOf(WriteReportPage(options));
+  auto summary = Load(std::vector<Path>(options.paths.begin(), options.paths.end()), options.run,
+                      options.steps);
   if (!summary.ok()) return ExitCodeOf(summary.status());
   const Report report = BuildReport(*std::move(summary));
   std::string output = options.json || options.both ? RenderJson(report)

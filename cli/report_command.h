@@ -4,13 +4,16 @@
 #include <vector>
 
 #include "convert/report/build_report.h"
+#include "convert/steps/step_range.h"
 
 namespace stepscope {
 
 struct ReportOptions {
   std::vector<std::string> paths;
   std::string run;
+  StepRange steps;
   bool json = false;
+  std::string html;
   // The JSON, a zero byte and the page in colour, from one reading. For stepscope.load().
   bool both = false;
 };

@@ -8,12 +8,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "base/endpoint.h"
 #include "base/text.h"
 #include "cli/terminal.h"
 #include "convert/journal/journal_folder.h"
 #include "convert/recording/layout.h"
 #include "profiler/local/channel.h"
-#include "remote/endpoint.h"
 #include "remote/host_window.h"
 #include "remote/transport.h"
 

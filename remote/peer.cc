@@ -6,9 +6,9 @@
 #include <chrono>
 
 #include "absl/strings/str_cat.h"
+#include "base/endpoint.h"
 #include "base/text.h"
 #include "protos/capture_service.grpc.pb.h"
-#include "remote/endpoint.h"
 #include "remote/transport.h"
 
 namespace stepscope {

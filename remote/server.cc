@@ -10,8 +10,8 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
+#include "base/endpoint.h"
 #include "profiler/local/channel.h"
-#include "remote/endpoint.h"
 #include "remote/own_service.h"
 #include "remote/stock_service.h"
 #include "remote/transport.h"

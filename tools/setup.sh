@@ -27,8 +27,16 @@ run_bazel() {
   bazel "$1" --disk_cache="$PWD/.cache/bazel" --show_progress_rate_limit=5 "${@:2}"
 }
 
+# Node.js often comes from elsewhere, and Debian's npm would then clash with it.
+missing_build_packages() {
+  local package proof
+  grep -v '^#' tools/build-packages.txt | while read -r package proof; do
+    [[ -e $proof && $proof == /* ]] || command -v "$proof" >/dev/null || echo "$package"
+  done
+}
+
 install_stepscope() {
-  install_debian_packages python3-venv $(awk '!/^#/ {print $1}' tools/build-packages.txt)
+  install_debian_packages python3-venv $(missing_build_packages)
   [[ -x .venv/bin/pip ]] || /usr/bin/python3 -m venv .venv
   echo "Installing PyTorch and building stepscope; the first time takes several minutes" >&2
   install_python_packages "$@" &

@@ -18,6 +18,9 @@ using ByCategory = std::array<double, kCategoryCount>;
 // "input.decode"
 const std::string& CategoryName(int category);
 
+// The same as a report on that segment has it, where `kernel.gpu` may be `kernel.tpu`.
+std::string CategoryName(int category, const proto::Segment& segment);
+
 // "input" for "input.decode"
 absl::string_view TopLevel(absl::string_view category_name);
 

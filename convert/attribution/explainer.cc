@@ -122,16 +122,18 @@ void Explainer::ChargeThread(const Lead& lead, const Stretch& stretch, Interval 
   view.Describe(stretch, part, [&](const Profile& profile, Interval cell) {
     cause.profile = &profile;
     double ns = Length(cell) * scale;
+    const auto add = [&](double part_ns) -> Cause& {
+      const Interval during = lead.depth == 0 ? cell : lead.loop_waits;
+      return pieces.emplace_back(Piece{cause, part_ns, during, {lead.thread, cell}}).cause;
+    };
     if (const Burst* burst = view.BurstAt(cell.begin); burst != nullptr && may_do_io) {
-      Piece& in_calls = pieces.emplace_back(Piece{cause, ns * burst->busy});
-      in_calls.cause.io = burst->io;
-      in_calls.cause.io_target = burst->target;
-      ns -= in_calls.ns;
+      Cause& in_calls = add(ns * burst->busy);
+      in_calls.io = burst->io;
+      in_calls.io_target = burst->target;
+      ns -= ns * burst->busy;
     }
-    pieces.push_back({cause, ns * (1 - queued)});
-    if (queued == 0) return;
-    pieces.push_back({cause, ns * queued});
-    pieces.back().cause.route = Route::kPreempted;
+    add(ns * (1 - queued));
+    if (queued != 0) add(ns * queued).route = Route::kPreempted;
   });
 }
 
@@ -140,7 +142,7 @@ bool Explainer::FollowGilWait(const Lead& lead, const Stretch& wait, Interval pa
   const auto holder = threads_.links().Waker({lead.thread, wait.span});
   if (!holder) return false;
   // Where the loop happened to need the GIL tells nothing, so there is no waiter.
-  Explain({*holder, {.route = Route::kGil}, lead.thread, lead.depth + 1}, part, pieces);
+  Explain({*holder, {.route = Route::kGil}, lead.thread, lead.depth + 1, part}, part, pieces);
   return true;
 }
 
@@ -149,10 +151,10 @@ bool Explainer::FollowLockWait(const Lead& lead, const Stretch& wait, Interval p
   const auto waker = threads_.Waker(lead.thread, wait);
   if (!waker || waker == loop_ || waker == lead.waiting_thread) return false;
   if (threads_.RoleOfWait(lead.thread, wait) != Role::kTakeItem) {
-    Explain(Follow(lead, wait, *waker, Route::kLock), part, pieces);
+    Explain(Follow(lead, wait, part, *waker, Route::kLock), part, pieces);
     return true;
   }
-  Lead maker = Follow(lead, wait, *waker, Route::kBatch);
+  Lead maker = Follow(lead, wait, part, *waker, Route::kBatch);
   if (lead.thread == loop_) {
     maker.so_far.producer = producers_.of_threads();
     maker.so_far.awaited = true;
@@ -206,7 +208,7 @@ void Explainer::FollowLoaderWait(const Lead& lead, const Stretch& wait, Interval
     return;
   }
 
-  Lead worker = Follow(lead, wait, fetch->thread, Route::kBatch);
+  Lead worker = Follow(lead, wait, part, fetch->thread, Route::kBatch);
   if (lead.thread == loop_) worker.so_far.producer = producers_.OfLoader(wait.span);
   // Once the batch is made, a worker that is busy with the next one still slows its hand-over.
   const Interval handing = part.Intersect({made.end, kForever});
@@ -230,9 +232,10 @@ double Explainer::ChargeFetches(const Lead& worker, Interval part, double limit_
 }
 
 // The first wait of a chain decides how the loop sees it, unless a later one is for a batch.
-Explainer::Lead Explainer::Follow(const Lead& lead, const Stretch& wait, ThreadIndex next,
-                                  Route route) {
-  Lead followed{next, lead.so_far, lead.thread, lead.depth + 1};
+Explainer::Lead Explainer::Follow(const Lead& lead, const Stretch& wait, Interval part,
+                                  ThreadIndex next, Route route) {
+  Lead followed{next, lead.so_far, lead.thread, lead.depth + 1,
+                lead.depth == 0 ? part : lead.loop_waits};
   if (lead.so_far.route != Route::kBatch) followed.so_far.route = route;
   if (lead.depth == 0) followed.so_far.waiter = threads_.view(lead.thread).MainStack(wait);
   return followed;

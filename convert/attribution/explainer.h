@@ -28,6 +28,7 @@ class Explainer {
     Cause so_far;
     std::optional<ThreadIndex> waiting_thread;
     int depth = 0;
+    Interval loop_waits;  // Unless the depth is zero.
   };
 
   // An op on a thread that works for the loop, such as autograd's.
@@ -50,7 +51,7 @@ class Explainer {
   // Charges the time in `part` that the worker spent fetching, up to `limit_ns`, and returns it.
   double ChargeFetches(const Lead& worker, Interval part, double limit_ns, Pieces& pieces);
 
-  Lead Follow(const Lead& lead, const Stretch& wait, ThreadIndex next, Route route);
+  Lead Follow(const Lead& lead, const Stretch& wait, Interval part, ThreadIndex next, Route route);
   const std::vector<Interval>& FetchesOf(ThreadIndex thread);
 
   Threads& threads_;

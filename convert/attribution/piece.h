@@ -52,9 +52,17 @@ struct Cause {
   }
 };
 
+// Where a cause was seen at work. For a wait that may be long before the time that it cost.
+struct Sighting {
+  ThreadIndex thread = 0;
+  Interval interval;
+};
+
 struct Piece {
   Cause cause;
   double ns = 0;
+  Interval during;  // The loop's time that `ns` is a part of.
+  Sighting seen;
 };
 
 using Pieces = std::vector<Piece>;

@@ -1,12 +1,12 @@
 #include "convert/compare/step_profile.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "absl/strings/str_cat.h"
 #include "convert/attribution/code_map.h"
 #include "convert/compare/noise.h"
 #include "convert/findings/steady_state.h"
+#include "convert/findings/wording.h"
 #include "convert/timeline/interval.h"
 #include "convert/timeline/symbols.h"
 
@@ -15,13 +15,7 @@ namespace {
 
 // With no line, since the edit that is being judged has moved them.
 std::string FunctionOf(const proto::Summary& summary, const proto::Charge& charge) {
-  const proto::Frame* chosen = nullptr;
-  for (const uint32_t index : std::views::reverse(charge.cause())) {
-    const proto::Frame& frame = summary.frames(static_cast<int>(index));
-    const bool is_users = OriginOf(frame.file()) == Origin::kUser;
-    if (chosen == nullptr || is_users) chosen = &frame;
-    if (is_users) break;
-  }
+  const proto::Frame* chosen = BlamedFrame(summary, charge);
   if (chosen == nullptr) return "";
   if (chosen->file().empty() || chosen->file() == kAnnotationFile) return chosen->function();
   return absl::StrCat(chosen->function(), " (", ShortPath(chosen->file()), ")");

@@ -54,6 +54,20 @@ absl::string_view WhyMasked(const SteadyState& steady, const Culprit& culprit) {
          "batches. ";
 }
 
+void AddSource(const proto::Segment& segment, Report::Finding& finding) {
+  constexpr int64_t kShownAround = 2;
+  const auto file = segment.sources().find(finding.file());
+  if (file == segment.sources().end() || !file->second.lines().contains(finding.line())) return;
+  for (int64_t line = finding.line() - kShownAround; line <= finding.line() + kShownAround;
+       ++line) {
+    const auto text = file->second.lines().find(static_cast<int32_t>(line));
+    if (text == file->second.lines().end()) continue;
+    Report::Finding::SourceLine& shown = *finding.add_source();
+    shown.set_line(text->first);
+    shown.set_text(text->second);
+  }
+}
+
 Report::Finding Describe(const SteadyState& steady, const IoSurvey& io, const Culprit& culprit,
                          double held_ns, double gain_ns) {
   const proto::Summary& summary = steady.summary();
@@ -77,13 +91,14 @@ Report::Finding Describe(const SteadyState& steady, const IoSurvey& io, const Cu
     const proto::Frame& frame = summary.frames(static_cast<int>(culprit.path.back()));
     finding.set_file(frame.file());
     finding.set_line(frame.line());
+    AddSource(summary.segment(), finding);
   }
   return finding;
 }
 
 }  // namespace
 
-std::vector<Report::Finding> FindBottlenecks(const SteadyState& steady, const IoSurvey& io) {
+std::vector<Bottleneck> FindBottlenecks(const SteadyState& steady, const IoSurvey& io) {
   const proto::PhaseTotals& totals = steady.totals();
   if (totals.duration_ns() <= 0) return {};
   const double smallest_ns = kSmallestFinding * steady.step_ns();
@@ -93,25 +108,23 @@ std::vector<Report::Finding> FindBottlenecks(const SteadyState& steady, const Io
   if (culprits.size() > kMaxFindings) culprits.resize(kMaxFindings);
 
   const double now_ns = ReplayNs(steady);
-  const auto gain_ns = [&](const WhatIf& what_if) {
-    return std::max(0.0, now_ns - ReplayNs(steady, what_if));
+  std::vector<Bottleneck> found;
+  const auto add = [&](const Culprit& culprit, double held_ns, const WhatIf& fix, double most_ns) {
+    const double gain_ns = std::min(std::max(0.0, now_ns - ReplayNs(steady, fix)), most_ns);
+    found.push_back({Describe(steady, io, culprit, held_ns, gain_ns), fix, most_ns});
   };
-  std::vector<Report::Finding> findings;
-  for (const Culprit& culprit : culprits) {
-    findings.push_back(
-        Describe(steady, io, culprit, steady.PerStep(culprit.ns),
-                 std::min(gain_ns(Without(steady, culprit)), MostGainNs(steady, culprit))));
-  }
+  for (const Culprit& culprit : culprits)
+    add(culprit, steady.PerStep(culprit.ns), Without(steady, culprit), MostGainNs(steady, culprit));
   for (const proto::Sync& sync : steady.device().syncs()) {
     const double stall_ns = steady.PerDeviceStep(sync.stall_ns());
-    if (stall_ns < smallest_ns) continue;
-    findings.push_back(
-        Describe(steady, io, finder.Of(sync), stall_ns, gain_ns({.overlapped_ns = stall_ns})));
+    if (stall_ns >= smallest_ns)
+      add(finder.Of(sync), stall_ns, {.overlapped_ns = stall_ns}, steady.step_ns());
   }
-  std::ranges::move(FindSlowKernels(steady, smallest_ns), std::back_inserter(findings));
-  std::ranges::move(FindBadSharing(steady, io), std::back_inserter(findings));
-  std::ranges::stable_sort(findings, std::greater(), &Report::Finding::gain_ms);
-  return findings;
+  std::ranges::move(FindSlowKernels(steady, smallest_ns), std::back_inserter(found));
+  for (Report::Finding& finding : FindBadSharing(steady, io)) found.push_back({std::move(finding)});
+  std::ranges::stable_sort(found, std::greater(),
+                           [](const Bottleneck& b) { return b.finding.gain_ms(); });
+  return found;
 }
 
 }  // namespace stepscope

@@ -3,12 +3,11 @@
 #include <vector>
 
 #include "convert/files/survey.h"
-#include "convert/findings/steady_state.h"
-#include "protos/report.pb.h"
+#include "convert/findings/bottleneck.h"
 
 namespace stepscope {
 
 // What to fix in one rank's steps, the largest gain first.
-std::vector<Report::Finding> FindBottlenecks(const SteadyState& steady, const IoSurvey& io);
+std::vector<Bottleneck> FindBottlenecks(const SteadyState& steady, const IoSurvey& io);
 
 }  // namespace stepscope

@@ -104,17 +104,18 @@ std::vector<SlowKernels> Candidates(const SteadyState& steady, double kernel_ns)
 
 }  // namespace
 
-std::vector<Report::Finding> FindSlowKernels(const SteadyState& steady, double min_ns) {
+std::vector<Bottleneck> FindSlowKernels(const SteadyState& steady, double min_ns) {
   const double kernel_ns = steady.PerStep(steady.category_ns()[proto::KERNEL_GPU] +
                                           steady.category_ns()[proto::KERNEL_UNOBSERVED]);
-  std::vector<Report::Finding> findings;
+  std::vector<Bottleneck> findings;
   for (const SlowKernels& slow : Candidates(steady, kernel_ns)) {
     const double held_ns = std::min(slow.ns, kernel_ns);
     if (held_ns < min_ns) continue;
     WhatIf what_if;
     what_if.removed[proto::KERNEL_GPU] = what_if.removed[proto::KERNEL_UNOBSERVED] =
         slow.saving * held_ns / kernel_ns;
-    Report::Finding& finding = findings.emplace_back();
+    Report::Finding& finding =
+        findings.emplace_back(Bottleneck{{}, what_if, steady.step_ns()}).finding;
     finding.set_category(CategoryName(proto::KERNEL_GPU));
     finding.set_rank(steady.summary().segment().rank());
     finding.set_culprit(slow.culprit);

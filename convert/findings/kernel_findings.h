@@ -4,12 +4,11 @@
 
 #include <vector>
 
-#include "convert/findings/steady_state.h"
-#include "protos/report.pb.h"
+#include "convert/findings/bottleneck.h"
 
 namespace stepscope {
 
 // Those that hold at least `min_ns` of a step.
-std::vector<Report::Finding> FindSlowKernels(const SteadyState& steady, double min_ns);
+std::vector<Bottleneck> FindSlowKernels(const SteadyState& steady, double min_ns);
 
 }  // namespace stepscope

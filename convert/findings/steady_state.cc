@@ -1,9 +1,11 @@
 #include "convert/findings/steady_state.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "convert/summary/buckets.h"
+#include "convert/summary/summary_builder.h"
 
 namespace stepscope {
 namespace {
@@ -22,6 +24,25 @@ ByCategory SumByCategory(const proto::PhaseTotals& totals) {
   ByCategory ns{};
   for (const proto::Charge& charge : totals.charges()) ns[charge.category()] += charge.ns();
   return ns;
+}
+
+void MakeWholeRunOneStep(proto::Summary& summary) {
+  summary.mutable_segment()->mutable_carry()->clear_rule();
+  proto::PhaseTotals whole;
+  for (const proto::PhaseTotals& totals : summary.phases()) {
+    AddTotals(totals, whole);
+    whole.mutable_charges()->MergeFrom(totals.charges());
+  }
+  whole.set_phase(proto::STEADY);
+  whole.set_steps(1);
+  proto::Step& step = *summary.add_steps();
+  step.set_begin_ns(summary.segment().window().begin_ns());
+  for (const double ns : SumByCategory(whole)) {
+    step.add_category_ns(std::llround(ns));
+    step.set_duration_ns(step.duration_ns() + std::llround(ns));
+  }
+  summary.clear_phases();
+  *summary.add_phases() = std::move(whole);
 }
 
 void ShareOutExtrapolated(proto::Summary& summary) {

@@ -67,6 +67,9 @@ const proto::PhaseTotals& TotalsOf(const proto::Summary& summary, proto::Phase p
 
 ByCategory SumByCategory(const proto::PhaseTotals& totals);
 
+// For a run with no steps.
+void MakeWholeRunOneStep(proto::Summary& summary);
+
 // Divides each phase's extrapolated time among the causes that its detail windows showed.
 void ShareOutExtrapolated(proto::Summary& summary);
 

@@ -1,5 +1,7 @@
 #include "convert/findings/wording.h"
 
+#include <ranges>
+
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "convert/attribution/code_map.h"
@@ -83,15 +85,6 @@ bool NamesMechanism(const Culprit& culprit) {
          culprit.category == proto::COMPILE;
 }
 
-std::string Symptom(const proto::Summary& summary, const Culprit& culprit) {
-  const std::string where =
-      culprit.waiter ? absl::StrCat(" in ", FrameName(summary, *culprit.waiter)) : "";
-  if (culprit.category == proto::HOST_GIL) return "the loop waits for the GIL";
-  if (!culprit.waiter) return "";
-  return absl::StrCat(culprit.producer ? "the loop waits for a batch" : "the loop is blocked",
-                      where);
-}
-
 std::string Workers(const SteadyState& steady, uint32_t index) {
   const proto::Producer& producer = steady.summary().producers(static_cast<int>(index));
   if (IsPipeline(producer.name()) && !producer.unseen()) {
@@ -109,8 +102,7 @@ std::string Workers(const SteadyState& steady, uint32_t index) {
 
 }  // namespace
 
-std::string FrameName(const proto::Summary& summary, uint32_t frame_index) {
-  const proto::Frame& frame = summary.frames(static_cast<int>(frame_index));
+std::string FrameName(const proto::Frame& frame) {
   std::string function = Shorten(frame.function(), kMaxNameBytes);
   if (frame.file().empty() || frame.file() == kAnnotationFile) return function;
   if (OriginOf(frame.file()) != Origin::kUser) {
@@ -119,6 +111,41 @@ std::string FrameName(const proto::Summary& summary, uint32_t frame_index) {
   std::string place = Shorten(ShortPath(frame.file()), kMaxNameBytes);
   if (frame.line() > 0) absl::StrAppend(&place, ":", frame.line());
   return function == "<module>" ? place : absl::StrCat(function, " (", place, ")");
+}
+
+std::string FrameName(const proto::Summary& summary, uint32_t frame) {
+  return FrameName(summary.frames(static_cast<int>(frame)));
+}
+
+std::string FunctionName(proto::Frame frame) {
+  frame.clear_line();
+  return FrameName(frame);
+}
+
+const proto::Frame* BlamedFrame(const proto::Summary& summary, const proto::Charge& charge) {
+  const proto::Frame* innermost = nullptr;
+  for (const uint32_t index : std::views::reverse(charge.cause())) {
+    const proto::Frame& frame = summary.frames(static_cast<int>(index));
+    if (OriginOf(frame.file()) == Origin::kUser) return &frame;
+    if (innermost == nullptr) innermost = &frame;
+  }
+  return innermost;
+}
+
+std::string HolderName(const proto::Summary& summary, const proto::Charge& charge) {
+  const proto::Frame* frame = BlamedFrame(summary, charge);
+  const bool subject_tells = KeepsDeviceBusy(charge.category()) && !charge.subject().empty();
+  return subject_tells || frame == nullptr ? Shorten(charge.subject(), 2 * kMaxNameBytes)
+                                           : FunctionName(*frame);
+}
+
+std::string Symptom(const proto::Summary& summary, const Culprit& culprit) {
+  const std::string where =
+      culprit.waiter ? absl::StrCat(" in ", FrameName(summary, *culprit.waiter)) : "";
+  if (culprit.category == proto::HOST_GIL) return "the loop waits for the GIL";
+  if (!culprit.waiter) return "";
+  return absl::StrCat(culprit.producer ? "the loop waits for a batch" : "the loop is blocked",
+                      where);
 }
 
 std::string CulpritName(const proto::Summary& summary, const Culprit& culprit) {

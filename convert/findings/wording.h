@@ -11,7 +11,18 @@
 namespace stepscope {
 
 // "heavy_augment (train.py:79)" for the user's code, "PIL.Image.open" for a library's.
+std::string FrameName(const proto::Frame& frame);
 std::string FrameName(const proto::Summary& summary, uint32_t frame);
+// The same with no line.
+std::string FunctionName(proto::Frame frame);
+
+// The user's innermost frame, else the innermost. Null if the charge has none.
+const proto::Frame* BlamedFrame(const proto::Summary& summary, const proto::Charge& charge);
+// The function or, on a device, the op or copy that a charge is of. Empty if nothing names it.
+std::string HolderName(const proto::Summary& summary, const proto::Charge& charge);
+
+// "the loop waits for a batch in main (train.py:63)". Empty if the time is the loop's own.
+std::string Symptom(const proto::Summary& summary, const Culprit& culprit);
 
 std::string CulpritName(const proto::Summary& summary, const Culprit& culprit);
 

@@ -96,12 +96,12 @@ absl::StatusOr<Exported> ExportXPlanes(std::span<const Path> paths, const std::s
 }
 
 absl::StatusOr<Exported> ExportCsv(std::span<const Path> paths, const std::string& run,
-                                   const Path& output) {
+                                   StepRange steps, const Path& output) {
   Exported exported{{output / "steps.csv", output / "files.csv", output / "kernels.csv"}};
   for (const Path& file : exported.files) {
     if (Exists(file)) return FileError("write", file, EEXIST);
   }
-  ASSIGN_OR_RETURN(summary, Load(paths, run));
+  ASSIGN_OR_RETURN(summary, Load(paths, run, steps));
   const std::shared_ptr<const IoAccounts> io = summary.io;
   const Report report = BuildReport(std::move(summary));
   RETURN_IF_ERROR(WriteFileAtomically(exported.files[0], RenderStepsCsv(report)));

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/files.h"
+#include "convert/steps/step_range.h"
 
 namespace stepscope {
 
@@ -21,6 +22,6 @@ absl::StatusOr<Exported> ExportXPlanes(std::span<const Path> paths, const std::s
 
 // Writes the tables of steps, files and kernels into the folder `output`. Nothing is overwritten.
 absl::StatusOr<Exported> ExportCsv(std::span<const Path> paths, const std::string& run,
-                                   const Path& output);
+                                   StepRange steps, const Path& output);
 
 }  // namespace stepscope

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "convert/recording/layout.h"
+#include "convert/recording/narrow.h"
 #include "convert/recording/run_merger.h"
 #include "convert/recording/segmenter.h"
 #include "convert/recording/trace_files.h"
@@ -22,33 +23,48 @@ absl::Status Refuse(const Path& path, absl::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat(path.string(), cause));
 }
 
-absl::StatusOr<proto::Summary> SummarizeFile(const Path& path) {
-  ASSIGN_OR_RETURN(timeline, ReadXPlane(path));
-  return Summarize(timeline, FindSchedule(timeline));
-}
+// Merges a run's segments and, if there is an index, notes where they are.
+class Gatherer : public RunMerger {
+ public:
+  Gatherer(const RunSummary& whole, SegmentIndex* index) : RunMerger(whole.io), index_(index) {}
 
-absl::Status MergeStoredSummary(const Path& path, RunMerger& merger) {
-  ASSIGN_OR_RETURN(bytes, ReadFile(path));
-  proto::Summary summary;
-  if (!summary.ParseFromString(bytes) || !summary.complete()) return Refuse(path, " is damaged");
-  return merger.Add(std::move(summary));
-}
+  SegmentIndex* index() const { return index_; }
+
+  absl::Status Gather(proto::Summary summary, const RunFolder::SegmentFiles& files,
+                      std::shared_ptr<const Timeline> timeline = nullptr) {
+    if (index_ == nullptr) return Add(std::move(summary));
+    IndexedSegment segment(summary);
+    segment.summary_file = files.summary;
+    segment.trace_file = files.xplane;
+    segment.kept_timeline = std::move(timeline);
+    if (files.summary.empty()) segment.kept_summary = std::make_shared<proto::Summary>(summary);
+    RETURN_IF_ERROR(Add(std::move(summary)));
+    index_->Add(std::move(segment));
+    return absl::OkStatus();
+  }
+
+ private:
+  SegmentIndex* index_;
+};
 
 // A summary is only a cache: if it is missing or damaged, it is made again from its segment.
-absl::Status MergeSegment(const RunFolder::SegmentFiles& files, RunMerger& merger) {
-  absl::Status stored = MergeStoredSummary(files.summary, merger);
+absl::Status MergeSegment(const RunFolder::SegmentFiles& files, Gatherer& merger) {
+  absl::StatusOr<proto::Summary> summary = ReadStoredSummary(files.summary);
+  absl::Status stored = summary.ok() ? merger.Gather(*std::move(summary), files) : summary.status();
   if (stored.ok() || !Exists(files.xplane)) return stored;
-  ASSIGN_OR_RETURN(summary, SummarizeFile(files.xplane));
-  return merger.Add(std::move(summary));
+  ASSIGN_OR_RETURN(timeline, ReadXPlane(files.xplane));
+  return merger.Gather(Summarize(timeline, FindSchedule(timeline)), {.xplane = files.xplane});
 }
 
-absl::Status MergeJournals(const RunFolder& run, RunMerger& merger) {
+absl::Status MergeJournals(const RunFolder& run, Gatherer& merger) {
   ASSIGN_OR_RETURN(journals, JournalFolder::Open(run.journals()));
+  if (merger.index() != nullptr) merger.index()->set_unfinished();
   Segmenter segmenter(run, std::move(journals), {});
   for (const proto::Segment& segment : merger.LatestSegments()) segmenter.ResumeAfter(segment);
   absl::Status status;
   segmenter.CutRest([&](FinishedSegment& segment) {
-    status.Update(merger.Add(std::move(segment.summary)));
+    status.Update(merger.Gather(std::move(segment.summary), {},
+                                std::make_shared<Timeline>(std::move(segment.timeline))));
     merger.Warn(
         "The end of this run was read straight from its journals: the job is still "
         "running, or its collector was stopped.");
@@ -56,7 +72,7 @@ absl::Status MergeJournals(const RunFolder& run, RunMerger& merger) {
   return status;
 }
 
-absl::StatusOr<RunSummary> LoadRun(const Path& folder, RunMerger merger) {
+absl::StatusOr<RunSummary> LoadRun(const Path& folder, Gatherer merger) {
   ASSIGN_OR_RETURN(run, RunFolder::Open(folder));
   absl::Status first_error;
   const auto tolerate = [&](const absl::Status& status) {
@@ -73,6 +89,7 @@ absl::StatusOr<RunSummary> LoadRun(const Path& folder, RunMerger merger) {
 struct FileSummary {
   proto::Summary summary;
   Path file;
+  std::shared_ptr<const Timeline> timeline;  // If an index keeps it.
 };
 
 uint32_t TrainerOf(const proto::Summary& summary) {
@@ -114,18 +131,18 @@ void NumberImported(std::vector<FileSummary>& files, RunMerger& merger) {
 // TensorFlow and JAX write a file for each host, with no rank.
 void RankByHost(std::vector<FileSummary>& files) {
   std::set<std::string> hosts;
-  for (const auto& [summary, file] : files) {
+  for (const auto& [summary, file, timeline] : files) {
     if (summary.segment().imported_from().empty() || summary.segment().rank() != 0) return;
     hosts.insert(summary.segment().host());
   }
-  for (auto& [summary, file] : files) {
+  for (auto& [summary, file, timeline] : files) {
     summary.mutable_segment()->set_rank(
         static_cast<int32_t>(std::distance(hosts.begin(), hosts.find(summary.segment().host()))));
   }
 }
 
 absl::StatusOr<RunSummary> MergeFiles(std::vector<FileSummary> files, std::string run,
-                                      RunMerger merger) {
+                                      Gatherer merger) {
   // Old traces have no date, and their runs are named after it.
   std::ranges::stable_sort(files, {}, [](const FileSummary& entry) {
     constexpr Nanos kEarliestDate = 1'000'000'000 * kSecond;
@@ -145,9 +162,9 @@ absl::StatusOr<RunSummary> MergeFiles(std::vector<FileSummary> files, std::strin
   if (files.empty()) return Refuse(first, absl::StrCat(" is not part of run ", run));
   RankByHost(files);
   NumberImported(files, merger);
-  for (auto& [summary, file] : files) {
-    if (const absl::Status status = merger.Add(std::move(summary)); !status.ok())
-      return Refuse(file, absl::StrCat(": ", status.message()));
+  for (auto& [summary, file, timeline] : files) {
+    const absl::Status status = merger.Gather(std::move(summary), {.xplane = file}, timeline);
+    if (!status.ok()) return Refuse(file, absl::StrCat(": ", status.message()));
   }
   return merger.Finish({});
 }
@@ -168,9 +185,8 @@ absl::Status AddRanks(RunSummary part, const Path& source, RunSummary& whole) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& run) {
+absl::StatusOr<RunSummary> LoadPaths(std::span<const Path> paths, const std::string& run,
+                                     SegmentIndex* index) {
   RunSummary whole;
   std::vector<FileSummary> files;
   absl::Status first_error;
@@ -179,32 +195,47 @@ absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& 
     const std::vector<Path> runs = RunFolder::List(path);
     if (!runs.empty()) {
       ASSIGN_OR_RETURN(folder, RunFolder::Choose(path, runs, run));
-      ASSIGN_OR_RETURN(part, LoadRun(folder, RunMerger(whole.io)));
+      ASSIGN_OR_RETURN(part, LoadRun(folder, Gatherer(whole, index)));
       for (const Path& other : runs) {
         if (other != folder) part.run.add_other_runs(ValidUtf8(other.filename().string()));
       }
       RETURN_IF_ERROR(AddRanks(std::move(part), path, whole));
     } else {
-      RETURN_IF_ERROR(
-          ReadTraces(path, [&](const absl::StatusOr<Timeline>& timeline, const Path& file) {
-            if (timeline.ok()) {
-              files.push_back({Summarize(*timeline, FindSchedule(*timeline)), file});
-            } else if (file != path) {
-              whole.warnings.push_back(
-                  absl::StrCat("A file was skipped: ", timeline.status().message(), "."));
-              first_error.Update(timeline.status());
-            }
-            return file == path ? timeline.status() : absl::OkStatus();
-          }));
+      RETURN_IF_ERROR(ReadTraces(path, [&](absl::StatusOr<Timeline>&& timeline, const Path& file) {
+        if (timeline.ok()) {
+          files.push_back({Summarize(*timeline, FindSchedule(*timeline)), file});
+          if (index != nullptr) files.back().timeline = index->Keep(std::move(*timeline));
+        } else if (file != path) {
+          whole.warnings.push_back(
+              absl::StrCat("A file was skipped: ", timeline.status().message(), "."));
+          first_error.Update(timeline.status());
+        }
+        return file == path ? timeline.status() : absl::OkStatus();
+      }));
     }
   }
   if (!files.empty()) {
     const Path first = files.front().file;
-    ASSIGN_OR_RETURN(part, MergeFiles(std::move(files), run, RunMerger(whole.io)));
+    ASSIGN_OR_RETURN(part, MergeFiles(std::move(files), run, Gatherer(whole, index)));
     RETURN_IF_ERROR(AddRanks(std::move(part), first, whole));
   }
   if (whole.ranks.empty()) return first_error;
   return whole;
+}
+
+}  // namespace
+
+absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& run,
+                                StepRange steps) {
+  if (steps.is_all()) return LoadPaths(paths, run, nullptr);
+  ASSIGN_OR_RETURN(loaded, LoadIndexed(paths, run));
+  return Narrow(loaded.summary, loaded.index, steps);
+}
+
+absl::StatusOr<IndexedRun> LoadIndexed(std::span<const Path> paths, const std::string& run) {
+  SegmentIndex index;
+  ASSIGN_OR_RETURN(summary, LoadPaths(paths, run, &index));
+  return IndexedRun{std::move(summary), std::move(index)};
 }
 
 }  // namespace stepscope

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/files.h"
+#include "convert/recording/segment_index.h"
 #include "convert/report/build_report.h"
 
 namespace stepscope {
@@ -11,6 +12,15 @@ namespace stepscope {
 // Reads what `stepscope report` is given: recordings, the folder of a run, trace files, or folders
 // of them. Of a recording with several runs it takes the one called `run`, else the newest. It
 // changes nothing on disk.
-absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& run = "");
+absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& run = "",
+                                StepRange steps = {});
+
+struct IndexedRun {
+  RunSummary summary;
+  SegmentIndex index;
+};
+
+// The same, for those who will come back to its segments.
+absl::StatusOr<IndexedRun> LoadIndexed(std::span<const Path> paths, const std::string& run = "");
 
 }  // namespace stepscope

@@ -18,13 +18,6 @@ constexpr int kMaxFolderDepth = 6;
 // Other metadata may come before the events.
 constexpr size_t kSniffedBytes = 1 << 20;
 
-absl::StatusOr<Timeline> ReadTrace(const Path& path) {
-  ASSIGN_OR_RETURN(input, Input::Open(path));
-  if (json::LooksLikeJson(input)) return ReadKineto(input);
-  ASSIGN_OR_RETURN(file, SpaceFile::Open(input));
-  return IsOurs(file) ? ReadXPlane(file) : ReadXProf(file);
-}
-
 bool MayBeTrace(const Path& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) return false;
@@ -44,7 +37,7 @@ absl::Status ReadFolder(const Path& folder, int depth, TimelineReceiver receive)
     } else if (MayBeTrace(path)) {
       absl::StatusOr<Timeline> timeline = ReadTrace(path);
       if (absl::IsNotFound(timeline.status())) continue;
-      RETURN_IF_ERROR(receive(timeline, path));
+      RETURN_IF_ERROR(receive(std::move(timeline), path));
     }
   }
   return absl::OkStatus();
@@ -52,12 +45,19 @@ absl::Status ReadFolder(const Path& folder, int depth, TimelineReceiver receive)
 
 }  // namespace
 
+absl::StatusOr<Timeline> ReadTrace(const Path& path) {
+  ASSIGN_OR_RETURN(input, Input::Open(path));
+  if (json::LooksLikeJson(input)) return ReadKineto(input);
+  ASSIGN_OR_RETURN(file, SpaceFile::Open(input));
+  return IsOurs(file) ? ReadXPlane(file) : ReadXProf(file);
+}
+
 absl::Status ReadTraces(const Path& path, TimelineReceiver receive) {
   if (!IsFolder(path)) return receive(ReadTrace(path), path);
   bool found = false;
-  RETURN_IF_ERROR(ReadFolder(path, 0, [&](const auto& timeline, const Path& file) {
+  RETURN_IF_ERROR(ReadFolder(path, 0, [&](absl::StatusOr<Timeline>&& timeline, const Path& file) {
     found = true;
-    return receive(timeline, file);
+    return receive(std::move(timeline), file);
   }));
   if (found) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(

@@ -8,8 +8,9 @@
 
 namespace stepscope {
 
-using TimelineReceiver =
-    absl::FunctionRef<absl::Status(const absl::StatusOr<Timeline>&, const Path&)>;
+using TimelineReceiver = absl::FunctionRef<absl::Status(absl::StatusOr<Timeline>&&, const Path&)>;
+
+absl::StatusOr<Timeline> ReadTrace(const Path& path);
 
 // Reads the file `path`, or each trace in the folder `path` and those below it, one at a time.
 // Other files there are passed over. An error that `receive` returns ends the reading.

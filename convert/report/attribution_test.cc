@@ -154,5 +154,27 @@ TEST(AttributionLaw, CategoriesSumToTheStepAndChargesToThePhase) {
   EXPECT_GT(steps, 400);
 }
 
+TEST(AttributionLaw, AStepIsTheSameInAnyRange) {
+  int compared = 0;
+  for (uint32_t seed = 0; seed < 100; ++seed) {
+    const Timeline timeline = RandomTrace(seed);
+    const Schedule schedule = FindSchedule(timeline);
+    const proto::Summary whole = Summarize(timeline, schedule);
+    if (whole.steps_size() < 3) continue;
+    const proto::Summary part =
+        Summarize(timeline, schedule, {whole.steps(1).number(), whole.steps(2).number() + 1});
+    ASSERT_EQ(part.steps_size(), 2) << seed;
+    Nanos total_ns = 0;
+    for (const proto::PhaseTotals& totals : part.phases())
+      total_ns += totals.steps() > 0 ? totals.duration_ns() : 0;
+    ASSERT_EQ(total_ns, whole.steps(1).duration_ns() + whole.steps(2).duration_ns()) << seed;
+    for (int category = 0; category < part.steps(1).category_ns_size(); ++category)
+      ASSERT_NEAR(part.steps(1).category_ns(category), whole.steps(2).category_ns(category), 2)
+          << seed;
+    ++compared;
+  }
+  EXPECT_GT(compared, 20);
+}
+
 }  // namespace
 }  // namespace stepscope::test

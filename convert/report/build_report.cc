@@ -1,7 +1,6 @@
 #include "convert/report/build_report.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 
@@ -19,7 +18,6 @@
 #include "convert/report/units.h"
 #include "convert/report/verdict.h"
 #include "convert/summary/buckets.h"
-#include "convert/summary/summary_builder.h"
 
 namespace stepscope {
 namespace {
@@ -79,24 +77,6 @@ std::string WhyNoSteps(const proto::Summary& summary) {
          "optimizers, loaders, gradients and model calls of PyTorch, TensorFlow and JAX; any other "
          "loop can call "
          "stepscope.step().";
-}
-
-void MakeWholeRunOneStep(proto::Summary& summary) {
-  summary.mutable_segment()->mutable_carry()->clear_rule();
-  proto::PhaseTotals whole;
-  for (const proto::PhaseTotals& totals : summary.phases()) {
-    AddTotals(totals, whole);
-    whole.mutable_charges()->MergeFrom(totals.charges());
-  }
-  whole.set_phase(proto::STEADY);
-  whole.set_steps(1);
-  proto::Step& step = *summary.add_steps();
-  for (const double ns : SumByCategory(whole)) {
-    step.add_category_ns(std::llround(ns));
-    step.set_duration_ns(step.duration_ns() + std::llround(ns));
-  }
-  summary.clear_phases();
-  *summary.add_phases() = std::move(whole);
 }
 
 void AddOverview(const SteadyState& steady, Report& report) {
@@ -185,11 +165,15 @@ Report BuildReport(RunSummary summary) {
     }
     ShareOutExtrapolated(rank);
     const SteadyState steady(rank);
+    AddRankRow(steady, report);
     AddDevices(steady, report);
     WarnOfUnobservedKernels(steady, report);
     if (!report.has_overview()) AddOverview(steady, report);
     // A gain per step means nothing without steps. The phase's causes tell where the time went.
-    if (any_steps) std::ranges::move(FindBottlenecks(steady, io), std::back_inserter(findings));
+    if (any_steps) {
+      for (Bottleneck& found : FindBottlenecks(steady, io))
+        findings.push_back(std::move(found.finding));
+    }
     FoldOldSteps(rank, std::max(1, kMaxListedSteps / report.run().ranks()));
     AddStepRows(rank, report);
   }

@@ -1,4 +1,6 @@
 // Who is blamed, and what a fix is said to gain.
+#include "convert/findings/findings.h"
+
 #include <gmock/gmock.h>
 
 #include "convert/testing/random_trace.h"
@@ -122,6 +124,19 @@ TEST_F(Findings, WarmUpIsNoFindingAndAPeriodicCostIsAveraged) {
   EXPECT_EQ(report.findings(0).category(), "checkpoint");
   EXPECT_NEAR(report.findings(0).gain_ms(), 10, 0.01);
   EXPECT_EQ(report.slow_steps(0).culprit(), "save in train (train.py:7)");
+}
+
+TEST_F(Findings, TwoThatHideEachOtherGainMoreTogetherThanApart) {
+  trace_.TrainWithWorkers(40, 1, 65ms, "__getitem__",
+                          [&] { loop_.Python(45ms, "train>log").Op(10ms); });
+  const proto::Summary summary = SummaryOf(trace_.Build());
+  const SteadyState steady(summary);
+  IoAccounts no_files;
+  const std::vector<Bottleneck> found = FindBottlenecks(steady, IoSurvey(no_files));
+  const Bottleneck* const both[] = {found.data(), &found[1]};
+  EXPECT_NEAR(ToMs(JointGainNs(steady, std::span(both).first(1))), 10, 0.1);
+  EXPECT_NEAR(ToMs(JointGainNs(steady, std::span(both).last(1))), 0, 0.1);
+  EXPECT_NEAR(ToMs(JointGainNs(steady, both)), 55, 0.1);
 }
 
 TEST(FindingsLaw, FindingsKeepTheirContract) {

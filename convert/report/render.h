@@ -22,5 +22,7 @@ std::string RenderGlance(const Report& report, TextStyle style = {});
 inline bool HasSteps(const Report& report) { return report.overview().steps_found_by() != "none"; }
 
 std::string RenderJson(const google::protobuf::Message& message);
+// The same with no white space.
+std::string RenderCompactJson(const google::protobuf::Message& message);
 
 }  // namespace stepscope

@@ -53,6 +53,17 @@ void AddStepRows(const proto::Summary& summary, Report& report) {
   }
 }
 
+void AddRankRow(const SteadyState& steady, Report& report) {
+  const proto::Summary& summary = steady.summary();
+  Report::Rank& row = *report.add_ranks();
+  row.set_rank(summary.segment().rank());
+  row.set_host(summary.segment().host());
+  row.set_steps(static_cast<double>(TotalsOf(summary, proto::WARM_UP).steps() +
+                                    TotalsOf(summary, proto::STEADY).steps()));
+  row.set_mean_ms(ToMs(steady.step_ns()));
+  SetCategoryMs(steady.category_ns(), *row.mutable_category_ms(), steady.PerStep(1));
+}
+
 void AddPhases(const SteadyState& steady, Report& report) {
   const CulpritFinder finder(steady.summary(), steady.totals());
   for (const auto& [phase, name] : kPhaseNames) {

@@ -7,6 +7,7 @@
 namespace stepscope {
 
 void AddStepRows(const proto::Summary& summary, Report& report);
+void AddRankRow(const SteadyState& steady, Report& report);
 void AddPhases(const SteadyState& steady, Report& report);
 void AddOpRows(const SteadyState& steady, Report& report);
 void AddSpanRows(const SteadyState& steady, Report& report);

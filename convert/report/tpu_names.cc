@@ -23,6 +23,7 @@ void Rename(google::protobuf::Map<std::string, double>& category_ms) {
 void RenameForTpu(Report& report) {
   Rename(*report.mutable_overview()->mutable_verdict());
   Rename(*report.mutable_overview()->mutable_category_ms());
+  for (auto& rank : *report.mutable_ranks()) Rename(*rank.mutable_category_ms());
   for (auto& step : *report.mutable_steps()) Rename(*step.mutable_category_ms());
   for (auto& bucket : *report.mutable_step_buckets()) Rename(*bucket.mutable_category_ms());
   for (auto& phase : *report.mutable_phases()) Rename(*phase.mutable_category_ms());

@@ -224,6 +224,8 @@ Schedule FindSchedule(const Timeline& timeline) {
     const std::span<Period> steps(std::ranges::find_if(schedule.periods, &Period::is_step),
                                   step_count);
     schedule.first_step_number += MarkedNumber(thread.spans, steps[0].host_extent());
+    for (size_t i = 0; i < step_count; ++i)
+      steps[i].number = schedule.first_step_number + static_cast<int64_t>(i);
     const bool begins_run =
         schedule.first_step_number == 0 && carry.rule() != proto::RULE_COMPILED_CALL;
     MarkWarmUp(steps, begins_run, carry);
@@ -231,6 +233,15 @@ Schedule FindSchedule(const Timeline& timeline) {
   }
   WarnOfRivals(loop, timeline.segment.rank(), schedule.warnings);
   return schedule;
+}
+
+Interval ExtentOf(const Schedule& schedule, StepRange steps) {
+  Interval extent{INT64_MIN, kForever};
+  for (const Period& period : schedule.periods) {
+    if (period.is_step() && period.number == steps.first) extent.begin = period.extent().begin;
+    if (period.is_step() && period.number + 1 == steps.end) extent.end = period.extent().end;
+  }
+  return extent;
 }
 
 }  // namespace stepscope

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "convert/steps/step_range.h"
 #include "convert/timeline/timeline.h"
 #include "protos/summary.pb.h"
 
@@ -18,6 +19,7 @@ struct Period {
   std::vector<Interval> parts;
   // When the loop ran it. That is earlier than `parts` where the host runs ahead of the device.
   std::vector<Interval> on_host;
+  int64_t number = 0;  // Of a step.
 
   bool is_step() const { return phase == proto::WARM_UP || phase == proto::STEADY; }
   Interval extent() const { return {parts.front().begin, parts.back().end}; }
@@ -37,5 +39,9 @@ struct Schedule {
 };
 
 Schedule FindSchedule(const Timeline& timeline);
+
+// From the begin of the first of `steps` to the end of the last. It is open at either side where
+// that step is not in this segment.
+Interval ExtentOf(const Schedule& schedule, StepRange steps);
 
 }  // namespace stepscope

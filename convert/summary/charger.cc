@@ -33,9 +33,15 @@ Bill Charger::Charge(const Period& period) {
         [&](Interval gap) { ChargeGap(gap); });
   }
   ChargeUnseen(period);
+  if (trail_ != nullptr) trail_->Close(period);
   std::ranges::transform(bill_.hidden, ledger_.Categories(hidden_), bill_.hidden.begin(),
                          std::plus());
   return std::exchange(bill_, {});
+}
+
+void Charger::Hold(Interval during, Ledger::Account account, double ns, Sighting seen) {
+  bill_.held[account] += ns;
+  if (trail_ != nullptr) trail_->Add(during, account, ns, seen);
 }
 
 void Charger::ChargeBusy(const DeviceBusy& busy, Interval part) {
@@ -49,7 +55,7 @@ void Charger::ChargeBusy(const DeviceBusy& busy, Interval part) {
   } else {
     account = ledger_.AccountOfDevice(busy.category, kNoStack, "");
   }
-  bill_.held[account] += Length(part);
+  Hold(part, account, Length(part));
   busy_ns_ += Length(part);
   for (const Category category : busy.hides) bill_.hidden[category] += Length(part);
   Divide(
@@ -103,10 +109,10 @@ void Charger::ChargeUnseen(const Period& period) {
       continue;
     }
     for (const auto& [category, fraction] : estimate->waiting) {
-      bill_.held[ledger_.AccountOfExtrapolated(category)] += fraction * Length(interval);
+      Hold(interval, ledger_.AccountOfExtrapolated(category), fraction * Length(interval));
     }
     for (const auto& [category, fraction] : estimate->overlapped) {
-      bill_.held[ledger_.AccountOfExtrapolated(category)] += kept * fraction * Length(interval);
+      Hold(interval, ledger_.AccountOfExtrapolated(category), kept * fraction * Length(interval));
     }
     const double hidden = kept * Sum(estimate->overlapped);
     ChargeHost(interval, Sight::kIdle, std::max(0.0, 1 - hidden - Sum(estimate->waiting)), hidden);
@@ -127,7 +133,9 @@ void Charger::ChargeHost(Interval interval, Sight sight, double held, double hid
   Divide(
       interval, recall_.opaque(), &Stretch::interval,
       [&](const Stretch& stretch, Interval part) {
-        const double recalled = recall_.Charge(stretch, phase_, held * Length(part), bill_.held);
+        Ledger::Amounts amounts;
+        const double recalled = recall_.Charge(stretch, phase_, held * Length(part), amounts);
+        for (const auto& [account, ns] : amounts) Hold(part, account, ns);
         ChargeExplained(part, sight, held * (1 - recalled), hidden);
       },
       [&](Interval part) { ChargeExplained(part, sight, held, hidden); });
@@ -139,7 +147,7 @@ void Charger::ChargeExplained(Interval interval, Sight sight, double held, doubl
   for (Piece& piece : pieces_) {
     piece.cause.sight = sight;
     const Ledger::Account account = ledger_.AccountOf(piece.cause);
-    if (held > 0) bill_.held[account] += piece.ns * held;
+    if (held > 0) Hold(piece.during, account, piece.ns * held, piece.seen);
     if (hidden > 0) hidden_[account] += piece.ns * hidden;
   }
 }

@@ -8,6 +8,7 @@
 #include "convert/attribution/explainer.h"
 #include "convert/summary/ledger.h"
 #include "convert/summary/recall.h"
+#include "convert/summary/trail.h"
 
 namespace stepscope {
 
@@ -20,14 +21,15 @@ struct Bill {
 class Charger {
  public:
   Charger(Threads& threads, ThreadIndex loop, Explainer& explainer, const DeviceView& device,
-          DeviceCover& cover, Recall& recall, Ledger& ledger)
+          DeviceCover& cover, Recall& recall, Ledger& ledger, TrailBuilder* trail)
       : threads_(threads),
         loop_(loop),
         explainer_(explainer),
         device_(device),
         cover_(cover),
         recall_(recall),
-        ledger_(ledger) {}
+        ledger_(ledger),
+        trail_(trail) {}
 
   // Steps must come in order.
   Bill Charge(const Period& period);
@@ -39,6 +41,7 @@ class Charger {
     const DeviceCover::Estimate* estimate;
   };
 
+  void Hold(Interval during, Ledger::Account account, double ns, Sighting seen = {});
   void ChargeBusy(const DeviceBusy& busy, Interval part);
   void ChargeGap(Interval gap);
   void NoteUnseen(Interval interval);
@@ -55,6 +58,7 @@ class Charger {
   DeviceCover& cover_;
   Recall& recall_;
   Ledger& ledger_;
+  TrailBuilder* trail_;  // May be null.
   // Device time that short steps have launched and that no step has been charged for yet.
   double backlog_ns_ = 0;
 

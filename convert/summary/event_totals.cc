@@ -88,13 +88,13 @@ void Count(const Work& work, proto::EventTotal& total) {
   total.set_bytes(total.bytes() + work.stream->Number(work.span, Attribute::kBytes));
 }
 
-void AddDeviceEvents(const Timeline& timeline, proto::Summary& summary) {
+void AddDeviceEvents(const Timeline& timeline, Interval extent, proto::Summary& summary) {
   if (!timeline.has_device()) return;
   const Symbols& symbols = *timeline.symbols;
   absl::flat_hash_map<TextId, proto::EventTotal> kernels;
   for (const Device& device : timeline.devices) {
     for (const Track& stream : device.streams) {
-      for (const SpanIndex span : stream.spans.indices()) {
+      for (const SpanIndex span : stream.spans.BeginningIn(extent)) {
         const Work work{stream.spans.interval(span), &stream.spans, span};
         if (IsCopy(work.kind())) {
           Count(work, (*summary.mutable_copies())[DescribeCopy(work)]);
@@ -110,7 +110,7 @@ void AddDeviceEvents(const Timeline& timeline, proto::Summary& summary) {
     (*summary.mutable_kernels())[symbols.text(name)] = total;
   Tallies calls;
   for (const Track& thread : timeline.threads) {
-    for (const SpanIndex span : thread.spans.indices()) {
+    for (const SpanIndex span : thread.spans.BeginningIn(extent)) {
       if (!IsDeviceCall(thread.spans.kind(span))) continue;
       Tally& tally = calls[thread.spans.name(span)];
       tally.calls += thread.spans.Flag(span, Attribute::kContinued) ? 0 : 1;

@@ -23,7 +23,7 @@ std::vector<const EventTotals::value_type*> LongestFirst(const EventTotals& tota
 
 void Count(const Work& work, proto::EventTotal& total);
 
-// Adds all that all devices did, and all calls to them.
-void AddDeviceEvents(const Timeline& timeline, proto::Summary& summary);
+// Adds all work of all devices that begins in `extent`, and all such calls to them.
+void AddDeviceEvents(const Timeline& timeline, Interval extent, proto::Summary& summary);
 
 }  // namespace stepscope

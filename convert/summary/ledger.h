@@ -33,6 +33,7 @@ class Ledger {
   // Of time that is taken to be like some that was seen.
   Account AccountOfEstimate(proto::Charge charge, bool awaited);
   bool IsAwaited(Account account) const { return meanings_[account].awaited; }
+  bool IsEstimated(Account account) const { return meanings_[account].estimated; }
   // Without its time.
   proto::Charge ChargeAt(Category category, StackId stack, const std::string& subject);
 

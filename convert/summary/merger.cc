@@ -148,6 +148,9 @@ void SummaryMerger::MergeSegment(proto::Segment next) {
   AddStages(segment.stages(), *next.mutable_stages());
   if (next.framework() == proto::PYTORCH) next.set_framework(segment.framework());
   next.set_on_tpu(next.on_tpu() || segment.on_tpu());
+  for (const auto& [file, source] : next.sources())
+    (*segment.mutable_sources())[file].MergeFrom(source);
+  next.mutable_sources()->swap(*segment.mutable_sources());
   next.mutable_warnings()->Swap(segment.mutable_warnings());
   segment = std::move(next);
 }

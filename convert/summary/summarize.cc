@@ -15,10 +15,11 @@ namespace stepscope {
 namespace {
 
 // The least that a steady step must last to be among the slowest.
-Nanos SlowStepThreshold(const Schedule& schedule) {
+Nanos SlowStepThreshold(const Schedule& schedule, StepRange steps) {
   std::vector<Nanos> lengths;
   for (const Period& period : schedule.periods) {
-    if (period.phase == proto::STEADY) lengths.push_back(period.length());
+    if (period.phase == proto::STEADY && steps.Contains(period.number))
+      lengths.push_back(period.length());
   }
   if (std::ssize(lengths) <= kSlowStepsKept) return 0;
   std::ranges::nth_element(lengths, lengths.end() - kSlowStepsKept);
@@ -65,13 +66,22 @@ bool Holds(const std::vector<Interval>& windows, Interval step) {
   return !found.empty() && found.front().Contains({step.begin + slack, step.end});
 }
 
+Period Clipped(Period period, Interval extent) {
+  for (std::vector<Interval>* parts : {&period.parts, &period.on_host}) {
+    for (Interval& part : *parts) part = part.Intersect(extent);
+    std::erase_if(*parts, [](Interval part) { return part.empty(); });
+  }
+  return period;
+}
+
 class Summarizer {
  public:
-  Summarizer(const Timeline& timeline, const Schedule& schedule, ThreadIndex loop,
-             SummaryBuilder& builder)
+  Summarizer(const Timeline& timeline, const Schedule& schedule, ThreadIndex loop, StepRange steps,
+             bool leaves_trail, SummaryBuilder& builder)
       : timeline_(timeline),
         schedule_(schedule),
         loop_(loop),
+        steps_(steps),
         builder_(builder),
         threads_(timeline),
         producers_(threads_, loop),
@@ -83,16 +93,18 @@ class Summarizer {
         categorizer_(calibration_),
         ledger_(categorizer_, threads_.stacks(), *timeline.symbols, builder),
         recall_(threads_, loop, ledger_, builder),
-        charger_(threads_, loop, explainer_, device_, cover_, recall_, ledger_),
-        slow_step_threshold_(SlowStepThreshold(schedule)) {}
+        trail_(ledger_),
+        charger_(threads_, loop, explainer_, device_, cover_, recall_, ledger_,
+                 leaves_trail ? &trail_ : nullptr),
+        slow_step_threshold_(SlowStepThreshold(schedule, steps)) {}
 
-  void Run() {
+  Trail Run() && {
     for (const proto::Producer& producer : producers_.all()) builder_.IndexOf(producer);
     if (!timeline_.segment.traced_stacks())
       calibration_.Learn(threads_.view(loop_), explainer_.FedOps(), threads_.stacks());
     cover_.Learn(schedule_, device_);
     recall_.Learn(schedule_, explainer_, producers_, device_);
-    for (const Period& period : schedule_.periods) AddPeriod(period);
+    AddPeriods();
     for (const auto& [phase, progress] : phases_) {
       proto::PhaseTotals& totals = builder_.Totals(phase);
       AddOps(timeline_, timeline_.threads[loop_].process, progress.in_detail,
@@ -112,6 +124,7 @@ class Summarizer {
         builder_.AddCharge(phase, std::move(charge));
       }
     }
+    return std::move(trail_).Finish();
   }
 
  private:
@@ -134,6 +147,20 @@ class Summarizer {
       }
     }
     return ns;
+  }
+
+  void AddPeriods() {
+    const Interval extent = ExtentOf(schedule_, steps_);
+    for (const Period& period : schedule_.periods) {
+      if (!period.is_step()) {
+        const Period part = steps_.is_all() ? period : Clipped(period, extent);
+        if (!part.parts.empty()) AddPeriod(part);
+      } else if (steps_.Contains(period.number)) {
+        AddPeriod(period);
+      } else if (period.number < steps_.first) {
+        charger_.Charge(period);  // A step's estimate rests on those before it.
+      }
+    }
   }
 
   void AddPeriod(const Period& period) {
@@ -176,7 +203,7 @@ class Summarizer {
   const proto::Step& AddStep(const Period& period, const Bill& bill) {
     proto::Summary& summary = builder_.summary();
     proto::Step& step = *summary.add_steps();
-    step.set_number(schedule_.first_step_number + summary.steps_size() - 1);
+    step.set_number(period.number);
     step.set_begin_ns(period.extent().begin);
     step.set_duration_ns(period.length());
     step.set_warm_up(period.phase == proto::WARM_UP);
@@ -207,6 +234,7 @@ class Summarizer {
   const Timeline& timeline_;
   const Schedule& schedule_;
   const ThreadIndex loop_;
+  const StepRange steps_;
   SummaryBuilder& builder_;
   Threads threads_;
   Producers producers_;
@@ -218,6 +246,7 @@ class Summarizer {
   Categorizer categorizer_;
   Ledger ledger_;
   Recall recall_;
+  TrailBuilder trail_;
   Charger charger_;
   const Nanos slow_step_threshold_;
   std::map<proto::Phase, PhaseProgress> phases_;
@@ -234,7 +263,8 @@ void AddUnobserved(const Period& period, SummaryBuilder& builder) {
 
 }  // namespace
 
-proto::Summary Summarize(const Timeline& timeline, const Schedule& schedule) {
+proto::Summary Summarize(const Timeline& timeline, const Schedule& schedule, StepRange steps,
+                         Trail* trail) {
   SummaryBuilder builder;
   proto::Segment& segment = *builder.summary().mutable_segment();
   segment = timeline.segment;
@@ -249,11 +279,13 @@ proto::Summary Summarize(const Timeline& timeline, const Schedule& schedule) {
     SetPeakResident(timeline, process);
   }
   if (schedule.thread) {
-    Summarizer(timeline, schedule, *schedule.thread, builder).Run();
+    Trail left =
+        Summarizer(timeline, schedule, *schedule.thread, steps, trail != nullptr, builder).Run();
+    if (trail != nullptr) *trail = std::move(left);
   } else {
     for (const Period& period : schedule.periods) AddUnobserved(period, builder);
   }
-  AddDeviceEvents(timeline, builder.summary());
+  AddDeviceEvents(timeline, ExtentOf(schedule, steps), builder.summary());
   return std::move(builder.summary());
 }
 

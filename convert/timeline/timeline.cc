@@ -34,6 +34,15 @@ std::vector<Interval> Timeline::DeviceWindows() const {
   return Inside(window(), segment.device_detail());
 }
 
+size_t Timeline::events() const {
+  size_t count = 0;
+  for (const Track& thread : threads) count += thread.spans.size() + thread.samples.size();
+  for (const Device& device : devices) {
+    for (const Track& stream : device.streams) count += stream.spans.size();
+  }
+  return count;
+}
+
 void Timeline::Sort() {
   auto& processes = *segment.mutable_processes();
   std::sort(processes.pointer_begin(), processes.pointer_end(),

@@ -79,6 +79,7 @@ struct Timeline {
   bool has_device() const { return segment.uses_device() || !devices.empty(); }
   const proto::Process* FindProcess(uint32_t serial) const;
   const Spans& spans(ThreadIndex thread) const { return threads[thread].spans; }
+  size_t events() const;  // Spans and samples.
   // Restores every order that the members promise.
   void Sort();
 

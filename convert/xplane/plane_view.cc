@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/wire.h"
 #include "convert/xplane/names.h"
-#include "convert/xplane/wire.h"
 #include "protos/xplane.pb.h"
 
 namespace stepscope::xplane {

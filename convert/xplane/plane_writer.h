@@ -6,8 +6,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "base/wire.h"
 #include "convert/timeline/interval.h"
-#include "convert/xplane/wire.h"
 
 namespace stepscope::xplane {
 

@@ -12,9 +12,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "base/wire.h"
 #include "convert/xplane/names.h"
 #include "convert/xplane/plane_view.h"
-#include "convert/xplane/wire.h"
 #include "protos/xplane.pb.h"
 
 namespace stepscope {

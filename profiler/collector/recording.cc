@@ -47,6 +47,8 @@ void Recording::Save(FinishedSegment& segment) {
     segment.summary.mutable_segment()->add_warnings(
         ValidUtf8(absl::StrCat(loss, ": ", status.message(), ".")));
   };
+  sources_.AddSources(segment.summary);
+  *segment.timeline.segment.mutable_sources() = segment.summary.segment().sources();
   if (const absl::Status status = SaveXPlane(segment, files.xplane); !status.ok()) {
     warn_once(warned_of_xplane_, "Not all XPlane files were saved", status);
   }

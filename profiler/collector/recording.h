@@ -3,6 +3,7 @@
 #include "convert/recording/layout.h"
 #include "convert/recording/run_merger.h"
 #include "convert/recording/segmenter.h"
+#include "convert/recording/source_keeper.h"
 
 namespace stepscope {
 
@@ -33,6 +34,7 @@ class Recording {
   RunFolder run_;
   Segmenter segmenter_;
   bool saves_xplanes_;
+  SourceKeeper sources_;
   RunMerger merger_;
   absl::Status merge_status_;
   absl::Status save_status_;

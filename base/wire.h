@@ -2,6 +2,7 @@
 // of objects, at several times its size.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <string>
@@ -91,10 +92,12 @@ class Writer {
     Varint(value);
   }
 
-  void Double(int number, double value) {
+  void Fixed64(int number, uint64_t value) {
     Tag(number, Type::kFixed64);
     output_.append(reinterpret_cast<const char*>(&value), sizeof value);
   }
+  void Double(int number, double value) { Fixed64(number, std::bit_cast<uint64_t>(value)); }
+
   void Bytes(int number, absl::string_view bytes) {
     Tag(number, Type::kBytes);
     Varint(bytes.size());

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace stepscope {
+
+struct ViewOptions {
+  std::vector<std::string> paths;
+  std::string run;
+  std::string host = "127.0.0.1";
+  std::optional<int> port;
+  std::string token_file;
+  std::vector<std::string> allowed_hosts;
+  bool no_browser = false;
+};
+
+// Returns the exit code.
+int ViewCommand(const ViewOptions& options);
+
+}  // namespace stepscope

@@ -1,0 +1,80 @@
+#include "convert/recording/segment_index.h"
+
+#include "absl/strings/str_cat.h"
+#include "convert/recording/trace_files.h"
+
+namespace stepscope {
+namespace {
+
+// About 1 GB. The first trace is kept whatever its size, as it has been in memory already.
+constexpr size_t kMostKeptEvents = 20'000'000;
+
+}  // namespace
+
+IndexedSegment::IndexedSegment(const proto::Summary& summary)
+    : rank(summary.segment().rank()),
+      window{summary.segment().window().begin_ns(), summary.segment().window().end_ns()},
+      rule(summary.segment().carry().rule()) {
+  if (!summary.steps().empty())
+    steps = {summary.steps(0).number(), summary.steps().rbegin()->number() + 1};
+}
+
+absl::StatusOr<proto::Summary> IndexedSegment::ReadSummary() const {
+  if (kept_summary != nullptr) return *kept_summary;
+  return ReadStoredSummary(summary_file);
+}
+
+absl::StatusOr<std::shared_ptr<const Timeline>> IndexedSegment::ReadTimeline() const {
+  if (kept_timeline != nullptr) return kept_timeline;
+  ASSIGN_OR_RETURN(timeline, ReadTrace(trace_file));
+  if (timeline.window() != window)
+    return absl::DataLossError(absl::StrCat(trace_file.string(), " has changed since it was read"));
+  return std::make_shared<const Timeline>(std::move(timeline));
+}
+
+void SegmentIndex::Add(IndexedSegment segment) {
+  std::vector<IndexedSegment>& segments = ranks_[segment.rank];
+  // As in the merged summary, what seemed to be steps by a weaker rule was start-up.
+  if (!segments.empty() && segments.back().rule < segment.rule) {
+    for (IndexedSegment& earlier : segments) earlier.steps = {0, 0};
+  }
+  segments.push_back(std::move(segment));
+}
+
+std::shared_ptr<const Timeline> SegmentIndex::Keep(Timeline timeline) {
+  const bool is_first = kept_events_ == 0;
+  kept_events_ += timeline.events();
+  if (!is_first && kept_events_ > kMostKeptEvents) return nullptr;
+  return std::make_shared<const Timeline>(std::move(timeline));
+}
+
+std::span<const IndexedSegment> SegmentIndex::Of(int rank, StepRange steps) const {
+  const auto found = ranks_.find(rank);
+  if (found == ranks_.end()) return {};
+  std::span<const IndexedSegment> segments = found->second;
+  const auto lacks = [&](const IndexedSegment& segment) {
+    return !steps.is_all() && segment.steps.Intersect(steps).empty();
+  };
+  while (!segments.empty() && lacks(segments.front())) segments = segments.subspan(1);
+  while (!segments.empty() && lacks(segments.back()))
+    segments = segments.first(segments.size() - 1);
+  return segments;
+}
+
+StepRange SegmentIndex::StepsOf(int rank) const {
+  StepRange all{0, 0};
+  for (const IndexedSegment& segment : Of(rank)) {
+    if (segment.steps.empty()) continue;
+    all = {all.empty() ? segment.steps.first : all.first, segment.steps.end};
+  }
+  return all;
+}
+
+absl::StatusOr<proto::Summary> ReadStoredSummary(const Path& path) {
+  ASSIGN_OR_RETURN(bytes, ReadFile(path));
+  proto::Summary summary;
+  if (summary.ParseFromString(bytes) && summary.complete()) return summary;
+  return absl::InvalidArgumentError(absl::StrCat(path.string(), " is damaged"));
+}
+
+}  // namespace stepscope

@@ -1,0 +1,60 @@
+// What held the loop up, moment by moment. A summary has only the sums of this.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "convert/steps/schedule.h"
+#include "convert/summary/ledger.h"
+
+namespace stepscope {
+
+struct Trail {
+  struct Reason {
+    proto::Charge charge;  // With no time. Its indices are those of the summary made with it.
+    bool estimated = false;
+  };
+  struct Hold {
+    Interval interval;
+    uint32_t reason = 0;
+    Sighting seen;  // Its interval is empty if the time is a device's, or an estimate.
+  };
+
+  std::vector<Reason> reasons;
+  // In order, and without overlaps. Where several reasons share some time, as in a wait for a batch
+  // or an estimate, their lengths are right but their order means nothing.
+  std::vector<Hold> holds;
+};
+
+class TrailBuilder {
+ public:
+  explicit TrailBuilder(const Ledger& ledger) : ledger_(ledger) {}
+
+  // `ns` of the time `during` goes to `account`.
+  void Add(Interval during, Ledger::Account account, double ns, Sighting seen);
+  // Lays out all that was added since the last one.
+  void Close(const Period& period);
+  Trail Finish() &&;
+
+ private:
+  struct Share {
+    Nanos since;
+    uint32_t reason;
+    double ns;
+    Sighting seen;
+  };
+  using Fractions = std::vector<std::pair<uint32_t, double>>;
+
+  const Fractions& ReasonsOf(Ledger::Account account);
+  void JoinShares();
+  void Append(const Trail::Hold& hold);
+
+  const Ledger& ledger_;
+  absl::flat_hash_map<Ledger::Account, Fractions> reasons_;
+  absl::flat_hash_map<std::pair<std::string, bool>, uint32_t> indices_;
+  std::vector<Share> shares_;
+  Trail trail_;
+};
+
+}  // namespace stepscope

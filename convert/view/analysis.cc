@@ -1,0 +1,137 @@
+#include "convert/view/analysis.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "convert/findings/findings.h"
+#include "convert/recording/narrow.h"
+#include "convert/report/render.h"
+#include "convert/view/call_tree.h"
+#include "convert/view/example_steps.h"
+#include "convert/view/meanings.h"
+#include "convert/view/step_charts.h"
+
+namespace stepscope {
+namespace {
+
+// Each table has its largest rows first.
+constexpr int kMostTableRows = 2000;
+constexpr int kMostListRows = 200;
+
+// Without copying the rows that are left out, of which there may be millions.
+void SetBriefReport(Report& whole, view::View& view) {
+  auto steps = std::exchange(*whole.mutable_steps(), {});
+  auto files = std::exchange(*whole.mutable_files(), {});
+  Report& brief = *view.mutable_report() = whole;
+  brief.mutable_files()->Add(files.begin(), files.begin() + std::min(files.size(), kMostListRows));
+  *whole.mutable_steps() = std::move(steps);
+  *whole.mutable_files() = std::move(files);
+  brief.clear_step_buckets();
+  const auto cut = [&](const char* name, auto& rows, int all, int most) {
+    if (all <= most) return;
+    rows.DeleteSubrange(most, rows.size() - most);
+    (*view.mutable_omitted_rows())[name] = all - most;
+  };
+  cut("files", *brief.mutable_files(), whole.files_size(), kMostListRows);
+  cut("processes", *brief.mutable_processes(), whole.processes_size(), kMostListRows);
+  cut("ops", *brief.mutable_ops(), whole.ops_size(), kMostTableRows);
+  cut("kernels", *brief.mutable_kernels(), whole.kernels_size(), kMostTableRows);
+  cut("modules", *brief.mutable_modules(), whole.modules_size(), kMostTableRows);
+  cut("spans", *brief.mutable_spans(), whole.spans_size(), kMostTableRows);
+}
+
+}  // namespace
+
+Analysis::Analysis(RunSummary summary, const SegmentIndex& index, RunClock clock)
+    : summary_(std::move(summary)), report_(BuildReport(summary_)) {
+  if (!HasSteps(report_)) MakeWholeRunOneStep(summary_.ranks[0]);
+  for (proto::Summary& rank : summary_.ranks) ShareOutExtrapolated(rank);
+  SetBriefReport(report_, view_);
+  AddMeanings(view_);
+  *view_.mutable_heat_map() = HeatMapOf(summary_.ranks);
+
+  const int rank = report_.overview().rank();
+  const SteadyState steady(SummaryOf(rank));
+  AddColumns(steady.summary(), view_);
+  AddStepSeries(steady.summary(), view_);
+  *view_.mutable_breakdown() = BreakdownOf(steady);
+  *view_.mutable_held_stacks() = HeldStacksOf(steady);
+  const auto moment = [&](int its_rank, int64_t step) {
+    return MomentOf(index, clock, its_rank, step).value_or(view::Moment());
+  };
+  *view_.mutable_typical_step() = moment(rank, TypicalStep(steady));
+  *view_.mutable_slowest_step() = moment(rank, SlowestStep(steady));
+  for (const Report::Finding& finding : report_.findings()) {
+    const SteadyState its_steps(SummaryOf(finding.rank()));
+    *view_.add_finding_steps() =
+        moment(finding.rank(), StepThatShows(its_steps, finding.category()));
+  }
+}
+
+// Ranks run the same code, so a fix holds for each of them. As for one finding, the gain is that of
+// the rank where it is largest.
+absl::StatusOr<view::Forecast> Analysis::ForecastWithout(std::span<const int> findings) {
+  view::Forecast forecast;
+  std::set<int> ranks;
+  std::set<std::pair<std::string, std::string>> culprits;
+  for (const int index : findings) {
+    if (index < 0 || index >= report_.findings_size())
+      return absl::OutOfRangeError(absl::StrCat("there is no finding ", index));
+    const Report::Finding& finding = report_.findings(index);
+    ranks.insert(finding.rank());
+    culprits.emplace(finding.culprit(), TopLevel(finding.category()));
+    forecast.set_gain_is_assumed(forecast.gain_is_assumed() || finding.gain_is_assumed());
+    forecast.set_gain_is_lower_bound(forecast.gain_is_lower_bound() ||
+                                     finding.gain_is_lower_bound());
+  }
+  for (const int rank : ranks) {
+    std::vector<const Bottleneck*> fixed;
+    for (const Bottleneck& found : BottlenecksOf(rank)) {
+      if (culprits.contains(
+              {found.finding.culprit(), std::string(TopLevel(found.finding.category()))}))
+        fixed.push_back(&found);
+    }
+    forecast.set_gain_ms(
+        std::max(forecast.gain_ms(), ToMs(JointGainNs(SteadyState(SummaryOf(rank)), fixed))));
+  }
+  forecast.set_step_ms(std::max(0.0, report_.overview().mean_ms() - forecast.gain_ms()));
+  return forecast;
+}
+
+const proto::Summary& Analysis::SummaryOf(int rank) const {
+  return *std::ranges::find(summary_.ranks, rank,
+                            [](const proto::Summary& s) { return s.segment().rank(); });
+}
+
+const std::vector<Bottleneck>& Analysis::BottlenecksOf(int rank) {
+  const auto [entry, added] = bottlenecks_.try_emplace(rank);
+  if (added) entry->second = FindBottlenecks(SteadyState(SummaryOf(rank)), IoSurvey(*summary_.io));
+  return entry->second;
+}
+
+absl::StatusOr<view::Moment> MomentOf(const SegmentIndex& index, RunClock clock, int rank,
+                                      int64_t step) {
+  const std::span<const IndexedSegment> segments = index.Of(rank);
+  view::Moment moment;
+  moment.set_rank(rank);
+  moment.set_number(static_cast<double>(step));
+  if (index.StepsOf(rank).empty() && !segments.empty() && step == 0) {
+    clock.Place(segments.front().window.Hull(segments.back().window), moment);
+    return moment;
+  }
+  for (const IndexedSegment& segment : segments) {
+    if (!segment.steps.Contains(step)) continue;
+    ASSIGN_OR_RETURN(summary, segment.ReadSummary());
+    const auto found = std::ranges::find(summary.steps(), step, &proto::Step::number);
+    if (found == summary.steps().end()) break;
+    // Validation may lie inside it.
+    const Nanos end = found + 1 != summary.steps().end() ? (found + 1)->begin_ns()
+                                                         : found->begin_ns() + found->duration_ns();
+    clock.Place({found->begin_ns(), end}, moment);
+    return moment;
+  }
+  return NoSuchSteps({step, step + 1}, index.StepsOf(rank));
+}
+
+}  // namespace stepscope

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "convert/findings/bottleneck.h"
+#include "convert/recording/segment_index.h"
+#include "convert/report/build_report.h"
+#include "convert/scene/clock.h"
+#include "protos/view.pb.h"
+
+namespace stepscope {
+
+// The report of some steps and ranks, and all that the page derives from their summaries.
+class Analysis {
+ public:
+  Analysis(RunSummary summary, const SegmentIndex& index, RunClock clock);
+
+  const Report& report() const { return report_; }
+  // But for `live` and `all_ranks`.
+  const view::View& view() const { return view_; }
+
+  // `findings` are indices into the report's.
+  absl::StatusOr<view::Forecast> ForecastWithout(std::span<const int> findings);
+
+ private:
+  const proto::Summary& SummaryOf(int rank) const;
+  const std::vector<Bottleneck>& BottlenecksOf(int rank);
+
+  RunSummary summary_;
+  Report report_;
+  view::View view_;
+  std::map<int, std::vector<Bottleneck>> bottlenecks_;
+};
+
+// A run with no steps has the one that is all of it.
+absl::StatusOr<view::Moment> MomentOf(const SegmentIndex& index, RunClock clock, int rank,
+                                      int64_t step);
+
+}  // namespace stepscope

@@ -1,0 +1,20 @@
+// Any number of steps, in as many points as a screen has room for.
+#pragma once
+
+#include <span>
+
+#include "protos/summary.pb.h"
+#include "protos/view.pb.h"
+
+namespace stepscope {
+
+void AddColumns(const proto::Summary& summary, view::View& view);
+// How busy the device was, and memory.
+void AddStepSeries(const proto::Summary& summary, view::View& view);
+
+view::HeatMap HeatMapOf(std::span<const proto::Summary> ranks);
+
+// Leaves at most a screen's worth of points, each the mean of some neighbours.
+void Thin(view::Series& series);
+
+}  // namespace stepscope

@@ -1,0 +1,116 @@
+#include "web/routes.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "convert/report/render.h"
+#include "frontend/page.h"
+#include "web/query.h"
+
+namespace stepscope {
+namespace {
+
+using Json = absl::StatusOr<std::string>;
+
+constexpr int kMostPixels = 16'384;
+
+template <typename Message>
+Json JsonOf(const absl::StatusOr<Message>& message) {
+  RETURN_IF_ERROR(message.status());
+  return RenderCompactJson(*message);
+}
+
+Json GetView(Query& query, Viewer& viewer) {
+  const Scope scope = query.ScopeOf();
+  RETURN_IF_ERROR(query.status());
+  viewer.Refresh();
+  return JsonOf(viewer.ViewOf(scope));
+}
+
+Json GetReport(Query& query, Viewer& viewer) {
+  const Scope scope = query.ScopeOf();
+  RETURN_IF_ERROR(query.status());
+  viewer.Refresh();
+  ASSIGN_OR_RETURN(analysis, viewer.AnalysisOf(scope));
+  return RenderJson(analysis->report());
+}
+
+Json GetActivity(Query& query, Viewer& viewer) {
+  const Scope scope = query.ScopeOf();
+  RETURN_IF_ERROR(query.status());
+  return JsonOf(viewer.ActivityOf(scope));
+}
+
+Json GetForecast(Query& query, Viewer& viewer) {
+  const Scope scope = query.ScopeOf();
+  const std::vector<int> findings = query.Indices("findings");
+  RETURN_IF_ERROR(query.status());
+  ASSIGN_OR_RETURN(analysis, viewer.AnalysisOf(scope));
+  return JsonOf(analysis->ForecastWithout(findings));
+}
+
+Json GetStep(Query& query, Viewer& viewer) {
+  const std::optional<int> rank = query.Rank();
+  const int64_t number = query.Integer("number", 0, StepRange::kLargestNumber);
+  RETURN_IF_ERROR(query.status());
+  return JsonOf(viewer.StepOf(rank, number));
+}
+
+Json GetSlices(Query& query, Viewer& viewer) {
+  const std::optional<int> rank = query.Rank();
+  const double begin_ms = query.Number("begin_ms");
+  const double end_ms = query.Number("end_ms");
+  const auto pixels = static_cast<int>(query.Integer("pixels", 1, kMostPixels));
+  RETURN_IF_ERROR(query.status());
+  return JsonOf(viewer.SlicesOf(rank, begin_ms, end_ms, pixels));
+}
+
+Json GetChain(Query& query, Viewer& viewer) {
+  const std::optional<int> rank = query.Rank();
+  const double time_ms = query.Number("time_ms");
+  const bool idle_device = query.Flag("idle_device");
+  RETURN_IF_ERROR(query.status());
+  return JsonOf(viewer.ChainAt(rank, time_ms, idle_device));
+}
+
+Json GetSearch(Query& query, Viewer& viewer) {
+  const std::optional<int> rank = query.Rank();
+  const std::string text = query.Text("text");
+  const double from_ms = query.Number("from_ms");
+  const bool backwards = query.Flag("backwards");
+  RETURN_IF_ERROR(query.status());
+  return JsonOf(viewer.Search(rank, text, from_ms, backwards));
+}
+
+constexpr std::pair<absl::string_view, Json (*)(Query&, Viewer&)> kRoutes[] = {
+    {"/api/view", GetView},         {"/api/report", GetReport}, {"/api/activity", GetActivity},
+    {"/api/forecast", GetForecast}, {"/api/step", GetStep},     {"/api/slices", GetSlices},
+    {"/api/chain", GetChain},       {"/api/search", GetSearch},
+};
+
+HttpResponse Failure(const absl::Status& status) {
+  const int code = absl::IsInvalidArgument(status)    ? 400
+                   : absl::IsPermissionDenied(status) ? 403
+                   : absl::IsOutOfRange(status)       ? 404
+                                                      : 500;
+  return {.status = code, .body = absl::StrCat(ValidUtf8(status.message()), "\n")};
+}
+
+}  // namespace
+
+HttpResponse Respond(const HttpRequest& request, const Access& access, Viewer& viewer) {
+  if (const absl::Status status = access.Check(request); !status.ok()) return Failure(status);
+  if (absl::EndsWith(request.path, "/"))
+    return {.type = "text/html; charset=utf-8", .body = std::string(PageHtml())};
+  for (const auto& [suffix, route] : kRoutes) {
+    if (!absl::EndsWith(request.path, suffix)) continue;
+    Query query(request);
+    Json json = route(query, viewer);
+    return json.ok() ? HttpResponse{.type = "application/json", .body = *std::move(json)}
+                     : Failure(json.status());
+  }
+  return Failure(
+      absl::OutOfRangeError("there is no such page; the address of ours ends in a slash"));
+}
+
+}  // namespace stepscope

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "convert/view/viewer.h"
+#include "web/access.h"
+#include "web/http_server.h"
+
+namespace stepscope {
+
+// Any path that ends in a slash is the page, and any that ends in api/NAME is that route, so a
+// proxy need not strip its prefix. No path names a file.
+HttpResponse Respond(const HttpRequest& request, const Access& access, Viewer& viewer);
+
+}  // namespace stepscope
