@@ -13,6 +13,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
+# 12 steps on an H100, each with a pageable copy of 256 MB.
+GPU_TRACE = ROOT / "tests/recordings/pageable_copy.pt.trace.json.gz"
+# 30 unmarked steps of Keras 3, of which each waits 70.7 ms for the second branch of a zip.
+TENSORFLOW_TRACE = ROOT / "tests/recordings/zip_branches_keras.xplane.pb.gz"
 # Traces with known answers that are too large to keep here, or are not ours to copy.
 SHARED = Path(os.environ.get("STEPSCOPE_SHARED", ROOT.parent / "shared"))
 STEPSCOPE = str(Path(sys.executable).parent / "stepscope")

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 import stepscope
-from harness import ROOT, SHARED, STEPSCOPE, call, read_report, wait_until
+from harness import GPU_TRACE, ROOT, SHARED, STEPSCOPE, call, read_report, wait_until
 from jobs import script
 from jupyter_client.manager import run_kernel
 
@@ -389,5 +389,4 @@ def test_the_report_shows_itself_in_a_notebook(tmp_path):
 
 
 def test_load_reads_other_profilers_traces():
-    trace = ROOT / "tests/recordings/pageable_copy.pt.trace.json.gz"
-    assert stepscope.load(trace) == json.loads(call(STEPSCOPE, "report", trace, "--json").stdout)
+    assert stepscope.load(GPU_TRACE) == read_report(GPU_TRACE)

@@ -4,9 +4,8 @@ import gzip
 import json
 
 import pytest
-from harness import ROOT, STEPSCOPE, call, read_report
+from harness import GPU_TRACE, ROOT, STEPSCOPE, call, read_report
 
-TRACE = ROOT / "tests/recordings/pageable_copy.pt.trace.json.gz"
 JOB = """
     import sys, time, stepscope
     {padding}
@@ -47,17 +46,17 @@ def test_the_function_that_changed_is_named_even_if_it_has_moved(record):
 
 
 def test_a_run_does_not_differ_from_itself():
-    same = diff(TRACE, TRACE, "--fail-above", "0%")
+    same = diff(GPU_TRACE, GPU_TRACE, "--fail-above", "0%")
     rows = [same["step"], *same["categories"], *same["functions"], *same["ops"], *same["kernels"]]
     assert same["kernels"]
     assert all(abs(row["change_ms"]) < 1e-9 and not row["exceeds_noise"] for row in rows)
 
 
 def test_kernels_are_matched_by_name(tmp_path):
-    name = read_report(TRACE)["kernels"][0]["name"]
+    name = read_report(GPU_TRACE)["kernels"][0]["name"]
     renamed = tmp_path / "renamed.json"
-    renamed.write_text(gzip.decompress(TRACE.read_bytes()).decode().replace(name, "\\u001bnew"))
-    gone, new = sorted(diff(TRACE, renamed)["kernels"][:2], key=lambda row: row["change_ms"])
+    renamed.write_text(gzip.decompress(GPU_TRACE.read_bytes()).decode().replace(name, "\\u001bnew"))
+    gone, new = sorted(diff(GPU_TRACE, renamed)["kernels"][:2], key=lambda row: row["change_ms"])
     assert (gone["name"], gone["after_ms"], new["before_ms"]) == (name, 0, 0)
     assert new["after_ms"] == pytest.approx(gone["before_ms"])
 
@@ -65,9 +64,9 @@ def test_kernels_are_matched_by_name(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([TRACE], "not a recording with two runs"),
-        ([TRACE, "missing"], "cannot open missing"),
-        ([TRACE, TRACE, "--fail-above", "nan"], "give a percentage"),
+        ([GPU_TRACE], "not a recording with two runs"),
+        ([GPU_TRACE, "missing"], "cannot open missing"),
+        ([GPU_TRACE, GPU_TRACE, "--fail-above", "nan"], "give a percentage"),
     ],
 )
 def test_what_cannot_be_compared_is_not_taken_for_slower(arguments, message):

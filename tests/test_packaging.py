@@ -84,4 +84,4 @@ def test_a_missing_build_tool_gets_the_command_that_installs_it(source, tmp_path
     command = [sys.executable, "-m", "pip", "wheel", source, "-w", tmp_path]
     done = call(*command, env=os.environ | {"PATH": str(tmp_path)})
     assert done.returncode != 0
-    assert "sudo apt-get install --no-install-recommends bazel-bootstrap\n" in done.stderr
+    assert "sudo apt-get install --no-install-recommends bazel-bootstrap npm\n" in done.stderr

@@ -5,24 +5,20 @@ import json
 import sys
 
 import pytest
-from harness import ROOT, SHARED, STEPSCOPE, call, read_report, xprof_tool
+from harness import GPU_TRACE, TENSORFLOW_TRACE, ROOT, SHARED, STEPSCOPE, call, read_report, xprof_tool
 
-# 12 steps on an H100, each with a pageable copy of 256 MB.
-TRACE = ROOT / "tests" / "recordings" / "pageable_copy.pt.trace.json.gz"
-# 30 unmarked steps of Keras 3, of which each waits 70.7 ms for the second branch of a zip.
-KERAS = ROOT / "tests" / "recordings" / "zip_branches_keras.xplane.pb.gz"
 PUBLIC = SHARED / "traces" / "public"
 needs_public = pytest.mark.skipif(not PUBLIC.exists(), reason="the public traces are not here")
 
 
 @pytest.fixture(scope="module")
 def trace():
-    return json.loads(gzip.decompress(TRACE.read_bytes()))
+    return json.loads(gzip.decompress(GPU_TRACE.read_bytes()))
 
 
 @pytest.fixture(scope="module")
 def report():
-    return read_report(TRACE)
+    return read_report(GPU_TRACE)
 
 
 def export(source, output):
@@ -44,7 +40,7 @@ def test_however_it_was_saved_the_result_is_the_same(tmp_path, trace, report):
     (tmp_path / "notes.md").write_text("# notes")
     assert read_report(tmp_path) == report
     slowly = '(sleep 0.3; cat "$1") | "$0" report /dev/stdin --json'
-    piped = call("sh", "-c", slowly, STEPSCOPE, TRACE)
+    piped = call("sh", "-c", slowly, STEPSCOPE, GPU_TRACE)
     assert json.loads(piped.stdout) == report
 
 
@@ -63,7 +59,7 @@ def test_a_folder_holds_ranks_and_their_cycles(tmp_path, trace):
 
 
 def test_a_cut_off_trace_does_not_show_an_idle_gpu(tmp_path):
-    packed = TRACE.read_bytes()
+    packed = GPU_TRACE.read_bytes()
     for size in range(len(packed) // 4, len(packed) - 100, len(packed) // 8):
         (tmp_path / "cut.gz").write_bytes(packed[:size])
         report = read_report(tmp_path / "cut.gz")
@@ -74,16 +70,16 @@ def test_a_cut_off_trace_does_not_show_an_idle_gpu(tmp_path):
 
 def test_an_export_gives_the_same_report_and_overwrites_nothing(tmp_path, report):
     for output in (tmp_path / "logs", tmp_path / "one.xplane.pb"):
-        assert export(TRACE, output).returncode == 0
+        assert export(GPU_TRACE, output).returncode == 0
         assert read_report(output) == report
-        again = export(TRACE, output)
+        again = export(GPU_TRACE, output)
         assert (again.returncode, "File exists" in again.stderr) == (1, True)
     (tmp_path / "one.gz").write_bytes(gzip.compress(output.read_bytes()))
     assert read_report(tmp_path / "one.gz") == report
 
 
 def test_xprof_has_kernel_stats_and_an_overview_of_an_export(tmp_path, report):
-    export(TRACE, tmp_path)
+    export(GPU_TRACE, tmp_path)
     (xplane,) = tmp_path.glob("plugins/profile/*/*.xplane.pb")
     table = xprof_tool(xplane, "kernel_stats")
     columns = [column["id"] for column in table["cols"]]
@@ -97,7 +93,7 @@ def test_xprof_has_kernel_stats_and_an_overview_of_an_export(tmp_path, report):
 
 
 def test_odd_bytes_in_a_name_leave_every_output_valid(tmp_path):
-    text = gzip.decompress(TRACE.read_bytes()).replace(b"aten::relu", b"re\x01\xfflu")
+    text = gzip.decompress(GPU_TRACE.read_bytes()).replace(b"aten::relu", b"re\x01\xfflu")
     (tmp_path / "odd.json").write_bytes(text)
     assert "re\x01\ufffdlu" in [op["name"] for op in read_report(tmp_path / "odd.json")["ops"]]
     assert export(tmp_path / "odd.json", tmp_path / "odd.xplane.pb").returncode == 0
@@ -126,13 +122,13 @@ profiler.export_chrome_trace({str(tmp_path / "trace.json")!r})
 
 
 def test_stock_keras_has_steps_and_its_slow_branch_is_named(tmp_path):
-    report = read_report(KERAS)
+    report = read_report(TENSORFLOW_TRACE)
     assert len(report["steps"]) == 30
     assert report.ms("input") + report.ms("prefetch") == pytest.approx(70.7, abs=2)
     assert (
         "ScaleAndTranslate (tf.data) from Zip[1]::ParallelMap" in report["findings"][0]["culprit"]
     )
-    assert export(KERAS, tmp_path).returncode == 0
+    assert export(TENSORFLOW_TRACE, tmp_path).returncode == 0
     assert read_report(tmp_path)["findings"] == report["findings"]
 
 
@@ -140,7 +136,7 @@ def test_a_log_directory_gives_its_newest_run_with_a_rank_for_each_host(tmp_path
     for run, host in [("2026_01_01", "a"), ("2026_01_02", "a"), ("2026_01_02", "b")]:
         folder = tmp_path / "train" / "plugins" / "profile" / run
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"{host}.xplane.pb").write_bytes(gzip.decompress(KERAS.read_bytes()))
+        (folder / f"{host}.xplane.pb").write_bytes(gzip.decompress(TENSORFLOW_TRACE.read_bytes()))
     report = read_report(tmp_path)
     assert (report["run"]["name"], report["run"]["ranks"]) == ("2026_01_02", 2)
     assert "2026_01_01 were left out; --run chooses" in report.warnings

@@ -1,0 +1,95 @@
+"""Opens stepscope's page in Debian's Chromium, as a user would."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE_MS = 30_000
+# Without these, Chromium keeps calling home.
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+]
+
+
+@contextmanager
+def chromium():
+    program = shutil.which("chromium")
+    assert program, "these tests need Debian's package chromium"
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=[*OFFLINE, "--disable-gpu"])
+
+
+class Tab:
+    """A page, with all that it asked for and complained of."""
+
+    def __init__(self, page):
+        self.page = page
+        self.errors = []
+        self.requests = []
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("console", lambda said: said.type == "error" and self.errors.append(said.text))
+        page.on("request", lambda request: self.requests.append(request.url))
+
+    def open(self, url, place=""):
+        # Else a change of the hash alone would keep the state that a fresh visit must restore.
+        self.page.goto("about:blank")
+        self.page.goto(f"{url}#{place}")
+        self.settle()
+
+    def settle(self):
+        self.page.wait_for_function(
+            "() => document.querySelector('main') && !document.querySelector('[aria-busy=true]')"
+        )
+
+    def turn_to(self, title):
+        link = self.page.get_by_role("navigation").get_by_role("link", name=title)
+        link.click()
+        expect(self.page).to_have_title(f"{title} · stepscope")
+        self.settle()
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name)
+
+    def region(self, name):
+        return self.page.get_by_role("region", name=name, exact=True)
+
+    def place(self, key):
+        """A parameter of the URL, once it is there."""
+        script = "key => new URLSearchParams(location.hash.slice(1)).get(key)"
+        return self.page.wait_for_function(script, arg=key).json_value()
+
+    def figure(self, label):
+        return self.page.locator(f".figures dt:text-is('{label}') + dd")
+
+    def table(self, name):
+        """Its rows, as the text of each cell by the title of its column."""
+        table = self.page.get_by_role("table", name=name, exact=True)
+        script = "table => [...table.rows].map(row => [...row.cells].map(c => c.textContent))"
+        titles, *rows = table.evaluate(script)
+        return [dict(zip(titles, row, strict=True)) for row in rows]
+
+
+def three_digits(value, unit):
+    return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f} {unit}"
+
+
+def duration(ms):
+    """As the terminal prints it, up to two minutes."""
+    if 0 < ms < 0.0995:
+        return f"{ms * 1e3:.{1 if ms < 0.00995 else 0}f} us"
+    return three_digits(ms, "ms") if ms < 999.5 else three_digits(ms / 1e3, "s")
+
+
+def cell(ms):
+    """Tables have a dash for nothing."""
+    return duration(ms) if ms else "\N{EN DASH}"
