@@ -156,7 +156,7 @@ TEST(AttributionLaw, CategoriesSumToTheStepAndChargesToThePhase) {
 
 TEST(AttributionLaw, AStepIsTheSameInAnyRange) {
   int compared = 0;
-  for (uint32_t seed = 0; seed < 100; ++seed) {
+  for (uint32_t seed = 0; seed < 400; ++seed) {
     const Timeline timeline = RandomTrace(seed);
     const Schedule schedule = FindSchedule(timeline);
     const proto::Summary whole = Summarize(timeline, schedule);

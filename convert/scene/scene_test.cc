@@ -150,11 +150,11 @@ TEST(Scene, AGapOfTheDeviceIsExplainedByWhatTookMostOfIt) {
 
 TEST(Scene, SearchGoesFromOneMatchToTheNextAndBack) {
   TraceBuilder trace;
-  trace.Loop().Op(1ms, "aten::mm").Op(1ms, "aten::add").Op(5ms).OptimizerStep();
-  trace.NewThread().At(500us).Op(1ms, "aten::ADD_");
+  trace.Loop().Op(1ms, "aten::mm").Op(1ms, "aten::relu").Op(5ms).OptimizerStep();
+  trace.NewThread().At(500us).Op(1ms, "aten::RELU_");
   const Scene scene(trace.Build());
   const auto next = [&](double ms, bool backwards) {
-    const view::Match match = Search(scene, kClock, "Add", kClock.Time(ms), backwards);
+    const view::Match match = Search(scene, kClock, "Relu", kClock.Time(ms), backwards);
     return match.found() ? match.begin_ms() : -1;
   };
   EXPECT_THAT((std::array{next(0, false), next(0.5, false), next(1, false)}),
