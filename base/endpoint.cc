@@ -35,7 +35,7 @@ bool Endpoint::IsLoopback() const {
   if (inet_pton(AF_INET, host.c_str(), &v4) == 1)
     return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
   if (inet_pton(AF_INET6, host.c_str(), &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
-  return host == "localhost";
+  return absl::EqualsIgnoreCase(host, "localhost");
 }
 
 std::string Endpoint::ToString() const {

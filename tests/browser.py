@@ -42,6 +42,10 @@ class Tab:
         self.page.goto(f"{url}#{place}")
         self.settle()
 
+    def reopen(self):
+        """As someone would who is sent its address."""
+        self.open(*self.page.evaluate("location.href").split("#"))
+
     def settle(self):
         self.page.wait_for_function(
             "() => document.querySelector('main') && !document.querySelector('[aria-busy=true]')"

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 import stepscope
-from harness import GPU_TRACE, ROOT, SHARED, STEPSCOPE, call, read_report, wait_until
+from harness import GPU_TRACE, ROOT, SHARED, STEPSCOPE, read_report, wait_until
 from jobs import script
 from jupyter_client.manager import run_kernel
 

@@ -11,7 +11,17 @@ from contextlib import ExitStack
 
 import grpc
 import pytest
-from harness import PROGRAMS, ROOT, SHARED, STEPSCOPE, TENSORFLOW_TRACE, call, read_report, wait_until, xprof_tool
+from harness import (
+    PROGRAMS,
+    ROOT,
+    SHARED,
+    STEPSCOPE,
+    TENSORFLOW_TRACE,
+    call,
+    read_report,
+    wait_until,
+    xprof_tool,
+)
 from jobs import TICKING, capture, free_port, running
 from wire import STOCK, mock_server
 
@@ -119,9 +129,7 @@ def test_stock_servers_are_captured_too(python, tmp_path):
 
 
 def test_an_old_stock_server_is_captured_through_a_shared_disk(tmp_path):
-    trace = gzip.decompress(
-        TENSORFLOW_TRACE.read_bytes()
-    )
+    trace = gzip.decompress(TENSORFLOW_TRACE.read_bytes())
 
     def profile(request, _context):
         if shares_disk:

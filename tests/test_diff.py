@@ -4,7 +4,7 @@ import gzip
 import json
 
 import pytest
-from harness import GPU_TRACE, ROOT, STEPSCOPE, call, read_report
+from harness import GPU_TRACE, STEPSCOPE, call, read_report
 
 JOB = """
     import sys, time, stepscope

@@ -64,7 +64,7 @@ def test_a_range_has_its_steps_and_their_attribution(tmp_path, path):
     slices = export(path, tmp_path / "trace.pftrace", "--steps", wanted)
     durations = [step["duration_ms"] for step in steps]
     assert [each.ms for each in slices if each.track == "Steps"] == pytest.approx(durations)
-    attributed = sum(each.ms for each in slices if each.track == "Attribution")
+    attributed = sum(each.ms for each in slices if each.track == "Held up by")
     assert attributed == pytest.approx(sum(durations))
 
 

@@ -5,7 +5,15 @@ import json
 import sys
 
 import pytest
-from harness import GPU_TRACE, TENSORFLOW_TRACE, ROOT, SHARED, STEPSCOPE, call, read_report, xprof_tool
+from harness import (
+    GPU_TRACE,
+    SHARED,
+    STEPSCOPE,
+    TENSORFLOW_TRACE,
+    call,
+    read_report,
+    xprof_tool,
+)
 
 PUBLIC = SHARED / "traces" / "public"
 needs_public = pytest.mark.skipif(not PUBLIC.exists(), reason="the public traces are not here")

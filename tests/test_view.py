@@ -41,7 +41,9 @@ def test_the_report_is_served_as_it_is_printed(gpu):
 
 
 def test_every_category_explains_itself(gpu):
-    (body,) = re.findall(r"enum Category {(.*?)}", (ROOT / "protos/summary.proto").read_text(), re.S)
+    (body,) = re.findall(
+        r"enum Category {(.*?)}", (ROOT / "protos/summary.proto").read_text(), re.S
+    )
     names = {name.lower().replace("_", ".", 1) for name in re.findall(r"(\w+) = \d+;", body)}
     assert "input.read" in names
     assert names | {name.split(".")[0] for name in names} <= gpu.ask("view")["meanings"].keys()

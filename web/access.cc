@@ -29,7 +29,8 @@ absl::Status Access::Check(const HttpRequest& request) const {
   const auto is_named = [&](const std::string& host) {
     return absl::EqualsIgnoreCase(host, named->host);
   };
-  if (named.ok() && (named->IsLoopback() || std::ranges::any_of(hosts, is_named)))
+  if (named.ok() && !request.host.empty() &&
+      (named->IsLoopback() || std::ranges::any_of(hosts, is_named)))
     return absl::OkStatus();
   return absl::PermissionDeniedError(
       "this server answers only to localhost; behind a proxy, give its name to `stepscope view "

@@ -14,7 +14,9 @@ constexpr int kMaxLibraryFrames = 5;
 
 // A lambda or a comprehension is part of the function that it is written in.
 bool IsAnonymous(absl::string_view function) {
-  return absl::EndsWith(function, ">") && function != "<module>";
+  constexpr absl::string_view kUnnamed[] = {"<lambda>", "<genexpr>", "<listcomp>", "<dictcomp>",
+                                            "<setcomp>"};
+  return std::ranges::any_of(kUnnamed, [&](auto name) { return absl::EndsWith(function, name); });
 }
 
 bool OnlyPassesOn(Role role) {
