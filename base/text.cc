@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 
@@ -92,6 +93,31 @@ std::string FormatDuration(double ms) {
   if (ms < 120e3) return ThreeDigits(ms / 1e3, "s");
   if (ms < 7200e3) return ThreeDigits(ms / 60e3, "min");
   return ThreeDigits(ms / 3600e3, "h");
+}
+
+std::string FormatRanks(const std::vector<int>& ranks) {
+  constexpr int kMostRuns = 6;
+  std::string text = ranks.size() == 1 ? "rank " : "ranks ";
+  for (size_t first = 0, last = 0, runs = 0; first < ranks.size(); first = ++last) {
+    if (runs++ == kMostRuns)
+      return absl::StrCat(text, " and ", FormatCount(static_cast<double>(ranks.size() - first)),
+                          " more");
+    while (last + 1 < ranks.size() && ranks[last + 1] - 1 == ranks[last]) ++last;
+    absl::StrAppend(&text, first > 0 ? ", " : "", ranks[first]);
+    if (last > first) absl::StrAppend(&text, "-", ranks[last]);
+  }
+  return text;
+}
+
+std::string SayOfRanks(const std::vector<int>& ranks, absl::string_view verb_for_one,
+                       absl::string_view verb_for_more, absl::string_view rest) {
+  return absl::StrCat(Capitalized(FormatRanks(ranks)), " ",
+                      ranks.size() == 1 ? verb_for_one : verb_for_more, " ", rest);
+}
+
+std::string Capitalized(std::string text) {
+  if (!text.empty()) text[0] = absl::ascii_toupper(text[0]);
+  return text;
 }
 
 std::string FormatBytes(double bytes) {

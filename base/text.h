@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 
@@ -31,6 +32,15 @@ std::string FormatCount(double count);
 
 // "1 step", "4,210 steps"
 std::string CountOf(double count, absl::string_view singular, absl::string_view plural = {});
+
+// "rank 3", "ranks 0-2, 5". They are in order. A long list is cut, and says how many there are.
+std::string FormatRanks(const std::vector<int>& ranks);
+
+// "Rank 3 has no steps.", "Ranks 0-2 have no steps."
+std::string SayOfRanks(const std::vector<int>& ranks, absl::string_view verb_for_one,
+                       absl::string_view verb_for_more, absl::string_view rest);
+
+std::string Capitalized(std::string text);
 
 // Three significant digits, in powers of 1,000: "512 B", "25.6 MB".
 std::string FormatBytes(double bytes);

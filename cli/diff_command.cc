@@ -9,7 +9,7 @@
 #include "cli/terminal.h"
 #include "convert/compare/compare.h"
 #include "convert/compare/render_diff.h"
-#include "convert/recording/layout.h"
+#include "convert/recording/jobs.h"
 #include "convert/recording/load.h"
 #include "web/standalone.h"
 
@@ -19,16 +19,20 @@ namespace {
 constexpr int kSlower = 1;
 constexpr int kCannotCompare = 2;
 
-absl::StatusOr<Diff> PrintDiff(const DiffOptions& options) {
-  const std::vector<Path> paths =
-      options.paths.size() == 2 ? std::vector<Path>(options.paths.begin(), options.paths.end())
-                                : RunFolder::List(options.paths[0]);
-  if (paths.size() < 2) {
+// `age` is 1 for the earlier side and 0 for the later.
+absl::StatusOr<RunSummary> LoadSide(const std::vector<std::string>& paths, size_t age) {
+  if (paths.size() == 2) return Load({{Path(paths[1 - age])}});
+  const std::vector<Job> jobs = ListJobs(paths[0]);
+  if (jobs.size() < 2) {
     return absl::InvalidArgumentError(absl::StrCat(
-        options.paths[0], " is not a recording with two runs; name the two things to compare"));
+        paths[0], " is not a recording with two runs; name the two things to compare"));
   }
-  ASSIGN_OR_RETURN(before, Load(std::span(paths).last(2).first(1)));
-  ASSIGN_OR_RETURN(after, Load(std::span(paths).last(1)));
+  return Load({{Path(paths[0])}}, jobs[jobs.size() - 1 - age].name());
+}
+
+absl::StatusOr<Diff> PrintDiff(const DiffOptions& options) {
+  ASSIGN_OR_RETURN(before, LoadSide(options.paths, 1));
+  ASSIGN_OR_RETURN(after, LoadSide(options.paths, 0));
   Diff diff = Compare(std::move(before), std::move(after));
   if (!WriteAll(STDOUT_FILENO,
                 options.json ? RenderJson(diff) : RenderText(diff, StyleFor(STDOUT_FILENO))))

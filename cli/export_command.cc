@@ -18,7 +18,8 @@ absl::StatusOr<Exported> Export(const ExportOptions& options) {
     return ExportPerfetto(paths, options.run, options.steps, options.output);
   if (!options.steps.is_all())
     return absl::InvalidArgumentError(
-        "--steps is for perfetto and csv: XPlane files hold whole segments");
+        "--steps is for perfetto and csv: the other formats hold whole segments");
+  if (options.format == "summary") return ExportSummaries(paths, options.run, options.output);
   return ExportXPlanes(paths, options.run, options.output);
 }
 
@@ -30,6 +31,7 @@ int ExportCommand(const ExportOptions& options) {
   for (const std::string& warning : exported->warnings) Say(absl::StrCat("warning: ", warning));
   const char* unit = options.format == "csv"        ? "table"
                      : options.format == "perfetto" ? "trace"
+                     : options.format == "summary"  ? "summary file"
                                                     : "XPlane file";
   Say(absl::StrCat("wrote ", CountOf(static_cast<double>(exported->files.size()), unit), " to ",
                    options.output));

@@ -41,6 +41,11 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
                   "Interrupt the job after this many steps")
       ->type_name("STEPS")
       ->check(CLI::Range(int64_t{1}, local::kLastStep).description(""));
+  auto* logdir = run->add_option("--logdir", options.logdir,
+                                 "Send each rank's output to files of its own here")
+                     ->type_name("DIR")
+                     ->check(NotEmpty);
+  run->add_flag("--tee", options.tee, "Also show those lines, each after its rank")->needs(logdir);
   const auto add_globs = [&](const char* name, std::vector<std::string>& globs, const char* help) {
     run->add_option(name, globs, help)->type_name("GLOB")->allow_extra_args(false)->check(NotEmpty);
   };
@@ -96,13 +101,13 @@ CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
   command
       ->add_option("--format", options.format,
                    "xplane: for XProf and TensorBoard; perfetto: the timeline; csv: steps, files "
-                   "and kernels")
-      ->type_name("xplane|perfetto|csv")
-      ->check(CLI::IsMember({"xplane", "perfetto", "csv"}).description(""))
+                   "and kernels; summary: all that report needs")
+      ->type_name("xplane|perfetto|csv|summary")
+      ->check(CLI::IsMember({"xplane", "perfetto", "csv", "summary"}).description(""))
       ->required();
   command
       ->add_option("-o,--output", options.output,
-                   "A folder; for perfetto, or if it ends in .xplane.pb, a file")
+                   "A folder; for perfetto, or if it ends in .xplane.pb or .summary.pb, a file")
       ->type_name("OUT")
       ->check(NotEmpty)
       ->required();

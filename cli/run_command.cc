@@ -3,17 +3,20 @@
 #include <unistd.h>
 
 #include <memory>
+#include <optional>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
+#include "cli/job_summary.h"
 #include "cli/report_command.h"
 #include "cli/terminal.h"
 #include "profiler/collector/manifest.h"
 #include "profiler/launcher/job.h"
 #include "profiler/launcher/launcher.h"
+#include "profiler/launcher/rank_logs.h"
 
 namespace stepscope {
 namespace {
@@ -79,14 +82,32 @@ absl::StatusOr<Switchboard> OpenSwitchboard(const RunOptions& options) {
 
 bool CollectAndPrint(const RunOptions& options, const RunFolder& run, journal::Control& control,
                      Switchboard& switchboard, WaitForEnd wait_for_end) {
-  auto summary = Collect(run, control, switchboard, options.collector, wait_for_end);
+  CollectorOptions collector = options.collector;
+  std::optional<RankLogs> logs;
+  if (!options.logdir.empty()) {
+    logs.emplace(options.logdir, run.journals(), options.tee);
+    collector.last_lines = [&](int rank) { return logs->LastLines(rank); };
+  }
+  auto summary = Collect(run, control, switchboard, collector, wait_for_end);
+  if (logs && !logs->Finish())
+    Say(absl::StrCat("no rank was found, so nothing was logged in ", options.logdir));
   if (summary.ok()) {
-    WriteAll(STDERR_FILENO, "\n");
-    ShowRun(STDERR_FILENO, *std::move(summary), options.output);
+    ShowJob(run, *std::move(summary), options.output);
     return true;
   }
   if (!summary.status().message().empty()) Say(summary.status().message());
   return absl::IsNotFound(summary.status());
+}
+
+absl::StatusOr<RunFolder> CreateRun(const RunOptions& options) {
+  if (options.logdir.empty()) return RunFolder::Create(options.output, DescribeRun(options));
+  const absl::StatusOr<Path> logs = MakeLogFolder(options.logdir);
+  if (!logs.ok()) return absl::InternalError(logs.status().message());
+  ASSIGN_OR_RETURN(run, RunFolder::Create(options.output, DescribeRun(options)));
+  const absl::Status offered = OfferLogs(*logs, run.journals());
+  if (offered.ok()) return run;
+  run.Remove();
+  return offered;
 }
 
 }  // namespace
@@ -96,7 +117,7 @@ int RunCommand(const RunOptions& options) {
     return Fail(status);
   auto opened = OpenSwitchboard(options);
   if (!opened.ok()) return Fail(absl::InternalError(opened.status().message()));
-  const auto run = RunFolder::Create(options.output, DescribeRun(options));
+  const auto run = CreateRun(options);
   if (!run.ok()) return Fail(run.status());
 
   auto switchboard = std::make_shared<Switchboard>(*std::move(opened));
@@ -105,8 +126,11 @@ int RunCommand(const RunOptions& options) {
       .journals = run->journals(),
       .detail_in_windows = options.collector.detail == local::DetailMode::kAuto,
       .may_be_stopped = options.collector.stop_after_steps > 0,
-      .prepare = [&, &board = *switchboard](
-                     journal::Control& control) { Prepare(control, board, options.collector); },
+      .prepare =
+          [&, &board = *switchboard](journal::Control& control) {
+            Prepare(control, board, options.collector);
+            if (!options.logdir.empty()) AskForLogs(options.command, control);
+          },
   };
   launch.collect = [&, owned = std::move(switchboard)](journal::Control& control,
                                                        WaitForEnd wait_for_end) {

@@ -11,6 +11,8 @@ namespace stepscope {
 struct RunOptions {
   std::vector<std::string> command;
   std::string output;
+  std::string logdir;
+  bool tee = false;
   std::vector<std::string> include;
   std::vector<std::string> exclude;
   CollectorOptions collector;

@@ -7,6 +7,7 @@
 #include "profiler/local/client.h"
 #include "profiler/python/interpreter.h"
 #include "profiler/python/own_stack.h"
+#include "profiler/torch/collectives.h"
 #include "profiler/torch/ops.h"
 
 using stepscope::AttributeWord;
@@ -46,7 +47,14 @@ void StepscopeInstant(NameId name, const AttributeWord* attributes, size_t count
   if (auto* log = tracer::Log()) log->Instant(name, {attributes, count});
 }
 
-void StepscopeSetRank(int32_t rank) { tracer::SetRank(rank); }
+void StepscopeJoinRanks(int32_t rank, int32_t world_size, int32_t local_rank) {
+  tracer::JoinRanks(rank, world_size, local_rank);
+  stepscope::torch_ops::RecordCollectives();
+}
+
+void StepscopeSetGroupOfThread(uint32_t tid, uint32_t group) {
+  stepscope::torch_ops::SetGroupOfThread(tid, group);
+}
 
 void StepscopeSetOwner(uint32_t pid) {
   if (auto* header = tracer::Header()) stepscope::journal::Store(header->owner_pid, pid);

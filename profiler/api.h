@@ -28,7 +28,9 @@ void StepscopeOpenWindow(const stepscope::local::WindowSpec* window,
 void StepscopeCloseWindow(stepscope::local::Reply* reply);
 void StepscopeServe(const stepscope::local::ServerSpec* server, stepscope::local::Reply* reply);
 
-void StepscopeSetRank(int32_t rank);
+void StepscopeJoinRanks(int32_t rank, int32_t world_size, int32_t local_rank);
+// The collectives that this thread of gloo carries out are those of `group`.
+void StepscopeSetGroupOfThread(uint32_t tid, uint32_t group);
 void StepscopeSetOwner(uint32_t pid);
 void StepscopeSetFramework(uint32_t framework);
 // Names the function that the innermost open span runs.

@@ -63,7 +63,27 @@ std::vector<absl::Status> RunAll(std::deque<Download>& downloads,
   return statuses;
 }
 
-// A rank keeps its number unless an earlier host has it. A stock server's has none.
+// Two hosts that claim one rank of a distributed job cannot both be right. Returns the failures.
+std::vector<absl::Status> DropDuplicateRanks(std::deque<Download>& downloads) {
+  std::vector<absl::Status> failures;
+  std::map<int, const Download*> owners;
+  for (Download& download : downloads) {
+    absl::Status& failure = failures.emplace_back();
+    std::erase_if(download.segments(), [&](const Download::Segment& fetched) {
+      const proto::Segment& segment = fetched.summary.segment();
+      if (segment.world_size() < 2) return false;
+      const Download* owner = owners.try_emplace(segment.rank(), &download).first->second;
+      if (owner == &download) return false;
+      failure.Update(absl::AlreadyExistsError(
+          absl::StrCat("it has rank ", segment.rank(), ", and so has ", owner->peer().name())));
+      return true;
+    });
+  }
+  return failures;
+}
+
+// Separate jobs of one rank each are set side by side. A rank keeps its number unless an earlier
+// host has it. A stock server's has none.
 void NumberRanks(std::deque<Download>& downloads) {
   std::set<int> claimed;
   for (Download& download : downloads) {
@@ -118,6 +138,7 @@ std::vector<std::string> Capture(const std::vector<Peer>& peers, const CaptureOr
   for (const Peer& peer : peers)
     downloads.emplace_back(peer, incoming / absl::StrCat(downloads.size()));
   const std::vector<absl::Status> statuses = RunAll(downloads, RequestFor(order), go_on);
+  const std::vector<absl::Status> duplicates = DropDuplicateRanks(downloads);
   NumberRanks(downloads);
 
   std::vector<std::string> failures;
@@ -125,7 +146,10 @@ std::vector<std::string> Capture(const std::vector<Peer>& peers, const CaptureOr
     if (status.ok()) return;
     failures.push_back(ValidUtf8(absl::StrCat(download.peer().name(), ": ", status.message())));
   };
-  for (size_t host = 0; host < downloads.size(); ++host) note(downloads[host], statuses[host]);
+  for (size_t host = 0; host < downloads.size(); ++host) {
+    note(downloads[host], statuses[host]);
+    note(downloads[host], duplicates[host]);
+  }
   size_t failures_kept = 0;
   for (Download& download : downloads) {
     for (Download::Segment& fetched : download.segments()) {

@@ -115,7 +115,7 @@ absl::StatusOr<Report> GlanceAt(std::span<const local::Address> collectors, Nano
   for (std::string& warning : window.warnings) merger.Warn(std::move(warning));
   proto::Manifest manifest;
   manifest.mutable_command()->Add(window.command.begin(), window.command.end());
-  return BuildReport(merger.Finish(manifest));
+  return BuildReport(std::move(merger).Finish(manifest));
 }
 
 }  // namespace stepscope

@@ -113,17 +113,21 @@ def test_each_rank_has_its_own_steps_and_file(record):
             dist.init_process_group("gloo", init_method=f"file://{store}", rank=rank, world_size=2)
             model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 1))
             optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+            print("I am", rank)
             for _ in range(7):
                 time.sleep(0.1 * rank)
                 model(torch.ones(4)).backward()
                 optimizer.step()
             dist.destroy_process_group()
+            time.sleep(0.2)  # PyTorch aborts if a thread of gloo wants the GIL as Python exits.
 
         if __name__ == "__main__":
             import os
             torch.multiprocessing.spawn(train, (os.path.abspath("store"),), nprocs=2)
     """
-    run = record.python(source, env={"GLOO_SOCKET_IFNAME": "lo"})
+    run = record.python(source, flags=["--logdir", "logs"], env={"GLOO_SOCKET_IFNAME": "lo"})
     assert [step["rank"] for step in run.report["steps"]] == 7 * [0] + 7 * [1]
     assert len(list(run.recording.glob("plugins/profile/*/*_rank[01].xplane.pb"))) == 2
-    assert run.report["overview"]["verdict"].startswith("Communication-bound")
+    assert run.report["overview"]["verdict"].startswith("Straggler")
+    assert run.report["stragglers"][0]["ranks"] == [1]
+    assert (record.folder / "logs/node_0_local_rank_1").read_text() == "I am 1\n"

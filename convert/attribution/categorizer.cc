@@ -98,6 +98,8 @@ Categorizer::Fractions Categorizer::OfSample(const Cause& cause, const StackFact
   if (stack.is_annotation) return WithoutSample(cause);
   if (MakesBatch(cause)) return {{InputCategory(stack.role, state), 1}};
   if (const auto by_role = CategoryOfRole(stack.role, cause.place)) return {{*by_role, 1}};
+  if (cause.beside_collective && state == ThreadState::kSleeping)
+    return {{proto::COMMUNICATION, 1}};
   const Category host = OutsideOps(cause, stack, state);
   if (cause.place.in_detail) return {{host, 1}};
   return Spread(cause, calibration_.AtSample(stack, state, Expected(cause, stack, state)), host);

@@ -31,13 +31,18 @@ bool IsInput(int category) { return TopLevel(CategoryName(category)) == "input";
 bool IsKernel(int category) { return TopLevel(CategoryName(category)) == "kernel"; }
 bool IsTransfer(int category) { return TopLevel(CategoryName(category)) == "transfer"; }
 
+bool IsCommunication(int category) {
+  return category == proto::COMMUNICATION || category == proto::COMMUNICATION_TRANSFER ||
+         category == proto::COMMUNICATION_STRAGGLER;
+}
+
 bool IsOnDevice(int category) {
   return KeepsDeviceBusy(category) || category == proto::LAUNCH_LATENCY ||
          category == proto::LAUNCH_STALLED;
 }
 
 bool KeepsDeviceBusy(int category) {
-  return category == proto::KERNEL_GPU || category == proto::COMMUNICATION || IsTransfer(category);
+  return category == proto::KERNEL_GPU || IsCommunication(category) || IsTransfer(category);
 }
 
 }  // namespace stepscope

@@ -27,6 +27,7 @@ absl::string_view TopLevel(absl::string_view category_name);
 bool IsInput(int category);
 bool IsKernel(int category);
 bool IsTransfer(int category);
+bool IsCommunication(int category);
 // Whether the device, rather than the host, decides how long it takes.
 bool IsOnDevice(int category);
 // Whether the device is also at work.

@@ -137,11 +137,13 @@ Nanos ComputeTime(const DeviceActivity& device) {
 
 std::vector<ThreadIndex> FindFeeders(const Timeline& timeline, ThreadIndex loop) {
   std::vector<ThreadIndex> feeders;
+  // With samples to go by, the loop need not be taken to wait whenever it is in no op.
+  const bool has_only_spans = !timeline.segment.imported_from().empty();
   for (ThreadIndex thread = 0; thread < timeline.threads.size(); ++thread) {
     const Spans& spans = timeline.spans(thread);
     const auto feeds = [&](SpanIndex span) {
       const SpanKind kind = spans.kind(span);
-      return kind == SpanKind::kLaunch || kind == SpanKind::kCollective ||
+      return kind == SpanKind::kLaunch || (kind == SpanKind::kCollective && has_only_spans) ||
              kind == SpanKind::kExecutor || kind == SpanKind::kStaging;
     };
     if (thread != loop && timeline.threads[thread].process == timeline.threads[loop].process &&

@@ -15,10 +15,26 @@ constexpr Nanos kMaxLookBack = 64;
 
 double Length(Interval interval) { return static_cast<double>(interval.length()); }
 
+std::vector<Interval> CollectivesBeside(const Timeline& timeline, ThreadIndex loop) {
+  std::vector<Interval> found;
+  for (const Track& thread : timeline.threads) {
+    if (&thread == &timeline.threads[loop] || thread.process != timeline.threads[loop].process)
+      continue;
+    for (const SpanIndex span : thread.spans.indices()) {
+      if (thread.spans.kind(span) == SpanKind::kCollective)
+        found.push_back(thread.spans.interval(span));
+    }
+  }
+  return Union(std::move(found));
+}
+
 }  // namespace
 
 Explainer::Explainer(Threads& threads, const Producers& producers, ThreadIndex loop)
-    : threads_(threads), producers_(producers), loop_(loop) {
+    : threads_(threads),
+      producers_(producers),
+      loop_(loop),
+      collectives_(CollectivesBeside(threads.timeline(), loop)) {
   std::vector<Feeding> ops;
   std::vector<Feeding> between_ops;
   for (const ThreadIndex thread : FindFeeders(threads.timeline(), loop)) {
@@ -52,7 +68,9 @@ std::vector<Interval> Explainer::FedOps() const {
 void Explainer::Explain(const Lead& lead, Interval interval, Pieces& pieces) {
   for (const Stretch& stretch : threads_.view(lead.thread).StretchesIn(interval)) {
     const Interval part = stretch.interval.Intersect(interval);
-    const auto explain_own = [&](Interval own) { ExplainStretch(lead, stretch, own, pieces); };
+    const auto explain_own = [&](Interval own) {
+      ExplainBesideCollectives(lead, stretch, own, pieces);
+    };
     const auto explain_feeder = [&](const Feeding& op, Interval fed) {
       ChargeThread({op.thread}, *op.stretch, fed, 1, pieces);
     };
@@ -63,6 +81,17 @@ void Explainer::Explain(const Lead& lead, Interval interval, Pieces& pieces) {
       explain_own(part);
     }
   }
+}
+
+void Explainer::ExplainBesideCollectives(const Lead& lead, const Stretch& stretch, Interval part,
+                                         Pieces& pieces) {
+  if (lead.depth > 0 || !stretch.unexplained()) return ExplainStretch(lead, stretch, part, pieces);
+  Lead beside = lead;
+  beside.so_far.beside_collective = true;
+  Divide(
+      part, collectives_, std::identity(),
+      [&](Interval /*all*/, Interval during) { ExplainStretch(beside, stretch, during, pieces); },
+      [&](Interval between) { ExplainStretch(lead, stretch, between, pieces); });
 }
 
 void Explainer::ExplainStretch(const Lead& lead, const Stretch& stretch, Interval part,

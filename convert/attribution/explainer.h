@@ -39,6 +39,8 @@ class Explainer {
   };
 
   void Explain(const Lead& lead, Interval interval, Pieces& pieces);
+  void ExplainBesideCollectives(const Lead& lead, const Stretch& stretch, Interval part,
+                                Pieces& pieces);
   void ExplainStretch(const Lead& lead, const Stretch& stretch, Interval part, Pieces& pieces);
   // Explains `ns` as a sample of all that the thread did in `interval`. False if it did nothing.
   bool ExplainAsSample(const Lead& lead, Interval interval, double ns, Pieces& pieces);
@@ -57,7 +59,8 @@ class Explainer {
   Threads& threads_;
   const Producers& producers_;
   ThreadIndex loop_;
-  std::vector<Feeding> feeding_;  // Sorted and without overlaps.
+  std::vector<Feeding> feeding_;       // Sorted and without overlaps.
+  std::vector<Interval> collectives_;  // On the other threads of the loop's process.
   std::map<ThreadIndex, std::vector<Interval>> fetches_;
 };
 

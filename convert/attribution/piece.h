@@ -43,6 +43,7 @@ struct Cause {
   Sight sight = Sight::kNoDevice;
   Io io = Io::kNone;  // The kind of call that the time was inside.
   absl::string_view io_target;
+  bool beside_collective = false;  // Another thread of the process was in one.
 
   bool operator==(const Cause&) const = default;
   template <typename H>

@@ -71,8 +71,9 @@ void AddOpsAndKernels(const Report& report, StepProfile& profile) {
   for (const Report::Kernel& kernel : report.kernels()) recorded_ms += kernel.total_ms();
   if (!on_device || recorded_ms <= 0) return;
   double step_ms = profile.categories[device].ms;
-  if (profile.categories.contains("communication"))
-    step_ms += profile.categories["communication"].ms;
+  for (const auto& [name, category] : profile.categories) {
+    if (TopLevel(name) == "communication") step_ms += category.ms;
+  }
   for (const Report::Kernel& kernel : report.kernels())
     profile.kernels[kernel.name()] = {kernel.total_ms() / recorded_ms * step_ms, device};
 }
@@ -81,6 +82,7 @@ void AddOpsAndKernels(const Report& report, StepProfile& profile) {
 
 StepProfile ProfileOf(RunSummary run) {
   StepProfile profile;
+  run.Match();
   const auto stepping = std::ranges::find_if(
       run.ranks, [](const proto::Summary& rank) { return !rank.steps().empty(); });
   if (stepping != run.ranks.end()) {

@@ -225,6 +225,12 @@ std::string Advise(const SteadyState& steady, const Culprit& culprit,
     case proto::LAUNCH_DISPATCH:
       return "The ops are so small that calling them costs about as much as they do. Use larger "
              "batches, torch.compile, or a fused or foreach optimizer.";
+    case proto::COMMUNICATION_STRAGGLER:
+      return "No one rank is to blame: they take turns to come last. Even their work out, as with "
+             "batches of like length, and let them all collect garbage or log in the same steps.";
+    case proto::COMMUNICATION_TRANSFER:
+      return "All ranks have arrived by then, and this is the transfer itself. Send less or in a "
+             "narrower type, or less often, as with no_sync().";
     case proto::COMMUNICATION:
       return "The loop waits for other ranks. If one of them has a finding of its own, that is the "
              "cause: fix it first. Otherwise communicate less often, as with no_sync().";

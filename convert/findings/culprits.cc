@@ -82,7 +82,8 @@ bool HasOneCause(Category category) {
          category == proto::PREFETCH_STARTUP || category == proto::PREFETCH_IDLE ||
          category == proto::LAUNCH_DISPATCH || category == proto::LAUNCH_ALLOCATE ||
          category == proto::LAUNCH_SYNC || category == proto::LAUNCH_STALLED ||
-         category == proto::COMPILE || category == proto::UNATTRIBUTED;
+         category == proto::COMPILE || category == proto::COMMUNICATION_STRAGGLER ||
+         category == proto::UNATTRIBUTED;
 }
 
 // Charges of one family are weighed against each other: a function is the same culprit whether it
@@ -243,10 +244,11 @@ void CulpritFinder::MergeSamePaths(std::vector<Culprit>& culprits) const {
   for (Culprit& culprit : culprits) {
     std::vector<FunctionId> path;
     for (const uint32_t frame : culprit.path) path.push_back(function_of_[frame]);
-    const size_t index =
-        culprit.in_loop || IsTransfer(culprit.category) || culprit.category == proto::COMPILE
-            ? merged.size()
-            : by_path.try_emplace(path, merged.size()).first->second;
+    const size_t index = culprit.in_loop || IsTransfer(culprit.category) ||
+                                 culprit.category == proto::COMPILE ||
+                                 culprit.category == proto::COMMUNICATION_STRAGGLER
+                             ? merged.size()
+                             : by_path.try_emplace(path, merged.size()).first->second;
     if (index == merged.size()) {
       merged.push_back(std::move(culprit));
       continue;

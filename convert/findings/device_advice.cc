@@ -86,6 +86,10 @@ std::optional<std::string> AdviseOnDevice(const SteadyState& steady, const Culpr
       return "The host has launched this work in time. It may be waiting for an event on another "
              "device, or for another process that shares the GPU, or the work before it may be "
              "missing from the recording.";
+    case proto::COMMUNICATION_TRANSFER:
+      return "All ranks have arrived by then, and no kernel runs beside the transfer. Overlap it "
+             "with compute, send less or in a narrower type, or with accumulated gradients use "
+             "no_sync().";
     case proto::COMMUNICATION:
       if (!culprit.path.empty()) return std::nullopt;
       return "No kernel runs beside these collectives. If another rank is late, fix that first. "

@@ -1,5 +1,6 @@
 #include "convert/findings/wording.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "absl/strings/str_cat.h"
@@ -55,6 +56,9 @@ std::string Mechanism(const proto::Summary& summary, const Culprit& culprit) {
     case proto::TRANSFER_TO_HOST:
     case proto::TRANSFER_ON_DEVICE:
       return culprit.subject.empty() ? "copying" : culprit.subject;
+    case proto::COMMUNICATION_STRAGGLER:
+      return "waiting for other ranks";
+    case proto::COMMUNICATION_TRANSFER:
     case proto::COMMUNICATION:
       return culprit.path.empty() ? "collective communication" : "";
     case proto::UNATTRIBUTED:
@@ -189,6 +193,13 @@ std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit
   // Keeps where the path starts and what it comes to.
   while (chain.size() > kMaxLinks) chain.erase(chain.begin() + frames_start + 1);
   return chain;
+}
+
+void PrependLink(const std::string& link, Report::Finding& finding) {
+  auto& chain = *finding.mutable_chain();
+  if (chain.size() == kMaxLinks) chain.erase(chain.begin() + kMaxLinks / 2);
+  finding.add_chain(Shorten(link, 2 * kMaxNameBytes));
+  std::rotate(chain.pointer_begin(), chain.pointer_end() - 1, chain.pointer_end());
 }
 
 }  // namespace stepscope

@@ -7,6 +7,7 @@
 
 #include "convert/findings/culprits.h"
 #include "convert/findings/steady_state.h"
+#include "protos/report.pb.h"
 
 namespace stepscope {
 
@@ -32,5 +33,7 @@ std::string FullCulpritName(const proto::Summary& summary, const Culprit& culpri
 // At most eight links, from the symptom to the cause.
 std::vector<std::string> Chain(const SteadyState& steady, const Culprit& culprit,
                                const std::string& last_link);
+// For a symptom that is further from the cause still.
+void PrependLink(const std::string& link, Report::Finding& finding);
 
 }  // namespace stepscope

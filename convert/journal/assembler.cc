@@ -207,6 +207,7 @@ std::map<int, Assembler::Processes> Assembler::Ranks() {
   absl::flat_hash_map<uint32_t, int> rank_of_pid;
   std::vector<std::pair<PendingProcess*, int>> ranked;
   std::set<int> known;
+  std::set<int> exact;
   for (auto& [serial, process] : processes_) {
     if (!process.reader || serial == journal::kLauncherSerial) continue;
     const journal::FileHeader& header = *process.reader->header();
@@ -215,16 +216,32 @@ std::map<int, Assembler::Processes> Assembler::Ranks() {
     rank_of_pid[header.pid] = rank;
     ranked.emplace_back(&process, rank);
     if (rank >= 0) known.insert(rank);
+    if (rank >= 0 && journal::Load(header.standing.exact) != 0) exact.insert(rank);
   }
+  // Beside exact ones, any other rank is a launcher's number among the nodes.
+  if (!exact.empty()) known = std::move(exact);
   std::map<int, Processes> ranks;
   Processes& lowest = ranks[known.empty() ? 0 : *known.begin()];
-  for (const auto& [process, rank] : ranked) (rank >= 0 ? ranks[rank] : lowest).push_back(process);
+  for (const auto& [process, rank] : ranked)
+    (known.contains(rank) ? ranks[rank] : lowest).push_back(process);
   return ranks;
+}
+
+journal::Standing Assembler::StandingOf(const Processes& processes) {
+  journal::Standing best{};
+  for (const PendingProcess* process : processes) {
+    const journal::Standing& shared = process->reader->header()->standing;
+    const journal::Standing its{journal::Load(shared.job), journal::Load(shared.world_size),
+                                journal::Load(shared.exact)};
+    if (its.world_size > 0 && its.exact >= best.exact) best = its;
+  }
+  return best;
 }
 
 Timeline Assembler::Cut(const Processes& processes, Interval window) {
   Timeline timeline{.symbols = symbols_};
   timeline.SetWindow(window);
+  timeline.segment.set_world_size(StandingOf(processes).world_size);
   std::set<std::string> warnings;
   const auto add_warnings = [&](const PendingProcess& process) {
     for (const TextId warning : process.warnings) warnings.insert(symbols_->text(warning));

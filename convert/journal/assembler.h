@@ -54,6 +54,8 @@ class Assembler {
   // the lowest. Valid until the next Drain() or Release().
   using Processes = std::vector<PendingProcess*>;
   std::map<int, Processes> Ranks();
+  // Of the latest of them to know it well.
+  static journal::Standing StandingOf(const Processes& processes);
 
   // Takes the events before `window.end` out of `processes`.
   Timeline Cut(const Processes& processes, Interval window);

@@ -30,6 +30,7 @@ void ReadHeader(const json::Record& record, Header& header, proto::Segment& segm
   const json::Fields& fields = record.fields;
   if (record.section == "distributedInfo") {
     segment.set_rank(Small(fields.Integer("rank")));
+    segment.set_world_size(Small(fields.Integer("world_size")));
   } else if (record.section == "deviceProperties") {
     proto::DeviceProperties& device = header.devices[Small(fields.Integer("id"))];
     device.set_ordinal(Small(fields.Integer("id")));

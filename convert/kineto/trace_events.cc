@@ -45,6 +45,12 @@ std::optional<int64_t> ParseDimensions(absl::string_view text) {
   return Dimensions{sizes[0], sizes[1], sizes[2]}.Pack();
 }
 
+std::optional<int64_t> GroupOf(const json::Record& event) {
+  const absl::string_view name = event.args["Process Group Name"];
+  if (name.empty() || name == "0") return std::nullopt;
+  return static_cast<uint32_t>(Fingerprint(name));
+}
+
 bool IsOnDevice(Source source) { return source >= Source::kKernel; }
 
 }  // namespace
@@ -144,6 +150,8 @@ void TraceEvents::AddOp(const json::Record& event, Source source, Interval inter
     if (!makes_own_batch) Note(Attribute::kUnseen, 1);
     Note(Attribute::kObject, makes_own_batch ? 1 : 2);
     name = "next(DataLoader)";
+  } else if (kind == SpanKind::kCollective) {
+    Note(Attribute::kGroup, GroupOf(event));
   } else if (kind != SpanKind::kRange) {
     absl::ConsumePrefix(&name, "Optimizer.step#");
     Note(Attribute::kObject, symbols_.Intern(name));
@@ -158,6 +166,7 @@ void TraceEvents::AddToDevice(const json::Record& event, Source source, Interval
                                                 : KindOfKernel({name.data(), name.size()});
   Note(Attribute::kCorrelation, event.args.Integer("correlation"));
   Note(Attribute::kBytes, event.args.Integer("bytes"));
+  if (kind == SpanKind::kDeviceCollective) Note(Attribute::kGroup, GroupOf(event));
   if (source == Source::kCopy) {
     const Copy copy = ParseCopy(name);
     kind = copy.kind;

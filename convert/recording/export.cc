@@ -5,46 +5,37 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "convert/recording/layout.h"
+#include "base/text.h"
+#include "convert/recording/jobs.h"
 #include "convert/recording/load.h"
 #include "convert/recording/trace_files.h"
 #include "convert/report/render_csv.h"
+#include "convert/summary/summarize.h"
 #include "convert/xplane/xplane_writer.h"
 
 namespace stepscope {
 namespace {
 
+enum class Form : uint8_t { kXPlane, kSummary };
+
 // Under other names until all have been read, so that an output inside an input is not read too.
 class Exporter {
  public:
-  explicit Exporter(Path output) : output_(std::move(output)) {}
+  Exporter(Path output, Form form) : output_(std::move(output)), form_(form) {}
   ~Exporter() {
     std::error_code ignored;
     for (const Path& file : exported_.files) std::filesystem::remove(Draft(file), ignored);
   }
 
   absl::Status AddPath(const Path& path, const std::string& run_name) {
-    const auto add = [&](const absl::StatusOr<Timeline>& timeline, const Path& /*source*/) {
-      return timeline.ok() ? Add(*timeline) : timeline.status();
-    };
-    const std::vector<Path> runs = RunFolder::List(path);
-    if (runs.empty()) return ReadTraces(path, add);
-    ASSIGN_OR_RETURN(folder, RunFolder::Choose(path, runs, run_name));
-    ASSIGN_OR_RETURN(run, RunFolder::Open(folder));
+    const std::vector<Job> jobs = ListJobs(path);
+    if (jobs.empty()) return AddTraces(path, "");
+    ASSIGN_OR_RETURN(job, ChooseJob(path, jobs, run_name));
     const size_t before = exported_.files.size();
-    for (const RunFolder::SegmentFiles& files : run.Segments()) {
-      if (Exists(files.xplane)) {
-        RETURN_IF_ERROR(ReadTraces(files.xplane, add));
-      } else {
-        exported_.warnings.push_back(absl::StrCat(files.xplane.string(), " is missing."));
-      }
-    }
-    if (exported_.files.size() == before)
-      return absl::InvalidArgumentError(absl::StrCat(folder.string(), " has no saved segment"));
-    if (Exists(run.journals()))
-      exported_.warnings.emplace_back(
-          "The end of the run is still in its journals, and was left out.");
-    return absl::OkStatus();
+    for (const Path& folder : job.runs)
+      RETURN_IF_ERROR(AddRun(folder, job.runs.size() > 1 ? job.name() : ""));
+    if (exported_.files.size() > before) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrCat(job.runs[0].string(), " has no saved segment"));
   }
 
   absl::StatusOr<Exported> Finish() {
@@ -59,16 +50,46 @@ class Exporter {
     return file.parent_path() / ("." + file.filename().string() + ".draft");
   }
 
+  absl::Status AddRun(const Path& folder, const std::string& new_name) {
+    ASSIGN_OR_RETURN(run, RunFolder::Open(folder));
+    for (const RunFolder::SegmentFiles& files : run.Segments()) {
+      if (Exists(files.xplane)) {
+        RETURN_IF_ERROR(AddTraces(files.xplane, new_name));
+      } else {
+        exported_.warnings.push_back(absl::StrCat(files.xplane.string(), " is missing."));
+      }
+    }
+    if (Exists(run.journals()) || run.has_local_journals())
+      exported_.warnings.emplace_back(
+          "The end of the run is still in its journals, and was left out.");
+    return absl::OkStatus();
+  }
+
+  // The runs of one job's launchers become one, under `new_name`.
+  absl::Status AddTraces(const Path& path, const std::string& new_name) {
+    return ReadTraces(path, [&](absl::StatusOr<Timeline>&& timeline, const Path& /*source*/) {
+      if (!timeline.ok()) return timeline.status();
+      if (!new_name.empty()) timeline->segment.set_run(ValidUtf8(new_name));
+      return Add(*timeline);
+    });
+  }
+
+  Path FileFor(const proto::Segment& segment) {
+    if (form_ == Form::kSummary) return output_ / SummaryFileName(segment);
+    return XPlanePath(
+        output_, segment,
+        segment.imported_from().empty() ? segment.number() : imported_[segment.rank()]++);
+  }
+
   absl::Status Add(const Timeline& timeline) {
     const proto::Segment& segment = timeline.segment;
-    const bool to_one_file = absl::EndsWith(output_.string(), kXPlaneSuffix);
+    const bool to_one_file =
+        absl::EndsWith(output_.string(), form_ == Form::kSummary ? kSummarySuffix : kXPlaneSuffix);
     if (to_one_file && !exported_.files.empty()) {
       return absl::InvalidArgumentError(
           absl::StrCat(output_.string(), " can hold one trace, and there are more; name a folder"));
     }
-    const int number =
-        segment.imported_from().empty() ? segment.number() : imported_[segment.rank()]++;
-    const Path file = to_one_file ? output_ : XPlanePath(output_, segment, number);
+    const Path file = to_one_file ? output_ : FileFor(segment);
     if (Exists(file) || std::ranges::count(exported_.files, file) > 0)
       return FileError("write", file, EEXIST);
     exported_.files.push_back(file);
@@ -76,23 +97,36 @@ class Exporter {
       exported_.warnings.insert(exported_.warnings.end(), segment.warnings().begin(),
                                 segment.warnings().end());
     }
-    return WriteFileAtomically(Draft(file),
-                               WriteXPlane(timeline, LabelsOf(FindSchedule(timeline))));
+    const Schedule schedule = FindSchedule(timeline);
+    return WriteFileAtomically(Draft(file), form_ == Form::kSummary
+                                                ? Summarize(timeline, schedule).SerializeAsString()
+                                                : WriteXPlane(timeline, LabelsOf(schedule)));
   }
 
   Path output_;
+  Form form_;
   std::map<int, int> imported_;  // How many traces each rank has had.
   Exported exported_;
 };
+
+absl::StatusOr<Exported> ExportAs(Form form, std::span<const Path> paths, const std::string& run,
+                                  const Path& output) {
+  std::error_code error;
+  Exporter exporter(std::filesystem::absolute(output, error), form);
+  for (const Path& path : paths) RETURN_IF_ERROR(exporter.AddPath(path, run));
+  return exporter.Finish();
+}
 
 }  // namespace
 
 absl::StatusOr<Exported> ExportXPlanes(std::span<const Path> paths, const std::string& run,
                                        const Path& output) {
-  std::error_code error;
-  Exporter exporter(std::filesystem::absolute(output, error));
-  for (const Path& path : paths) RETURN_IF_ERROR(exporter.AddPath(path, run));
-  return exporter.Finish();
+  return ExportAs(Form::kXPlane, paths, run, output);
+}
+
+absl::StatusOr<Exported> ExportSummaries(std::span<const Path> paths, const std::string& run,
+                                         const Path& output) {
+  return ExportAs(Form::kSummary, paths, run, output);
 }
 
 absl::StatusOr<Exported> ExportCsv(std::span<const Path> paths, const std::string& run,

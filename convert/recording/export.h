@@ -20,6 +20,11 @@ struct Exported {
 absl::StatusOr<Exported> ExportXPlanes(std::span<const Path> paths, const std::string& run,
                                        const Path& output);
 
+// The same, but as summaries, which Load() merges in a fraction of the time. Many processes may
+// write into one folder.
+absl::StatusOr<Exported> ExportSummaries(std::span<const Path> paths, const std::string& run,
+                                         const Path& output);
+
 // Writes the tables of steps, files and kernels into the folder `output`. Nothing is overwritten.
 absl::StatusOr<Exported> ExportCsv(std::span<const Path> paths, const std::string& run,
                                    StepRange steps, const Path& output);

@@ -2,6 +2,7 @@
 
 #include <google/protobuf/util/json_util.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,9 +12,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
+#include "base/local_disk.h"
 #include "base/version.h"
 
 namespace stepscope {
@@ -69,13 +70,27 @@ absl::StatusOr<RunFolder> RunFolder::Create(const Path& root, const proto::Manif
     folder = runs / absl::StrCat(name, "_", twin);
   }
   RunFolder run(folder, manifest);
-  absl::Status status = WriteFileAtomically(folder / kManifestFile, ToJson(manifest));
-  if (status.ok() && mkdir(run.journals().c_str(), 0777) != 0) {
-    status = FileError("create", run.journals(), errno);
-  }
+  absl::Status status = run.WriteManifest();
+  if (status.ok()) status = run.MakeJournals();
   if (status.ok()) return run;
   run.Remove();
   return status;
+}
+
+// The job writes them through mappings, where a slow or lost server would stall or kill it.
+absl::Status RunFolder::MakeJournals() {
+  const Path place = journals();
+  if (!IsOnNetwork(folder_))
+    return mkdir(place.c_str(), 0777) == 0 ? absl::OkStatus() : FileError("create", place, errno);
+  ASSIGN_OR_RETURN(local, MakeLocalFolder("stepscope-journals-"));
+  local_journals_ = local;
+  return symlink(local.c_str(), place.c_str()) == 0 ? absl::OkStatus()
+                                                    : FileError("create", place, errno);
+}
+
+bool RunFolder::has_local_journals() const {
+  std::error_code ignored;
+  return std::filesystem::is_symlink(folder_ / "journals", ignored);
 }
 
 absl::StatusOr<RunFolder> RunFolder::Open(const Path& folder) {
@@ -119,15 +134,8 @@ std::vector<Path> RunFolder::List(const Path& root) {
   return folders;
 }
 
-absl::StatusOr<Path> RunFolder::Choose(const Path& root, const std::vector<Path>& runs,
-                                       const std::string& name) {
-  if (name.empty()) return runs.back();
-  const auto found = std::ranges::find(runs, Path(name), &Path::filename);
-  if (found != runs.end()) return *found;
-  const auto append_name = [](std::string* out, const Path& run) { *out += run.filename(); };
-  return absl::InvalidArgumentError(absl::StrCat(root.string(), " has no run called ", name,
-                                                 "; it has ",
-                                                 absl::StrJoin(runs, ", ", append_name)));
+std::string SummaryFileName(const proto::Segment& segment) {
+  return absl::StrCat(HostAndRank(segment), "-", segment.window().begin_ns(), kSummarySuffix);
 }
 
 Path XPlanePath(const Path& root, const proto::Segment& segment, int number) {
@@ -146,7 +154,11 @@ RunFolder::SegmentFiles RunFolder::FilesOf(const std::string& host_and_rank, int
           profiles() / (name() + suffix) / absl::StrCat(host_and_rank, kXPlaneSuffix)};
 }
 
-std::vector<RunFolder::SegmentFiles> RunFolder::Segments() const {
+Path RunFolder::UnsavedFileOf(const proto::Segment& segment) const {
+  return unsaved() / absl::StrCat(HostAndRank(segment), ".pb");
+}
+
+std::vector<RunFolder::SegmentFiles> RunFolder::Segments(std::span<const Path> all_profiles) const {
   std::set<std::pair<std::string, int>> found;
   int number = 0;
   for (const Path& file : ListFolder(folder_ / kSummariesFolder)) {
@@ -156,10 +168,14 @@ std::vector<RunFolder::SegmentFiles> RunFolder::Segments() const {
       found.emplace(rank, number);
     }
   }
-  for (const Path& folder : ListFolder(profiles())) {
+  const std::string own = name();
+  const auto prefix_of = [&](const Path& folder) {
+    return folder.filename().string().substr(0, own.size() + 1);
+  };
+  for (const Path& folder : std::ranges::equal_range(all_profiles, own + "-", {}, prefix_of)) {
     const std::string folder_name = folder.filename();
     absl::string_view run = folder_name;
-    if (!ConsumeNumber(run, number) || run != name()) continue;
+    if (!ConsumeNumber(run, number) || run != own) continue;
     for (const Path& file : ListFolder(folder)) {
       const std::string file_name = file.filename();
       absl::string_view rank = file_name;
@@ -175,15 +191,26 @@ std::vector<RunFolder::SegmentFiles> RunFolder::Segments() const {
 
 absl::Status RunFolder::SetCommand(const std::vector<std::string>& command) {
   manifest_.mutable_command()->Assign(command.begin(), command.end());
+  return WriteManifest();
+}
+
+absl::Status RunFolder::SetMembership(proto::Membership membership) {
+  *manifest_.mutable_membership() = std::move(membership);
+  return WriteManifest();
+}
+
+absl::Status RunFolder::WriteManifest() const {
   return WriteFileAtomically(folder_ / kManifestFile, ToJson(manifest_));
 }
 
 void RunFolder::RemoveJournals() const {
   std::error_code ignored;
-  std::filesystem::remove_all(journals(), ignored);
+  for (const Path& folder : {journals(), folder_ / "journals", unsaved()})
+    std::filesystem::remove_all(folder, ignored);
 }
 
 void RunFolder::Remove() const {
+  RemoveJournals();
   std::error_code ignored;
   std::filesystem::remove_all(folder_, ignored);
 }

@@ -4,8 +4,12 @@
 //   DIR/stepscope/<run>/run.json
 //   DIR/stepscope/<run>/summaries/<host>_rank<N>-<segment>.pb
 //   DIR/stepscope/<run>/journals/                                    until they are collected
+//   DIR/stepscope/<run>/unsaved/<host>_rank<N>.pb                    see Recording::ShareUnsaved()
+//
+// On a network file system, journals/ is a link to a local folder.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,15 +28,16 @@ class RunFolder {
   static bool IsRun(const Path& folder);
   // The folders of the runs in the recording `root`, the oldest first. A run's folder holds itself.
   static std::vector<Path> List(const Path& root);
-  // Of those `runs`, the one called `name` or, with no name, the newest.
-  static absl::StatusOr<Path> Choose(const Path& root, const std::vector<Path>& runs,
-                                     const std::string& name);
 
   const proto::Manifest& manifest() const { return manifest_; }
   std::string name() const { return folder_.filename(); }
   const Path& folder() const { return folder_; }
   Path root() const { return folder_.parent_path().parent_path(); }
-  Path journals() const { return folder_ / "journals"; }
+  Path journals() const { return local_journals_.empty() ? folder_ / "journals" : local_journals_; }
+  // Whether only the run's own host can read them.
+  bool has_local_journals() const;
+  Path unsaved() const { return folder_ / "unsaved"; }
+  Path UnsavedFileOf(const proto::Segment& segment) const;
 
   struct SegmentFiles {
     Path summary;
@@ -40,10 +45,14 @@ class RunFolder {
   };
   SegmentFiles FilesOf(const proto::Segment& segment) const;
   // The segments of which either file exists. Those of one rank are in order.
-  std::vector<SegmentFiles> Segments() const;
+  std::vector<SegmentFiles> Segments() const { return Segments(ListFolder(profiles())); }
+  // The same, for many runs that share the listing of profiles().
+  std::vector<SegmentFiles> Segments(std::span<const Path> all_profiles) const;
+  Path profiles() const { return root() / "plugins" / "profile"; }
 
   // For a run whose job is known only later.
   absl::Status SetCommand(const std::vector<std::string>& command);
+  absl::Status SetMembership(proto::Membership membership);
 
   void RemoveJournals() const;
   // Takes back a run that never started.
@@ -53,15 +62,21 @@ class RunFolder {
   RunFolder(Path folder, proto::Manifest manifest)
       : folder_(std::move(folder)), manifest_(std::move(manifest)) {}
   SegmentFiles FilesOf(const std::string& host_and_rank, int number) const;
-  Path profiles() const { return root() / "plugins" / "profile"; }
+  absl::Status MakeJournals();
+  absl::Status WriteManifest() const;
 
   Path folder_;
+  Path local_journals_;  // Known only to whoever made them.
   proto::Manifest manifest_;
 };
 
 // Where XProf looks for a segment in `root`, as the `number`th of its rank.
 Path XPlanePath(const Path& root, const proto::Segment& segment, int number);
 
+// A name for a segment's summary that no other has, whichever process or host writes it.
+std::string SummaryFileName(const proto::Segment& segment);
+
 inline constexpr absl::string_view kXPlaneSuffix = ".xplane.pb";
+inline constexpr absl::string_view kSummarySuffix = ".summary.pb";
 
 }  // namespace stepscope

@@ -8,219 +8,130 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
-#include "convert/recording/layout.h"
+#include "convert/recording/jobs.h"
+#include "convert/recording/load_files.h"
+#include "convert/recording/load_run.h"
 #include "convert/recording/narrow.h"
-#include "convert/recording/run_merger.h"
-#include "convert/recording/segmenter.h"
-#include "convert/recording/trace_files.h"
-#include "convert/summary/summarize.h"
-#include "convert/xplane/xplane_reader.h"
 
 namespace stepscope {
 namespace {
 
-absl::Status Refuse(const Path& path, absl::string_view cause) {
-  return absl::InvalidArgumentError(absl::StrCat(path.string(), cause));
-}
+// Far above real use. The missing ones are listed.
+constexpr int kMostRanks = 1 << 20;
 
-// Merges a run's segments and, if there is an index, notes where they are.
-class Gatherer : public RunMerger {
+// Puts together the ranks that separate runs and files hold.
+class Loader {
  public:
-  Gatherer(const RunSummary& whole, SegmentIndex* index) : RunMerger(whole.io), index_(index) {}
+  Loader(std::string run, SegmentIndex* index) : run_(std::move(run)), index_(index) {}
 
-  SegmentIndex* index() const { return index_; }
-
-  absl::Status Gather(proto::Summary summary, const RunFolder::SegmentFiles& files,
-                      std::shared_ptr<const Timeline> timeline = nullptr) {
-    if (index_ == nullptr) return Add(std::move(summary));
-    IndexedSegment segment(summary);
-    segment.summary_file = files.summary;
-    segment.trace_file = files.xplane;
-    segment.kept_timeline = std::move(timeline);
-    if (files.summary.empty()) segment.kept_summary = std::make_shared<proto::Summary>(summary);
-    RETURN_IF_ERROR(Add(std::move(summary)));
-    index_->Add(std::move(segment));
+  absl::Status AddPath(const Path& path) {
+    if (!Exists(path)) return FileError("open", path, errno);
+    if (const std::vector<Job> jobs = ListJobs(path); !jobs.empty())
+      return AddRecording(path, jobs);
+    const auto skip = [&](const absl::Status& status) { Skip("A file", status); };
+    ASSIGN_OR_RETURN(files, SummarizeFiles(path, index_, skip));
+    std::ranges::move(files, std::back_inserter(files_));
     return absl::OkStatus();
   }
 
+  absl::StatusOr<RunSummary> Finish() && {
+    if (!files_.empty()) {
+      const Path first = files_.front().file;
+      ASSIGN_OR_RETURN(part, MergeFiles(std::move(files_), run_, Gatherer(whole_, index_)));
+      RETURN_IF_ERROR(AddRanks(std::move(part), first, /*same_job=*/false));
+    }
+    if (ranks_.empty()) return first_error_;
+    for (auto& [rank, summary] : ranks_) whole_.ranks.push_back(std::move(summary));
+    NoteAbsentRanks();
+    return std::move(whole_);
+  }
+
  private:
-  SegmentIndex* index_;
-};
+  void Skip(absl::string_view what, const absl::Status& status) {
+    whole_.warnings.push_back(absl::StrCat(what, " was skipped: ", status.message(), "."));
+    first_error_.Update(status);
+  }
 
-// A summary is only a cache: if it is missing or damaged, it is made again from its segment.
-absl::Status MergeSegment(const RunFolder::SegmentFiles& files, Gatherer& merger) {
-  absl::StatusOr<proto::Summary> summary = ReadStoredSummary(files.summary);
-  absl::Status stored = summary.ok() ? merger.Gather(*std::move(summary), files) : summary.status();
-  if (stored.ok() || !Exists(files.xplane)) return stored;
-  ASSIGN_OR_RETURN(timeline, ReadXPlane(files.xplane));
-  return merger.Gather(Summarize(timeline, FindSchedule(timeline)), {.xplane = files.xplane});
-}
+  absl::Status AddRecording(const Path& path, const std::vector<Job>& jobs) {
+    ASSIGN_OR_RETURN(job, ChooseJob(path, jobs, run_));
+    std::vector<Path> profiles;
+    bool any = false;
+    for (const Path& folder : job.runs) {
+      ASSIGN_OR_RETURN(run, RunFolder::Open(folder));
+      if (folder == job.runs[0]) profiles = ListFolder(run.profiles());
+      absl::StatusOr<RunSummary> part = LoadRun(run, profiles, Gatherer(whole_, index_));
+      if (!part.ok() && job.runs.size() == 1) return part.status();
+      if (!part.ok()) {
+        Skip("A launcher's run", part.status());
+        continue;
+      }
+      for (const Job& other : jobs) {
+        if (!any && other.name() != job.name()) part->run.add_other_runs(ValidUtf8(other.name()));
+      }
+      RETURN_IF_ERROR(AddRanks(*std::move(part), path, std::exchange(any, true)));
+    }
+    for (const proto::Membership& member : job.members) {
+      if (!member.ended()) unfinished_.insert(member.ranks().begin(), member.ranks().end());
+    }
+    whole_.warnings.insert(whole_.warnings.end(), job.warnings.begin(), job.warnings.end());
+    return absl::OkStatus();
+  }
 
-absl::Status MergeJournals(const RunFolder& run, Gatherer& merger) {
-  ASSIGN_OR_RETURN(journals, JournalFolder::Open(run.journals()));
-  if (merger.index() != nullptr) merger.index()->set_unfinished();
-  Segmenter segmenter(run, std::move(journals), {});
-  for (const proto::Segment& segment : merger.LatestSegments()) segmenter.ResumeAfter(segment);
-  absl::Status status;
-  segmenter.CutRest([&](FinishedSegment& segment) {
-    status.Update(merger.Gather(std::move(segment.summary), {},
-                                std::make_shared<Timeline>(std::move(segment.timeline))));
-    merger.Warn(
-        "The end of this run was read straight from its journals: the job is still "
-        "running, or its collector was stopped.");
-  });
-  return status;
-}
-
-absl::StatusOr<RunSummary> LoadRun(const Path& folder, Gatherer merger) {
-  ASSIGN_OR_RETURN(run, RunFolder::Open(folder));
-  absl::Status first_error;
-  const auto tolerate = [&](const absl::Status& status) {
-    if (!status.ok())
-      merger.Warn(absl::StrCat("Part of the run was skipped: ", status.message(), "."));
-    first_error.Update(status);
-  };
-  for (const RunFolder::SegmentFiles& files : run.Segments()) tolerate(MergeSegment(files, merger));
-  if (Exists(run.journals())) tolerate(MergeJournals(run, merger));
-  if (!merger.empty()) return merger.Finish(run.manifest());
-  return first_error.ok() ? Refuse(folder, " holds no segments and no journals") : first_error;
-}
-
-struct FileSummary {
-  proto::Summary summary;
-  Path file;
-  std::shared_ptr<const Timeline> timeline;  // If an index keeps it.
-};
-
-uint32_t TrainerOf(const proto::Summary& summary) {
-  const auto& processes = summary.segment().processes();
-  const auto trainer = std::ranges::find_if(processes, &proto::Process::steps);
-  return trainer != processes.end() ? trainer->pid() : 0;
-}
-
-// Pids repeat in containers, but one run's step numbers do not.
-bool Continues(const proto::Summary& earlier, const proto::Summary& later) {
-  const bool numbered = later.segment().carry().rule() == proto::RULE_MARKER &&
-                        !earlier.steps().empty() && !later.steps().empty();
-  return TrainerOf(earlier) == TrainerOf(later) &&
-         earlier.segment().window().begin_ns() < later.segment().window().begin_ns() &&
-         (!numbered || earlier.steps().rbegin()->number() < later.steps(0).number());
-}
-
-// A profiler writes a trace for each of its cycles, and those of one run become its segments. Where
-// several runs have one rank, the latest counts.
-void NumberImported(std::vector<FileSummary>& files, RunMerger& merger) {
-  std::map<int, std::vector<FileSummary*>> cycles;
-  for (FileSummary& entry : files) {
-    if (entry.summary.segment().imported_from().empty()) continue;
-    std::vector<FileSummary*>& earlier = cycles[entry.summary.segment().rank()];
-    if (!earlier.empty() && !Continues(earlier.back()->summary, entry.summary)) {
-      for (FileSummary* other : std::exchange(earlier, {})) {
-        merger.Warn(
-            absl::StrCat(other->file.string(), " was left out: ", entry.file.string(),
-                         " has the same rank and does not continue it. Report on each by itself."));
-        other->summary.Clear();
+  // Within one job, a restart may have moved a rank to another host.
+  absl::Status AddRanks(RunSummary part, const Path& source, bool same_job) {
+    const int lowest = part.ranks[0].segment().rank();
+    if (ranks_.empty() || (!same_job && lowest < ranks_.begin()->first)) whole_.run = part.run;
+    for (proto::Summary& added : part.ranks) {
+      const int rank = added.segment().rank();
+      if (!ranks_.contains(rank)) {
+        ranks_.emplace(rank, std::move(added));
+      } else if (same_job) {
+        whole_.warnings.push_back(
+            absl::StrCat("Rank ", rank, " also ran on ", added.segment().host(),
+                         ". That part is left out; to see it, report on the folder of run ",
+                         part.run.name(), " alone."));
+      } else {
+        return Refuse(source, absl::StrCat(" has rank ", rank, ", and so has an earlier path; ",
+                                           "report on separate runs one at a time"));
       }
     }
-    entry.summary.mutable_segment()->set_number(static_cast<int32_t>(earlier.size()));
-    earlier.push_back(&entry);
+    whole_.warnings.insert(whole_.warnings.end(), part.warnings.begin(), part.warnings.end());
+    return absl::OkStatus();
   }
-  std::erase_if(files, [](const FileSummary& entry) { return !entry.summary.has_segment(); });
-}
 
-// TensorFlow and JAX write a file for each host, with no rank.
-void RankByHost(std::vector<FileSummary>& files) {
-  std::set<std::string> hosts;
-  for (const auto& [summary, file, timeline] : files) {
-    if (summary.segment().imported_from().empty() || summary.segment().rank() != 0) return;
-    hosts.insert(summary.segment().host());
-  }
-  for (auto& [summary, file, timeline] : files) {
-    summary.mutable_segment()->set_rank(
-        static_cast<int32_t>(std::distance(hosts.begin(), hosts.find(summary.segment().host()))));
-  }
-}
-
-absl::StatusOr<RunSummary> MergeFiles(std::vector<FileSummary> files, std::string run,
-                                      Gatherer merger) {
-  // Old traces have no date, and their runs are named after it.
-  std::ranges::stable_sort(files, {}, [](const FileSummary& entry) {
-    constexpr Nanos kEarliestDate = 1'000'000'000 * kSecond;
-    const proto::Segment& segment = entry.summary.segment();
-    return std::pair(segment.window().begin_ns() < kEarliestDate ? segment.run() : "~",
-                     segment.window().begin_ns());
-  });
-  if (run.empty()) run = files.back().summary.segment().run();
-  const Path first = files.front().file;
-  std::erase_if(files, [&](const FileSummary& entry) {
-    const std::string& its_run = entry.summary.segment().run();
-    if (its_run != run)
-      merger.Warn(
-          absl::StrCat("The files of run ", its_run, " were left out; --run chooses the run."));
-    return its_run != run;
-  });
-  if (files.empty()) return Refuse(first, absl::StrCat(" is not part of run ", run));
-  RankByHost(files);
-  NumberImported(files, merger);
-  for (auto& [summary, file, timeline] : files) {
-    const absl::Status status = merger.Gather(std::move(summary), {.xplane = file}, timeline);
-    if (!status.ok()) return Refuse(file, absl::StrCat(": ", status.message()));
-  }
-  return merger.Finish({});
-}
-
-// Separate recordings are the ranks of one job.
-absl::Status AddRanks(RunSummary part, const Path& source, RunSummary& whole) {
-  if (whole.ranks.empty()) whole.run = part.run;
-  const auto rank_of = [](const proto::Summary& summary) { return summary.segment().rank(); };
-  for (proto::Summary& added : part.ranks) {
-    const auto place = std::ranges::lower_bound(whole.ranks, rank_of(added), {}, rank_of);
-    if (place != whole.ranks.end() && rank_of(*place) == rank_of(added)) {
-      return Refuse(source, absl::StrCat(" has rank ", rank_of(added), ", and so has an earlier ",
-                                         "path; report on separate runs one at a time"));
+  void NoteAbsentRanks() {
+    const int size = WorldSize(whole_.ranks);
+    std::vector<int> missing;
+    for (int rank = 0; rank < size && size <= kMostRanks; ++rank) {
+      if (!ranks_.contains(rank)) missing.push_back(rank);
     }
-    whole.ranks.insert(place, std::move(added));
+    const std::vector<int> unfinished(unfinished_.begin(), unfinished_.end());
+    whole_.run.mutable_missing_ranks()->Add(missing.begin(), missing.end());
+    whole_.run.mutable_unfinished_ranks()->Add(unfinished.begin(), unfinished.end());
+    if (!unfinished.empty())
+      whole_.warnings.push_back(SayOfRanks(unfinished, "has", "have", "not finished."));
+    if (missing.empty()) return;
+    whole_.warnings.push_back(
+        SayOfRanks(missing, "is", "are",
+                   absl::StrCat("missing, of the job's ", size,
+                                ", so not all waiting can be told from transfer. ",
+                                "Give the recordings or traces of all ranks together.")));
   }
-  whole.warnings.insert(whole.warnings.end(), part.warnings.begin(), part.warnings.end());
-  return absl::OkStatus();
-}
+
+  std::string run_;
+  SegmentIndex* index_;
+  RunSummary whole_;
+  std::map<int, proto::Summary> ranks_;
+  std::set<int> unfinished_;
+  std::vector<FileSummary> files_;
+  absl::Status first_error_;
+};
 
 absl::StatusOr<RunSummary> LoadPaths(std::span<const Path> paths, const std::string& run,
                                      SegmentIndex* index) {
-  RunSummary whole;
-  std::vector<FileSummary> files;
-  absl::Status first_error;
-  for (const Path& path : paths) {
-    if (!Exists(path)) return FileError("open", path, errno);
-    const std::vector<Path> runs = RunFolder::List(path);
-    if (!runs.empty()) {
-      ASSIGN_OR_RETURN(folder, RunFolder::Choose(path, runs, run));
-      ASSIGN_OR_RETURN(part, LoadRun(folder, Gatherer(whole, index)));
-      for (const Path& other : runs) {
-        if (other != folder) part.run.add_other_runs(ValidUtf8(other.filename().string()));
-      }
-      RETURN_IF_ERROR(AddRanks(std::move(part), path, whole));
-    } else {
-      RETURN_IF_ERROR(ReadTraces(path, [&](absl::StatusOr<Timeline>&& timeline, const Path& file) {
-        if (timeline.ok()) {
-          files.push_back({Summarize(*timeline, FindSchedule(*timeline)), file});
-          if (index != nullptr) files.back().timeline = index->Keep(std::move(*timeline));
-        } else if (file != path) {
-          whole.warnings.push_back(
-              absl::StrCat("A file was skipped: ", timeline.status().message(), "."));
-          first_error.Update(timeline.status());
-        }
-        return file == path ? timeline.status() : absl::OkStatus();
-      }));
-    }
-  }
-  if (!files.empty()) {
-    const Path first = files.front().file;
-    ASSIGN_OR_RETURN(part, MergeFiles(std::move(files), run, Gatherer(whole, index)));
-    RETURN_IF_ERROR(AddRanks(std::move(part), first, whole));
-  }
-  if (whole.ranks.empty()) return first_error;
-  return whole;
+  Loader loader(run, index);
+  for (const Path& path : paths) RETURN_IF_ERROR(loader.AddPath(path));
+  return std::move(loader).Finish();
 }
 
 }  // namespace
@@ -235,6 +146,7 @@ absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& 
 absl::StatusOr<IndexedRun> LoadIndexed(std::span<const Path> paths, const std::string& run) {
   SegmentIndex index;
   ASSIGN_OR_RETURN(summary, LoadPaths(paths, run, &index));
+  summary.Match();
   return IndexedRun{std::move(summary), std::move(index)};
 }
 

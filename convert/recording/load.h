@@ -9,9 +9,9 @@
 
 namespace stepscope {
 
-// Reads what `stepscope report` is given: recordings, the folder of a run, trace files, or folders
-// of them. Of a recording with several runs it takes the one called `run`, else the newest. It
-// changes nothing on disk.
+// Reads what `stepscope report` is given: recordings, the folder of a run, traces, exported
+// summaries, or folders of them. Of a recording with several jobs it takes the one with a run
+// called `run`, else the newest. It changes nothing on disk.
 absl::StatusOr<RunSummary> Load(std::span<const Path> paths, const std::string& run = "",
                                 StepRange steps = {});
 

@@ -49,7 +49,7 @@ absl::StatusOr<RunSummary> Narrow(const RunSummary& whole, const SegmentIndex& i
     }
   }
   if (merger.empty()) return NoSuchSteps(steps, index.StepsOf(whole.ranks[0].segment().rank()));
-  RunSummary part = merger.Finish({});
+  RunSummary part = std::move(merger).Finish({});
   part.run = whole.run;
   if (part.io->files.size() > 0) {
     part.warnings.emplace_back(

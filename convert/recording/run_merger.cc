@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "convert/timeline/timeline.h"
 
 namespace stepscope {
 
@@ -39,10 +40,10 @@ std::vector<proto::Segment> RunMerger::LatestSegments() const {
   return segments;
 }
 
-RunSummary RunMerger::Finish(const proto::Manifest& manifest) const {
-  RunSummary summary{.warnings = warnings_, .io = io_};
-  for (const auto& [rank, merger] : ranks_) {
-    const proto::Segment& latest = summary.ranks.emplace_back(merger.merged()).segment();
+RunSummary RunMerger::Finish(const proto::Manifest& manifest) && {
+  RunSummary summary{.warnings = std::move(warnings_), .io = io_};
+  for (auto& [rank, merger] : ranks_) {
+    const proto::Segment& latest = summary.ranks.emplace_back(std::move(merger).Take()).segment();
     if (!latest.last()) {
       summary.warnings.push_back(absl::StrCat("Rank ", rank, " lacks the segments after number ",
                                               latest.number(), ", whose steps are not counted."));
@@ -50,7 +51,7 @@ RunSummary RunMerger::Finish(const proto::Manifest& manifest) const {
   }
   const proto::Segment& first = summary.ranks.front().segment();
   summary.run.set_name(first.run());
-  summary.run.set_host(first.host());
+  if (NamesItsHost(first)) summary.run.set_host(first.host());
   summary.run.set_cores(first.cores());
   *summary.run.mutable_command() = manifest.command();
   return summary;

@@ -25,7 +25,7 @@ class RunMerger {
   // The latest of each rank.
   std::vector<proto::Segment> LatestSegments() const;
 
-  RunSummary Finish(const proto::Manifest& manifest) const;
+  RunSummary Finish(const proto::Manifest& manifest) &&;
 
  private:
   std::shared_ptr<IoAccounts> io_;

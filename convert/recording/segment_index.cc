@@ -1,6 +1,8 @@
 #include "convert/recording/segment_index.h"
 
 #include "absl/strings/str_cat.h"
+#include "base/input.h"
+#include "base/version.h"
 #include "convert/recording/trace_files.h"
 
 namespace stepscope {
@@ -8,11 +10,13 @@ namespace {
 
 // About 1 GB. The first trace is kept whatever its size, as it has been in memory already.
 constexpr size_t kMostKeptEvents = 20'000'000;
+constexpr size_t kMostSummaryBytes = size_t{256} << 20;
 
 }  // namespace
 
 IndexedSegment::IndexedSegment(const proto::Summary& summary)
     : rank(summary.segment().rank()),
+      run(summary.segment().run()),
       window{summary.segment().window().begin_ns(), summary.segment().window().end_ns()},
       rule(summary.segment().carry().rule()) {
   if (!summary.steps().empty())
@@ -26,6 +30,7 @@ absl::StatusOr<proto::Summary> IndexedSegment::ReadSummary() const {
 
 absl::StatusOr<std::shared_ptr<const Timeline>> IndexedSegment::ReadTimeline() const {
   if (kept_timeline != nullptr) return kept_timeline;
+  if (trace_file.empty()) return absl::NotFoundError("its events are on the host that it runs on");
   ASSIGN_OR_RETURN(timeline, ReadTrace(trace_file));
   if (timeline.window() != window)
     return absl::DataLossError(absl::StrCat(trace_file.string(), " has changed since it was read"));
@@ -34,6 +39,8 @@ absl::StatusOr<std::shared_ptr<const Timeline>> IndexedSegment::ReadTimeline() c
 
 void SegmentIndex::Add(IndexedSegment segment) {
   std::vector<IndexedSegment>& segments = ranks_[segment.rank];
+  // A rank that another run has too is left out.
+  if (!segments.empty() && segments.back().run != segment.run) return;
   // As in the merged summary, what seemed to be steps by a weaker rule was start-up.
   if (!segments.empty() && segments.back().rule < segment.rule) {
     for (IndexedSegment& earlier : segments) earlier.steps = {0, 0};
@@ -71,10 +78,19 @@ StepRange SegmentIndex::StepsOf(int rank) const {
 }
 
 absl::StatusOr<proto::Summary> ReadStoredSummary(const Path& path) {
-  ASSIGN_OR_RETURN(bytes, ReadFile(path));
+  ASSIGN_OR_RETURN(input, Input::Open(path));
+  const absl::string_view bytes = input.Ahead(kMostSummaryBytes);
+  if (bytes.size() >= kMostSummaryBytes)
+    return absl::InvalidArgumentError(absl::StrCat(path.string(), " is too large for a summary"));
+  RETURN_IF_ERROR(input.status());
   proto::Summary summary;
-  if (summary.ParseFromString(bytes) && summary.complete()) return summary;
-  return absl::InvalidArgumentError(absl::StrCat(path.string(), " is damaged"));
+  if (!summary.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !summary.complete())
+    return absl::InvalidArgumentError(absl::StrCat(path.string(), " is damaged"));
+  if (summary.segment().format_version() > kRecordingVersion) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(path.string(), " was written by a later stepscope; upgrade to read it"));
+  }
+  return summary;
 }
 
 }  // namespace stepscope

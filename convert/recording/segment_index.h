@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/files.h"
@@ -22,6 +23,7 @@ struct IndexedSegment {
   absl::StatusOr<std::shared_ptr<const Timeline>> ReadTimeline() const;
 
   int rank;
+  std::string run;
   Interval window;
   StepRange steps{0, 0};
   proto::StepRule rule;

@@ -40,6 +40,27 @@ Loop FindLoop(const Assembler::Processes& processes, proto::StepRule weakest, Na
   return best;
 }
 
+// Where a trainer ended that has since been started again. A segment follows only one process.
+std::optional<Nanos> FindRestart(const Assembler::Processes& processes, proto::StepRule rule,
+                                 Nanos since) {
+  const auto step_ends = [&](PendingProcess* process) {
+    return FindLoop({process}, rule, since).ends.times;
+  };
+  for (PendingProcess* earlier : processes) {
+    if (earlier->facts.end_ns() <= since) continue;
+    const std::vector<Nanos> ends = step_ends(earlier);
+    if (ends.empty()) continue;
+    for (PendingProcess* later : processes) {
+      // An end may be noticed only after the next one has begun.
+      const Nanos end = std::min(earlier->facts.end_ns(), later->facts.begin_ns());
+      if (end > ends.back() && later->facts.command() == earlier->facts.command() &&
+          !step_ends(later).empty())
+        return end;
+    }
+  }
+  return std::nullopt;
+}
+
 // An earlier collector had other clock anchors, so it saw each step end at a slightly other time.
 Nanos SameStepEnd(const Assembler::Processes& processes, proto::StepRule rule, Nanos seen_at) {
   Nanos nearest = seen_at;
@@ -258,6 +279,11 @@ void Segmenter::Advance(const Rank& rank, Nanos now, Nanos settled, Receiver rec
   Edge end{bounds_.time.end, false};
   if (bounds_.steps != Bounds::kAnyNumber)
     end = EdgeAfter(rank, bounds_.first_step + bounds_.steps, now).value_or(end);
+  while (const auto restart = FindRestart(rank.processes, cursor.carry.rule(), cursor.begin)) {
+    if (*restart >= std::min(settled, end.time)) break;
+    Cut(rank, {*restart, false}, /*reaches_end=*/false, receive);
+    if (cursor.stage != Stage::kInside) return;
+  }
   if (end.time <= settled) {
     Cut(rank, end, /*reaches_end=*/true, receive);
   } else if (const std::optional<Edge> due = DueEdge(rank, settled, end.time)) {

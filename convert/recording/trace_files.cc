@@ -21,7 +21,8 @@ constexpr size_t kSniffedBytes = 1 << 20;
 bool MayBeTrace(const Path& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) return false;
-  if (absl::StrContains(path.filename().string(), kXPlaneSuffix)) return true;
+  if (absl::StrContains(path.filename().string(), kXPlaneSuffix) || IsSummaryFile(path))
+    return true;
   auto input = Input::Open(path);
   if (!input.ok()) return absl::StrContains(path.filename().string(), ".json");
   if (!json::LooksLikeJson(*input)) return false;
@@ -29,39 +30,57 @@ bool MayBeTrace(const Path& path) {
   return absl::StrContains(start, "\"traceEvents\"") || absl::StrContains(start, "\"ph\"");
 }
 
-absl::Status ReadFolder(const Path& folder, int depth, TimelineReceiver receive) {
-  for (const Path& path : ListFolder(folder)) {
+void AddTracesIn(const Path& folder, int depth, std::vector<Path>& traces) {
+  for (Path& path : ListFolder(folder)) {
     if (path.filename().string()[0] == '.') continue;
     if (IsFolder(path)) {
-      if (depth < kMaxFolderDepth) RETURN_IF_ERROR(ReadFolder(path, depth + 1, receive));
+      if (depth < kMaxFolderDepth) AddTracesIn(path, depth + 1, traces);
     } else if (MayBeTrace(path)) {
-      absl::StatusOr<Timeline> timeline = ReadTrace(path);
-      if (absl::IsNotFound(timeline.status())) continue;
-      RETURN_IF_ERROR(receive(std::move(timeline), path));
+      traces.push_back(std::move(path));
     }
   }
-  return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::StatusOr<Timeline> ReadTrace(const Path& path) {
+  if (IsSummaryFile(path))
+    return absl::InvalidArgumentError(
+        absl::StrCat(path.string(), " is a summary, which has no events"));
   ASSIGN_OR_RETURN(input, Input::Open(path));
   if (json::LooksLikeJson(input)) return ReadKineto(input);
   ASSIGN_OR_RETURN(file, SpaceFile::Open(input));
   return IsOurs(file) ? ReadXPlane(file) : ReadXProf(file);
 }
 
+std::vector<Path> ListTraces(const Path& path) {
+  if (!IsFolder(path)) return {path};
+  std::vector<Path> traces;
+  AddTracesIn(path, 0, traces);
+  return traces;
+}
+
+bool IsSummaryFile(const Path& path) {
+  const std::string name = path.filename();
+  return absl::StrContains(name, kSummarySuffix) && !name.ends_with(".partial");
+}
+
+absl::Status HoldsNoTrace(const Path& folder) {
+  return absl::InvalidArgumentError(absl::StrCat(
+      folder.string(), " holds no recording, no .xplane.pb file and no trace of torch.profiler"));
+}
+
 absl::Status ReadTraces(const Path& path, TimelineReceiver receive) {
   if (!IsFolder(path)) return receive(ReadTrace(path), path);
   bool found = false;
-  RETURN_IF_ERROR(ReadFolder(path, 0, [&](absl::StatusOr<Timeline>&& timeline, const Path& file) {
+  for (const Path& file : ListTraces(path)) {
+    if (IsSummaryFile(file)) continue;
+    absl::StatusOr<Timeline> timeline = ReadTrace(file);
+    if (absl::IsNotFound(timeline.status())) continue;
     found = true;
-    return receive(std::move(timeline), file);
-  }));
-  if (found) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
-      path.string(), " holds no recording, no .xplane.pb file and no trace of torch.profiler"));
+    RETURN_IF_ERROR(receive(std::move(timeline), file));
+  }
+  return found ? absl::OkStatus() : HoldsNoTrace(path);
 }
 
 }  // namespace stepscope

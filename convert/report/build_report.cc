@@ -1,12 +1,13 @@
 #include "convert/report/build_report.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
-#include "convert/findings/findings.h"
+#include "convert/ranks/groups.h"
+#include "convert/ranks/job_findings.h"
+#include "convert/ranks/whereabouts.h"
 #include "convert/report/device_tables.h"
 #include "convert/report/io_tables.h"
 #include "convert/report/pipeline.h"
@@ -101,16 +102,13 @@ void AddOverview(const SteadyState& steady, Report& report) {
   AddPhases(steady, report);
 }
 
-// Ranks run the same code, so each culprit is listed once, for the rank where it costs the most.
-void AddFindings(std::vector<Report::Finding> findings, Report& report) {
-  std::ranges::stable_sort(findings, std::greater(), &Report::Finding::gain_ms);
-  std::map<std::string, int> rank_of_culprit;
-  for (Report::Finding& finding : findings) {
-    if (rank_of_culprit.try_emplace(finding.culprit(), finding.rank()).first->second ==
-        finding.rank()) {
-      *report.add_findings() = std::move(finding);
-    }
-  }
+void AddTeamwork(Ranks ranks, const Teamwork& teamwork, Report& report) {
+  const auto add = [](const auto& rows, auto* field) { field->Add(rows.begin(), rows.end()); };
+  add(FindWhereabouts(ranks), report.mutable_whereabouts());
+  if (ranks.size() > 1) add(GroupRanks(ranks), report.mutable_rank_groups());
+  add(teamwork.collectives, report.mutable_collectives());
+  add(teamwork.clocks, report.mutable_clocks());
+  add(teamwork.warnings, report.mutable_warnings());
 }
 
 void WarnOfUnobservedKernels(const SteadyState& steady, Report& report) {
@@ -146,6 +144,8 @@ Report BuildReport(RunSummary summary) {
 
   report.mutable_run()->set_imported_from(summary.ranks[0].segment().imported_from());
   report.mutable_run()->set_window(summary.ranks[0].segment().excerpt());
+  const Teamwork& teamwork = summary.Match();
+  AddTeamwork(summary.ranks, teamwork, report);
   const auto has_steps = [](const proto::Summary& rank) { return !rank.steps().empty(); };
   const bool any_steps = std::ranges::any_of(summary.ranks, has_steps);
   if (!any_steps) {
@@ -154,13 +154,12 @@ Report BuildReport(RunSummary summary) {
   }
   report.mutable_warnings()->Add(summary.warnings.begin(), summary.warnings.end());
 
-  const IoSurvey io(*summary.io);
-  std::vector<Report::Finding> findings;
+  std::vector<int> stepless;
   for (proto::Summary& rank : summary.ranks) {
     report.mutable_warnings()->MergeFrom(rank.segment().warnings());
     DescribeProcesses(rank, *summary.io, report);
     if (!has_steps(rank)) {
-      report.add_warnings(absl::StrCat("Rank ", rank.segment().rank(), " has no steps."));
+      stepless.push_back(rank.segment().rank());
       continue;
     }
     ShareOutExtrapolated(rank);
@@ -169,21 +168,22 @@ Report BuildReport(RunSummary summary) {
     AddDevices(steady, report);
     WarnOfUnobservedKernels(steady, report);
     if (!report.has_overview()) AddOverview(steady, report);
-    // A gain per step means nothing without steps. The phase's causes tell where the time went.
-    if (any_steps) {
-      for (Bottleneck& found : FindBottlenecks(steady, io))
-        findings.push_back(std::move(found.finding));
-    }
-    FoldOldSteps(rank, std::max(1, kMaxListedSteps / report.run().ranks()));
-    AddStepRows(rank, report);
   }
-  AddFindings(findings, report);
+  if (!stepless.empty()) report.add_warnings(SayOfRanks(stepless, "has", "have", "no steps."));
   AddDeviceEventRows(summary.ranks, report);
+  const IoSurvey io(*summary.io);
   AddIoTables(io, summary.ranks, report);
+  // A gain per step means nothing without steps. The phase's causes tell where the time went.
   if (any_steps) {
-    GiveVerdict(findings, report);
+    const JobFindings findings(summary.ranks, teamwork, io);
+    findings.AddTo(report);
+    GiveVerdict(findings.OfRank(report.overview().rank()), report);
   } else {
     report.mutable_overview()->set_verdict("No steps were found.");
+  }
+  for (proto::Summary& rank : summary.ranks) {
+    FoldOldSteps(rank, std::max(1, kMaxListedSteps / report.run().ranks()));
+    AddStepRows(rank, report);
   }
   RemoveRepeatedWarnings(report);
   if (summary.ranks[0].segment().on_tpu()) RenameForTpu(report);

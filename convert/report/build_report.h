@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "convert/files/accounts.h"
+#include "convert/ranks/teamwork.h"
 #include "protos/report.pb.h"
 #include "protos/summary.pb.h"
 
@@ -16,6 +18,10 @@ struct RunSummary {
   std::vector<proto::Summary> ranks;  // Each merged; the lowest first. Not empty.
   std::vector<std::string> warnings;
   std::shared_ptr<IoAccounts> io = std::make_shared<IoAccounts>();
+  std::optional<Teamwork> teamwork;
+
+  // Sets the ranks against each other, unless that has been done. It changes their categories.
+  const Teamwork& Match() { return teamwork ? *teamwork : teamwork.emplace(MatchRanks(ranks)); }
 };
 
 Report BuildReport(RunSummary summary);

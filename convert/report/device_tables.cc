@@ -61,15 +61,17 @@ void DescribeDeviceUse(const SteadyState& steady, Report& report) {
   const auto& hidden = steady.totals().hidden_ns();
   SetCategoryMs(hidden, *overview.mutable_hidden_ms(), steady.PerStep(1));
   double busy_ns = 0;
+  double exposed_ns = 0;
   for (int category = 0; category < kCategoryCount; ++category) {
     if (KeepsDeviceBusy(category)) busy_ns += held[category];
+    if (IsCommunication(category)) exposed_ns += held[category];
   }
   const double unknown_ns = held[proto::KERNEL_UNOBSERVED];
   overview.set_device_idle_share(
       std::clamp(1 - steady.PerStep(busy_ns + unknown_ns) / steady.step_ns(), 0.0, 1.0));
   const double overlapped_ns =
       proto::COMMUNICATION < hidden.size() ? static_cast<double>(hidden[proto::COMMUNICATION]) : 0;
-  if (const double all_ns = overlapped_ns + held[proto::COMMUNICATION]; all_ns > 0) {
+  if (const double all_ns = overlapped_ns + exposed_ns; all_ns > 0) {
     overview.set_communication_overlap(overlapped_ns / all_ns);
   }
   overview.set_kernels_per_step(steady.KernelsPerStep());

@@ -1,14 +1,12 @@
 #include "convert/report/processes.h"
 
-#include <sys/wait.h>
-
-#include <cstring>
 #include <string>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "convert/ranks/whereabouts.h"
 #include "convert/report/io_tables.h"
 
 namespace stepscope {
@@ -16,14 +14,6 @@ namespace {
 
 constexpr double kTolerableTornShare = 0.05;
 constexpr size_t kMaxCommandBytes = 60;
-
-std::string HowItEnded(const proto::Process& process) {
-  if (!process.has_wait_status()) return process.end_ns() != 0 ? "ended" : "running";
-  const int status = process.wait_status();
-  if (WIFEXITED(status)) return absl::StrCat("exit ", WEXITSTATUS(status));
-  const char* name = sigabbrev_np(WTERMSIG(status));
-  return name != nullptr ? absl::StrCat("SIG", name) : absl::StrCat("signal ", WTERMSIG(status));
-}
 
 std::string Name(const std::vector<const proto::Process*>& processes) {
   const proto::Process& first = *processes[0];

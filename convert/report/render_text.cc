@@ -2,7 +2,6 @@
 #include <map>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -12,6 +11,7 @@
 #include "convert/report/io_text.h"
 #include "convert/report/page.h"
 #include "convert/report/pipeline.h"
+#include "convert/report/ranks_text.h"
 #include "convert/report/render.h"
 #include "convert/report/text_parts.h"
 #include "convert/timeline/stages.h"
@@ -195,10 +195,9 @@ void WritePhases(const Report& report, Page& page) {
     const bool matters = phase.total_ms() >= kSmallestPhase * run_ms ||
                          (phase.name() == "start-up" && report.run().imported_from().empty());
     if (!matters || (is_steps && HasSteps(report))) continue;
-    std::string label = is_steps ? report.run().window() ? "In all" : "Whole run"
-                        : phase.name() == "outside steps" ? "Other"
-                                                          : phase.name();
-    label[0] = absl::ascii_toupper(label[0]);
+    const std::string label = is_steps ? report.run().window() ? "In all" : "Whole run"
+                              : phase.name() == "outside steps" ? "Other"
+                                                                : phase.name();
     std::vector<std::string> items =
         ListFirst(phase.causes(), is_steps ? 2 * kMaxListed : kMaxListed, [](const auto& cause) {
           return absl::StrCat(cause.name(), " ", FormatDuration(cause.total_ms()));
@@ -211,7 +210,7 @@ void WritePhases(const Report& report, Page& page) {
       items.push_back(total);
     else
       items[0].insert(0, total + ": ");
-    page.List(Label(label), items, ",", Ink::kPlain);
+    page.List(Label(Capitalized(label)), items, ",", Ink::kPlain);
   }
 }
 
@@ -250,12 +249,14 @@ std::string RenderGlance(const Report& report, TextStyle style) {
 
 std::string RenderText(const Report& report, TextStyle style) {
   Page page(style);
+  WriteWhereabouts(report, page);
   WriteHeadline(report, page);
   page.Gap();
   WriteBars(report.overview(), page);
   WriteFindings(report, kMaxFindings, page);
   WritePipeline(report, page);
   page.Gap();
+  WriteRanks(report, page);
   WriteSlowSteps(report, page);
   WriteLoadersAndOps(report, page);
   WriteSpans(report, page);

@@ -24,6 +24,7 @@ void RenameForTpu(Report& report) {
   Rename(*report.mutable_overview()->mutable_verdict());
   Rename(*report.mutable_overview()->mutable_category_ms());
   for (auto& rank : *report.mutable_ranks()) Rename(*rank.mutable_category_ms());
+  for (auto& group : *report.mutable_rank_groups()) Rename(*group.mutable_category_ms());
   for (auto& step : *report.mutable_steps()) Rename(*step.mutable_category_ms());
   for (auto& bucket : *report.mutable_step_buckets()) Rename(*bucket.mutable_category_ms());
   for (auto& phase : *report.mutable_phases()) Rename(*phase.mutable_category_ms());

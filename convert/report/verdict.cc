@@ -13,6 +13,7 @@ namespace {
 // A job is healthy if the model gets this much of a step and no one fix would gain this much.
 constexpr double kHealthyModelShare = 0.7;
 constexpr double kWorrisomeGain = 0.15;
+constexpr double kWorrisomeLateness = 0.1;
 constexpr double kNotableIdleShare = 0.1;
 
 struct Diagnosis {
@@ -39,6 +40,7 @@ constexpr Diagnosis kDiagnoses[] = {
     {"launch", "Launch-bound", "calling ops rather than running them"},
     {"checkpoint", "Checkpoint-bound", "saving"},
     {"compile", "Compile-bound", "compiling"},
+    {"communication.straggler", "Uneven ranks", "waiting for whichever rank comes last"},
     {"communication", "Communication-bound", "collectives"},
     {"transfer", "Transfer-bound", "copies"},
     {"", "Unclear", "time whose records were lost"},
@@ -48,6 +50,13 @@ const Diagnosis& DiagnosisOf(absl::string_view category) {
   return *std::ranges::find_if(kDiagnoses, [&](const Diagnosis& diagnosis) {
     return absl::StartsWith(category, diagnosis.category_prefix);
   });
+}
+
+// The finding may be the straggler's own, and then gains a little more or less than the wait.
+bool IsHeldUpByStraggler(const Report& report, double best_gain_ms) {
+  return !report.stragglers().empty() &&
+         report.stragglers(0).late_ms() >=
+             std::max(kWorrisomeLateness * report.overview().mean_ms(), 0.75 * best_gain_ms);
 }
 
 }  // namespace
@@ -67,9 +76,13 @@ void GiveVerdict(std::span<const Report::Finding> findings, Report& report) {
                    overview.has_device_idle_share() ? "kernels on the GPU" : "the model's ops");
   // The model's own work is no fault, however much faster it might be.
   const auto worst = std::ranges::find_if(findings, [&](const Report::Finding& finding) {
-    return finding.rank() == overview.rank() && !absl::StartsWith(finding.category(), "kernel");
+    return !absl::StartsWith(finding.category(), "kernel");
   });
   const bool has_finding = worst != findings.end();
+  if (IsHeldUpByStraggler(report, has_finding ? worst->gain_ms() : 0)) {
+    overview.set_verdict(absl::StrCat("Straggler: ", report.stragglers(0).description(), "."));
+    return;
+  }
   const bool worrisome = has_finding && worst->gain_ms() >= kWorrisomeGain * overview.mean_ms();
   overview.set_healthy(model - unknown >= kHealthyModelShare && !worrisome);
   if (overview.healthy()) {

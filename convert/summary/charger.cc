@@ -41,6 +41,8 @@ Bill Charger::Charge(const Period& period) {
 
 void Charger::Hold(Interval during, Ledger::Account account, double ns, Sighting seen) {
   bill_.held[account] += ns;
+  if (const double share = ledger_.ShareOf(proto::COMMUNICATION, account); share > 0)
+    bill_.communication.emplace_back(during, ns * share);
   if (trail_ != nullptr) trail_->Add(during, account, ns, seen);
 }
 

@@ -16,6 +16,7 @@ struct Bill {
   Ledger::Amounts held;
   ByCategory hidden{};  // See proto::Step.
   double device_wait_ns = 0;
+  std::vector<std::pair<Interval, double>> communication;  // When, and how much of that time.
 };
 
 class Charger {

@@ -58,6 +58,13 @@ proto::Charge Ledger::ChargeAt(Category category, StackId stack, const std::stri
   return charge;
 }
 
+double Ledger::ShareOf(Category category, Account account) const {
+  for (const auto& [its_category, fraction] : meanings_[account].categories) {
+    if (its_category == category) return fraction;
+  }
+  return 0;
+}
+
 ByCategory Ledger::Categories(const Amounts& amounts) const {
   ByCategory ns{};
   for (const auto& [account, amount] : amounts) {

@@ -34,6 +34,7 @@ class Ledger {
   Account AccountOfEstimate(proto::Charge charge, bool awaited);
   bool IsAwaited(Account account) const { return meanings_[account].awaited; }
   bool IsEstimated(Account account) const { return meanings_[account].estimated; }
+  double ShareOf(Category category, Account account) const;
   // Without its time.
   proto::Charge ChargeAt(Category category, StackId stack, const std::string& subject);
 

@@ -7,6 +7,8 @@
 #include "absl/functional/function_ref.h"
 #include "convert/attribution/category.h"
 #include "convert/summary/buckets.h"
+#include "convert/summary/collectives.h"
+#include "convert/summary/stays.h"
 #include "convert/summary/summarize.h"
 #include "convert/timeline/stages.h"
 
@@ -17,6 +19,27 @@ constexpr size_t kMaxWarnings = 200;
 // Far above real use. The replay allocates by these.
 constexpr int kMaxWorkers = 1 << 16;
 constexpr int kMaxDepth = 1 << 22;
+// The ranks of a job share these, so that its report fits in memory however many they are.
+constexpr int kMostStepsOfJob = 1'100'000;
+constexpr int kMostCollectivesOfJob = 4'000'000;
+constexpr int kFewestListedSteps = 100;
+constexpr int kMostCollectivesOfRank = 200'000;
+
+void ForgetOldCollectives(proto::Summary& summary, int most) {
+  for (proto::Step& step : std::views::reverse(*summary.mutable_steps())) {
+    const int count = step.collectives_size();
+    if (most <= 0) ForgetCollectives(step);
+    most -= count;
+  }
+}
+
+bool IsPlausible(const proto::Collective& collective) {
+  constexpr Nanos kLongest = Nanos{1} << 56;
+  const auto fits = [](Nanos ns) { return ns >= 0 && ns < kLongest; };
+  return proto::Collective::Kind_IsValid(collective.kind()) && collective.begin_ns() > -kLongest &&
+         collective.begin_ns() < kLongest && fits(collective.duration_ns()) &&
+         fits(collective.exposed_ns());
+}
 
 void ForEachCharge(proto::Summary& summary, absl::FunctionRef<void(proto::Charge&)> visit) {
   for (proto::PhaseTotals& totals : *summary.mutable_phases()) {
@@ -49,6 +72,7 @@ bool IsSound(proto::Summary& summary) {
   });
   for (const proto::Step& step : summary.steps()) {
     sound &= has_categories(step) && has_hidden(step) &&
+             std::ranges::all_of(step.collectives(), IsPlausible) &&
              std::ranges::all_of(step.batches(), is_producer, &proto::Batch::producer);
   }
   for (const proto::Producer& producer : summary.producers()) {
@@ -90,6 +114,7 @@ absl::Status SummaryMerger::Add(proto::Summary next) {
   AddEventTotals(next.copies(), *summary.mutable_copies());
   AddEventTotals(next.device_calls(), *summary.mutable_device_calls());
   summary.set_unlisted_processes(summary.unlisted_processes() + next.unlisted_processes());
+  MergeStays(next, summary);
   MergeSteps(next);
   MergeSegment(std::move(*next.mutable_segment()));
   return absl::OkStatus();
@@ -147,6 +172,7 @@ void SummaryMerger::MergeSegment(proto::Segment next) {
   if (next.devices().empty()) next.mutable_devices()->Swap(segment.mutable_devices());
   AddStages(segment.stages(), *next.mutable_stages());
   if (next.framework() == proto::PYTORCH) next.set_framework(segment.framework());
+  if (next.world_size() == 0) next.set_world_size(segment.world_size());
   next.set_on_tpu(next.on_tpu() || segment.on_tpu());
   for (const auto& [file, source] : next.sources())
     (*segment.mutable_sources())[file].MergeFrom(source);
@@ -160,7 +186,9 @@ void SummaryMerger::MergeSteps(proto::Summary& next) {
   if (!next.buckets().empty()) FoldOldSteps(summary, 0);
   summary.mutable_buckets()->MergeFrom(next.buckets());
   for (proto::Step& step : *next.mutable_steps()) summary.mutable_steps()->Add(std::move(step));
-  FoldOldSteps(summary, kMaxListedSteps);
+  const int ranks = std::max(1, next.segment().world_size());
+  FoldOldSteps(summary, std::clamp(kMostStepsOfJob / ranks, kFewestListedSteps, kMaxListedSteps));
+  ForgetOldCollectives(summary, std::min(kMostCollectivesOfJob / ranks, kMostCollectivesOfRank));
 
   auto& slow = *summary.mutable_slow_steps();
   slow.MergeFrom(next.slow_steps());

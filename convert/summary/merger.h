@@ -19,6 +19,7 @@ class SummaryMerger {
   absl::Status Add(proto::Summary next);
 
   const proto::Summary& merged() const { return builder_.summary(); }
+  proto::Summary Take() && { return std::move(builder_.summary()); }
 
  private:
   void Reindex(proto::Summary& next);

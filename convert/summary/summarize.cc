@@ -6,10 +6,12 @@
 
 #include "convert/attribution/explainer.h"
 #include "convert/summary/charger.h"
+#include "convert/summary/collectives.h"
 #include "convert/summary/counter_totals.h"
 #include "convert/summary/device_totals.h"
 #include "convert/summary/event_totals.h"
 #include "convert/summary/ledger.h"
+#include "convert/summary/stays.h"
 
 namespace stepscope {
 namespace {
@@ -87,6 +89,7 @@ class Summarizer {
         producers_(threads_, loop),
         explainer_(threads_, producers_, loop),
         device_(timeline, loop),
+        collectives_(timeline, loop, device_),
         detail_(timeline.DetailWindows()),
         calibration_(*carry().mutable_splits(), *timeline.symbols),
         cover_(carry(), threads_, loop),
@@ -216,6 +219,8 @@ class Summarizer {
       recall_.AddBatches(part, step);
     }
     producers_.AddThreadBatch(period.on_host.back(), step);
+    if (!timeline_.has_device() || Holds(device_.complete(), period.host_extent()))
+      collectives_.AddTo(period, bill, step);
 
     const bool among_slowest =
         period.length() > slow_step_threshold_ ||
@@ -224,6 +229,7 @@ class Summarizer {
       proto::SlowStep& slow = *summary.add_slow_steps();
       *slow.mutable_step() = step;
       slow.mutable_step()->clear_batches();
+      slow.mutable_step()->clear_collectives();
       for (proto::Charge& charge : LargestCharges(ledger_.Charges(bill.held))) {
         slow.mutable_charges()->Add(std::move(charge));
       }
@@ -240,6 +246,7 @@ class Summarizer {
   Producers producers_;
   Explainer explainer_;
   const DeviceView device_;
+  const CollectiveLister collectives_;
   const std::vector<Interval> detail_;
   Calibration calibration_;
   DeviceCover cover_;
@@ -282,6 +289,7 @@ proto::Summary Summarize(const Timeline& timeline, const Schedule& schedule, Ste
     Trail left =
         Summarizer(timeline, schedule, *schedule.thread, steps, trail != nullptr, builder).Run();
     if (trail != nullptr) *trail = std::move(left);
+    if (steps.is_all()) NoteStays(timeline, schedule, builder.summary());
   } else {
     for (const Period& period : schedule.periods) AddUnobserved(period, builder);
   }

@@ -91,6 +91,12 @@ struct Timeline {
   Counters counters;
 };
 
+// Not every profiler says which host its trace is from.
+inline constexpr char kUnnamedHost[] = "host";
+inline bool NamesItsHost(const proto::Segment& segment) {
+  return segment.imported_from().empty() || segment.host() != kUnnamedHost;
+}
+
 void AddWindow(Interval interval, google::protobuf::RepeatedPtrField<proto::Window>& windows);
 
 }  // namespace stepscope

@@ -14,7 +14,7 @@ inline Timeline ImportedTimeline(const std::string& profiler) {
   segment.set_format_version(kRecordingVersion);
   segment.set_imported_from(profiler);
   segment.set_run("imported");
-  segment.set_host("host");
+  segment.set_host(kUnnamedHost);
   segment.set_last(true);
   segment.set_traced_stacks(true);
   return timeline;

@@ -1,10 +1,8 @@
 #include "convert/view/analysis.h"
 
 #include <algorithm>
-#include <set>
 
 #include "absl/strings/str_cat.h"
-#include "convert/findings/findings.h"
 #include "convert/recording/narrow.h"
 #include "convert/report/render.h"
 #include "convert/view/call_tree.h"
@@ -44,7 +42,9 @@ void SetBriefReport(Report& whole, view::View& view) {
 }  // namespace
 
 Analysis::Analysis(RunSummary summary, const SegmentIndex& index, RunClock clock)
-    : summary_(std::move(summary)), report_(BuildReport(summary_)) {
+    : summary_(std::move(summary)) {
+  summary_.Match();
+  report_ = BuildReport(summary_);
   if (!HasSteps(report_)) MakeWholeRunOneStep(summary_.ranks[0]);
   for (proto::Summary& rank : summary_.ranks) ShareOutExtrapolated(rank);
   SetBriefReport(report_, view_);
@@ -69,32 +69,18 @@ Analysis::Analysis(RunSummary summary, const SegmentIndex& index, RunClock clock
   }
 }
 
-// Ranks run the same code, so a fix holds for each of them. As for one finding, the gain is that of
-// the rank where it is largest.
 absl::StatusOr<view::Forecast> Analysis::ForecastWithout(std::span<const int> findings) {
   view::Forecast forecast;
-  std::set<int> ranks;
-  std::set<std::pair<std::string, std::string>> culprits;
   for (const int index : findings) {
     if (index < 0 || index >= report_.findings_size())
       return absl::OutOfRangeError(absl::StrCat("there is no finding ", index));
     const Report::Finding& finding = report_.findings(index);
-    ranks.insert(finding.rank());
-    culprits.emplace(finding.culprit(), TopLevel(finding.category()));
     forecast.set_gain_is_assumed(forecast.gain_is_assumed() || finding.gain_is_assumed());
     forecast.set_gain_is_lower_bound(forecast.gain_is_lower_bound() ||
                                      finding.gain_is_lower_bound());
   }
-  for (const int rank : ranks) {
-    std::vector<const Bottleneck*> fixed;
-    for (const Bottleneck& found : BottlenecksOf(rank)) {
-      if (culprits.contains(
-              {found.finding.culprit(), std::string(TopLevel(found.finding.category()))}))
-        fixed.push_back(&found);
-    }
-    forecast.set_gain_ms(
-        std::max(forecast.gain_ms(), ToMs(JointGainNs(SteadyState(SummaryOf(rank)), fixed))));
-  }
+  if (!findings_) findings_.emplace(summary_.ranks, summary_.Match(), IoSurvey(*summary_.io));
+  forecast.set_gain_ms(ToMs(findings_->GainNs(findings)));
   forecast.set_step_ms(std::max(0.0, report_.overview().mean_ms() - forecast.gain_ms()));
   return forecast;
 }
@@ -102,12 +88,6 @@ absl::StatusOr<view::Forecast> Analysis::ForecastWithout(std::span<const int> fi
 const proto::Summary& Analysis::SummaryOf(int rank) const {
   return *std::ranges::find(summary_.ranks, rank,
                             [](const proto::Summary& s) { return s.segment().rank(); });
-}
-
-const std::vector<Bottleneck>& Analysis::BottlenecksOf(int rank) {
-  const auto [entry, added] = bottlenecks_.try_emplace(rank);
-  if (added) entry->second = FindBottlenecks(SteadyState(SummaryOf(rank)), IoSurvey(*summary_.io));
-  return entry->second;
 }
 
 absl::StatusOr<view::Moment> MomentOf(const SegmentIndex& index, RunClock clock, int rank,

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <span>
-#include <vector>
 
-#include "convert/findings/bottleneck.h"
+#include "convert/ranks/job_findings.h"
 #include "convert/recording/segment_index.h"
 #include "convert/report/build_report.h"
 #include "convert/scene/clock.h"
@@ -17,6 +15,7 @@ namespace stepscope {
 class Analysis {
  public:
   Analysis(RunSummary summary, const SegmentIndex& index, RunClock clock);
+  Analysis(const Analysis&) = delete;
 
   const Report& report() const { return report_; }
   // But for `live` and `all_ranks`.
@@ -27,12 +26,11 @@ class Analysis {
 
  private:
   const proto::Summary& SummaryOf(int rank) const;
-  const std::vector<Bottleneck>& BottlenecksOf(int rank);
 
   RunSummary summary_;
   Report report_;
   view::View view_;
-  std::map<int, std::vector<Bottleneck>> bottlenecks_;
+  std::optional<JobFindings> findings_;
 };
 
 // A run with no steps has the one that is all of it.

@@ -29,6 +29,8 @@ constexpr std::pair<const char*, const char*> kMeanings[] = {
     {"transfer.to_host", "Data was being copied back from the device."},
     {"transfer.on_device", "Data was being copied within or between devices."},
     {"communication", "A collective ran or waited for other ranks, and no kernel ran meanwhile."},
+    {"communication.transfer", "All ranks had come to a collective, and it moved their data."},
+    {"communication.straggler", "A collective was waiting for a rank that had not come to it yet."},
     {"launch", "The framework was calling ops rather than running them."},
     {"launch.dispatch",
      "The framework's own code ran between ops, or launched kernels for an idle device."},

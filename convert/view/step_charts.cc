@@ -121,8 +121,7 @@ void AddHeatRow(const proto::Summary& summary, int64_t first, int64_t width, vie
   };
   std::vector<Cell> cells(map.first_numbers_size() - 1);
   for (const Stint& stint : StintsOf(summary)) {
-    const double own_ns =
-        stint.SumWhere([](int category) { return category != proto::COMMUNICATION; });
+    const double own_ns = stint.SumWhere([](int category) { return !IsCommunication(category); });
     for (int64_t column = std::max<int64_t>(0, (stint.steps.first - first) / width);
          column < std::ssize(cells) && first + column * width < stint.steps.end; ++column) {
       const StepRange part =

@@ -54,6 +54,10 @@ class Collector {
     needs_ = windows_.Advance(anchor);
     Steer(now);
     windows_.SendAnswers();  // Only now, so that a job which goes on finds itself being recorded.
+    if (options_.saves_all()) {
+      trunk_.RenewMembership(/*ended=*/false);
+      trunk_.ShareUnsaved(now);
+    }
     trunk_.SaveDue(now);
     trunk_.segmenter().Release(windows_.empty() ? Disposal::kReuse : Disposal::kFree,
                                windows_.AtHome());
@@ -66,10 +70,14 @@ class Collector {
     windows_.Advance(anchor);
     windows_.FinishAll();
     windows_.SendAnswers();
-    trunk_.SaveRest();
+    if (options_.saves_all()) trunk_.RenewMembership(/*ended=*/false);
+    trunk_.SaveRest(options_.last_lines);
     AwaitFetches();
     if (trunk_.save_status().ok()) trunk_.run().RemoveJournals();
-    if (options_.saves_all()) return trunk_.Summary();
+    if (options_.saves_all()) {
+      trunk_.RenewMembership(/*ended=*/true);
+      return trunk_.TakeSummary();
+    }
     if (trunk_.run().Segments().empty()) trunk_.run().Remove();
     return windows_.HomeSummary();
   }

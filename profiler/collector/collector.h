@@ -8,6 +8,7 @@
 #include "convert/recording/layout.h"
 #include "convert/recording/segmenter.h"
 #include "convert/report/build_report.h"
+#include "profiler/collector/recording.h"
 #include "profiler/collector/switchboard.h"
 #include "profiler/journal/format.h"
 
@@ -24,6 +25,7 @@ struct CollectorOptions {
   bool lends_run = false;
   // Where the sampler is at hand, it is called at the edges of windows.
   std::function<void()> refresh_samples;
+  LastLines last_lines;  // Where ranks have logs.
 
   bool saves_all() const { return !paused && !window; }
 };

@@ -4,7 +4,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "convert/recording/jobs.h"
+#include "convert/recording/load_run.h"
 #include "convert/xplane/xplane_writer.h"
+#include "profiler/collector/manifest.h"
+#include "profiler/collector/membership.h"
+#include "profiler/journal/clock.h"
 #include "profiler/journal/disk_space.h"
 
 namespace stepscope {
@@ -12,6 +17,9 @@ namespace {
 
 // The sampler holds back an idle thread's samples for less than this.
 constexpr Nanos kSettlingTime = 300 * kMillisecond;
+constexpr Nanos kStallTime = 3 * kSecond;
+// Sharing takes at most about one part in this many of a core.
+constexpr int kRestAfterSharing = 50;
 
 }  // namespace
 
@@ -19,14 +27,50 @@ void Recording::SaveDue(Nanos now) {
   segmenter_.CutDue(now, now - kSettlingTime, [&](FinishedSegment& segment) { Save(segment); });
 }
 
-void Recording::SaveRest() {
+void Recording::SaveRest(const LastLines& last_lines) {
   save_status_ = absl::OkStatus();
-  segmenter_.CutRest([&](FinishedSegment& segment) { Save(segment); });
+  segmenter_.CutRest([&](FinishedSegment& finished) {
+    proto::Segment& segment = *finished.summary.mutable_segment();
+    if (last_lines && std::ranges::any_of(segment.processes(), &proto::Process::wait_status)) {
+      for (const std::string& line : last_lines(segment.rank()))
+        segment.add_last_lines(ValidUtf8(line));
+    }
+    Save(finished);
+  });
 }
 
-absl::StatusOr<RunSummary> Recording::Summary() const {
+void Recording::RenewMembership(bool ended) {
+  const proto::Membership& known = run_.manifest().membership();
+  const std::optional<proto::Membership> current = MembershipOf(segmenter_.assembler());
+  if (!current && known.ranks().empty()) return;
+  // Once it has saved ranks, a run stays with their job, whatever a restart makes of them.
+  proto::Membership next = current && (empty() || known.ranks().empty()) ? *current : known;
+  next.set_seen_unix_s(UnixSecondsNow());
+  next.set_ended(ended);
+  if (ended || next.job() != known.job() || !std::ranges::equal(next.ranks(), known.ranks()) ||
+      next.seen_unix_s() - known.seen_unix_s() >= kMembershipPeriodS) {
+    run_.SetMembership(std::move(next)).IgnoreError();  // Readers then say that it is missing.
+  }
+}
+
+void Recording::ShareUnsaved(Nanos now) {
+  if (now < next_look_) return;
+  const bool is_first_look = std::exchange(next_look_, now + kStallTime) == 0;
+  if (is_first_look || !run_.has_local_journals()) return;
+  const int64_t steps = segmenter_.progress().steps;
+  if (std::exchange(steps_at_last_look_, steps) != steps) return;
+  const Nanos began = journal::ReadClockNs(CLOCK_MONOTONIC);
+  ReadUnsaved(run_, merger_.LatestSegments(), [&](const FinishedSegment& tail) {
+    WriteFileAtomically(run_.UnsavedFileOf(tail.summary.segment()),
+                        tail.summary.SerializeAsString())
+        .IgnoreError();
+  }).IgnoreError();
+  next_look_ += kRestAfterSharing * (journal::ReadClockNs(CLOCK_MONOTONIC) - began);
+}
+
+absl::StatusOr<RunSummary> Recording::TakeSummary() {
   RETURN_IF_ERROR(merge_status_);
-  return merger_.Finish(run_.manifest());
+  return std::exchange(merger_, RunMerger()).Finish(run_.manifest());
 }
 
 // An XPlane file is large, so unlike a summary it must leave the last of the disk to the job.

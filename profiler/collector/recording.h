@@ -1,11 +1,17 @@
 #pragma once
 
+#include <functional>
+#include <string>
+#include <vector>
+
 #include "convert/recording/layout.h"
 #include "convert/recording/run_merger.h"
 #include "convert/recording/segmenter.h"
 #include "convert/recording/source_keeper.h"
 
 namespace stepscope {
+
+using LastLines = std::function<std::vector<std::string>(int rank)>;
 
 // One run that is being written: the whole job's, or a window's.
 class Recording {
@@ -19,13 +25,20 @@ class Recording {
 
   // Call with the time of the last Drain().
   void SaveDue(Nanos now);
-  void SaveRest();
+  // `last_lines` gives the end of a rank's log, and is asked only about those that failed.
+  void SaveRest(const LastLines& last_lines = {});
+
+  // Lets readers find the runs of the job's other launchers, and see whether this one goes on.
+  void RenewMembership(bool ended);
+  // Journals on a local disk cannot be read from other hosts, which would leave nothing to see of
+  // a job that hangs. So while no step ends, a summary of them is kept with the run.
+  void ShareUnsaved(Nanos now);
 
   bool empty() const { return merger_.empty(); }
   // Of the summaries since SaveRest(), or else all. While it is an error, the journals are needed.
   const absl::Status& save_status() const { return save_status_; }
-  // All of it, even what a full disk kept it from saving. Only if it is not empty.
-  absl::StatusOr<RunSummary> Summary() const;
+  // All of it, even what a full disk kept it from saving. Only once, and only if it is not empty.
+  absl::StatusOr<RunSummary> TakeSummary();
 
  private:
   absl::Status SaveXPlane(const FinishedSegment& segment, const Path& path) const;
@@ -38,6 +51,8 @@ class Recording {
   RunMerger merger_;
   absl::Status merge_status_;
   absl::Status save_status_;
+  Nanos next_look_ = 0;
+  int64_t steps_at_last_look_ = 0;
   bool warned_of_xplane_ = false;
   bool warned_of_summary_ = false;
 };

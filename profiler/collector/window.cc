@@ -50,6 +50,7 @@ void Window::Advance(journal::Anchor now) {
   assembler.clock().Add(now);
   const Nanos time = assembler.clock().ToUnix(now.ticks);
   assembler.Drain(/*last=*/time >= bounds().time.end);
+  if (purpose_ == Purpose::kOwn) recording_.RenewMembership(/*ended=*/false);
   recording_.SaveDue(time);
   segmenter.Release(Disposal::kLeave);
   if (time >= bounds().time.begin && (purpose_ != Purpose::kOwn || bounds().steps > 0)) {

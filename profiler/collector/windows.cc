@@ -111,6 +111,7 @@ absl::StatusOr<RunFolder> Windows::RunFor(Switchboard::Caller caller,
   if (!is_own) root = scratch_[caller] = home_.journals() / absl::StrCat("capture-", caller);
   proto::Manifest manifest = home_.manifest();
   manifest.set_started_unix_s(UnixSecondsNow());
+  manifest.clear_membership();
   ASSIGN_OR_RETURN(run, RunFolder::Create(root, manifest));
   run.RemoveJournals();
   return run;
@@ -135,10 +136,11 @@ void Windows::HangUp(Switchboard::Caller caller, Nanos now) {
 void Windows::Conclude(Open& open) {
   Recording& recording = open.window.recording();
   trunk_.LearnFrom(recording.segmenter());
+  if (!recording.empty()) recording.RenewMembership(/*ended=*/true);
   const RunFolder& run = recording.run();
   if (!open.caller) {
     home_summary_ =
-        recording.empty() ? absl::NotFoundError(open.window.WhyEmpty()) : recording.Summary();
+        recording.empty() ? absl::NotFoundError(open.window.WhyEmpty()) : recording.TakeSummary();
   } else if (recording.empty()) {
     if (run.folder() != home_.folder()) run.Remove();
     Answer(*open.caller, Reply::Of(Reply::Kind::kFailed, open.window.WhyEmpty()));

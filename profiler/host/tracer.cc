@@ -11,9 +11,11 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <new>
 #include <utility>
 
+#include "profiler/host/rank_log.h"
 #include "profiler/journal/control.h"
 #include "profiler/journal/rank.h"
 
@@ -31,6 +33,7 @@ constinit journal::JournalFile file;
 journal::NameTable names;
 char folder[PATH_MAX];
 constinit std::atomic<int32_t> rank = journal::kNoRank;
+constinit journal::Standing standing{};
 constinit std::atomic<uint32_t> framework = 0;
 // Outlasts a session, since CUPTI keeps our clock for whoever uses it next.
 constinit std::atomic<int64_t> unix_offset_ns = 0;
@@ -38,6 +41,12 @@ bool is_python;
 uint32_t sessions_joined;
 pthread_key_t thread_exit_key;
 [[gnu::tls_model("initial-exec")]] constinit thread_local uint32_t thread_id = 0;
+
+void PublishStanding(journal::FileHeader& header) {
+  journal::Store(header.standing.job, standing.job);
+  journal::Store(header.standing.world_size, standing.world_size);
+  journal::Store(header.standing.exact, standing.exact);
+}
 
 // A forked child opens its journal only when it has something to say, as most go on to exec.
 bool EnsureOpen() {
@@ -47,7 +56,10 @@ bool EnsureOpen() {
   }
   const int saved_errno = errno;
   const bool created = file.Create(folder, *control, rank, is_python);
-  if (created) journal::Store(file.header().framework, framework);
+  if (created) {
+    journal::Store(file.header().framework, framework);
+    PublishStanding(file.header());
+  }
   // Yama lets no process read another unless it is an ancestor, or has been named so.
   if (!control->preloaded()) prctl(PR_SET_PTRACER, control->outside_sampler_pid);
   errno = saved_errno;
@@ -81,15 +93,28 @@ bool Prepare() {
   errno = pthread_key_create(&thread_exit_key, OnThreadExit);
   if (errno == 0) errno = pthread_atfork(nullptr, nullptr, OnForkInChild);
   if (errno != 0) return false;
-  rank = journal::RankFromEnvironment();
+  const journal::Placement placement = journal::PlacementFromEnvironment();
+  rank = placement.rank;
+  standing = placement.standing;
   is_python = dlsym(RTLD_DEFAULT, "Py_IsInitialized") != nullptr;
   dlerror();  // A failed lookup must not become the job's next error.
   return true;
 }
 
+void StartLogging(journal::Placement placement, Occasion occasion) {
+  if (control == nullptr || control->logs_ranks == 0) return;
+  const bool is_first = Header() != nullptr && Header()->serial == journal::kLauncherSerial + 1;
+  if (placement.rank < 0 && is_first && control->logs_first_process != 0) placement.rank = 0;
+  if (placement.rank >= 0 && !SendToRankLog(folder, *control, placement, occasion))
+    Warn("The output of rank %d is not in its log: %s.", placement.rank, std::strerror(errno));
+}
+
 [[gnu::constructor]] void JoinAtLoad() {
   const int saved_errno = errno;
-  if (const char* journals = std::getenv(journal::kFolderVariable)) Join(journals);
+  if (const char* journals = std::getenv(journal::kFolderVariable)) {
+    Join(journals);
+    StartLogging(journal::PlacementFromEnvironment(), Occasion::kProgramStart);
+  }
   errno = saved_errno;
 }
 
@@ -152,6 +177,16 @@ journal::FileHeader& LatestHeader() { return file.header(); }
 void SetRank(int32_t new_rank) {
   rank = new_rank;
   if (auto* header = Header()) journal::Store(header->rank, new_rank);
+}
+
+void JoinRanks(int32_t new_rank, int32_t world_size, int32_t local_rank) {
+  const journal::Placement placement = journal::PlacementInGroup(new_rank, world_size, local_rank);
+  // A script may have chosen an address of its own since its launcher named the job.
+  const uint64_t job = standing.job != 0 ? standing.job : placement.standing.job;
+  standing = {job, world_size, /*exact=*/1};
+  if (auto* header = Header()) PublishStanding(*header);
+  SetRank(new_rank);
+  StartLogging(placement, Occasion::kGroupJoined);
 }
 
 void SetFramework(uint32_t new_framework) {

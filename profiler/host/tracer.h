@@ -52,6 +52,8 @@ journal::FileHeader& LatestHeader();
 
 // These hold for later sessions, and the rank for forked children too.
 void SetRank(int32_t rank);
+// For a process that has joined its framework's group of ranks. `local_rank` may be unknown.
+void JoinRanks(int32_t rank, int32_t world_size, int32_t local_rank);
 void SetFramework(uint32_t framework);
 int32_t Rank();
 

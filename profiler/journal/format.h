@@ -27,6 +27,10 @@ inline constexpr char kControlFile[] = "control";
 inline constexpr char kJournalSuffix[] = ".journal";
 // A framework's own tracer writes into folders called <serial>.trace-<number>.
 inline constexpr char kTraceInfix[] = ".trace-";
+// With --logdir: a link to that folder, and a line "<rank> <descriptor> <size> <name>" for each
+// time that a stream was sent to a log there.
+inline constexpr char kLogFolderLink[] = "logs";
+inline constexpr char kLogIndexFile[] = "logs.index";
 // The first journal is the launcher's. It holds the samples and the ends of the job's processes.
 inline constexpr uint32_t kLauncherSerial = 0;
 
@@ -54,6 +58,13 @@ struct Anchor {
   int64_t monotonic_ns;
 };
 
+struct FileId {
+  uint64_t device;
+  uint64_t inode;
+
+  bool operator==(const FileId&) const = default;
+};
+
 // One page that the launcher creates and every recorded process maps.
 struct Control {
   uint64_t magic;
@@ -73,10 +84,13 @@ struct Control {
   // Where the job was not launched by us. Its processes then have to let the sampler read them.
   uint32_t outside_sampler_pid;
   uint32_t steered_at_s;  // Shared. When the collector last set the flags, on the monotonic clock.
+  uint32_t logs_ranks;
+  uint32_t logs_first_process;  // The command is no launcher, and so a rank even if it has none.
+  FileId launcher_streams[2];   // Standard output and error.
 
   bool preloaded() const { return outside_sampler_pid == 0; }
 };
-static_assert(offsetof(Control, detail_wanted) == 52 && sizeof(Control) == 88);
+static_assert(offsetof(Control, detail_wanted) == 52 && sizeof(Control) == 128);
 
 // What the sampler needs in order to read a Python process from outside.
 struct Interpreter {
@@ -88,6 +102,15 @@ struct Interpreter {
 };
 
 inline constexpr int32_t kNoRank = -1;
+
+// What a process knows of its job, besides its rank.
+struct Standing {
+  uint64_t job;  // The same in all of its ranks. Zero is unknown.
+  int32_t world_size;
+  // The rank is of this very process. Otherwise it may be a launcher that was itself started once
+  // for each node, and that will give its children other ranks.
+  uint32_t exact;
+};
 
 struct FileHeader {
   uint64_t magic;  // Shared, and stored last.
@@ -119,8 +142,9 @@ struct FileHeader {
   uint32_t skipped_calls;
   uint32_t parent_pid;
   uint32_t reserved;
+  Standing standing;  // Shared.
 };
-static_assert(offsetof(FileHeader, interpreter) == 128 && sizeof(FileHeader) == 440);
+static_assert(offsetof(FileHeader, interpreter) == 128 && sizeof(FileHeader) == 456);
 
 // Chunks start and end on page boundaries. Each defines all the names that it uses, so chunks that
 // have been collected can be used again or punched out of the file.

@@ -156,6 +156,7 @@ enum class Attribute : uint8_t {
   kDivides,  // A loader's sampler gives samples of their own to each worker (1), or each rank too
              // (2).
   kGuessed,  // The span was read off stack samples, so several may have run together.
+  kGroup,    // Of a collective: a number that is the same in all ranks of its process group.
 };
 
 inline constexpr auto kAttributeNames = std::to_array<const char*>({
@@ -166,9 +167,9 @@ inline constexpr auto kAttributeNames = std::to_array<const char*>({
     "registers", "shared_bytes",  "stack",           "sequence",    "backward_of",
     "unseen",    "step_number",   "allocated_bytes", "peak_bytes",  "continued",
     "count",     "opaque",        "traced",          "offset",      "busy_permille",
-    "divides",   "guessed",
+    "divides",   "guessed",       "group",
 });
-static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kGuessed) + 1);
+static_assert(kAttributeNames.size() == static_cast<size_t>(Attribute::kGroup) + 1);
 
 // The numbers are CUPTI's and the names are XProf's.
 enum class Memory : uint8_t { kUnknown, kPageable, kPinned, kDevice };

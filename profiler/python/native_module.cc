@@ -103,6 +103,23 @@ PyObject* SetCaller(PyObject* /*module*/, PyObject* arguments) {
   return None();
 }
 
+PyObject* JoinRanks(PyObject* /*module*/, PyObject* arguments) {
+  int rank = 0;
+  int world_size = 0;
+  int local_rank = 0;
+  if (PyArg_ParseTuple(arguments, "iii", &rank, &world_size, &local_rank) == 0) return nullptr;
+  StepscopeJoinRanks(rank, world_size, local_rank);
+  return None();
+}
+
+PyObject* SetGroupOfThread(PyObject* /*module*/, PyObject* arguments) {
+  unsigned int tid = 0;
+  unsigned int group = 0;
+  if (PyArg_ParseTuple(arguments, "II", &tid, &group) == 0) return nullptr;
+  StepscopeSetGroupOfThread(tid, group);
+  return None();
+}
+
 PyObject* TracePrefix(PyObject* /*module*/, PyObject* /*unused*/) {
   char path[PATH_MAX];
   StepscopeTracePrefix(path, sizeof path);
@@ -133,7 +150,8 @@ PyMethodDef functions[] = {
     {"begin", AsMethod(RecordEdge<StepscopeBegin>), METH_FASTCALL | METH_KEYWORDS},
     {"end", AsMethod(RecordEdge<StepscopeEnd>), METH_FASTCALL | METH_KEYWORDS},
     {"instant", AsMethod(RecordEdge<StepscopeInstant>), METH_FASTCALL | METH_KEYWORDS},
-    {"set_rank", CallWithNumber<int32_t, StepscopeSetRank>, METH_O},
+    {"join_ranks", JoinRanks, METH_VARARGS},
+    {"set_group_of_thread", SetGroupOfThread, METH_VARARGS},
     {"set_owner", CallWithNumber<uint32_t, StepscopeSetOwner>, METH_O},
     {"on_gc", AsMethod(OnGc), METH_FASTCALL},
     {"set_framework", CallWithNumber<uint32_t, StepscopeSetFramework>, METH_O},

@@ -13,9 +13,9 @@
 namespace stepscope {
 namespace {
 
-int32_t RankOf(pid_t pid) {
+journal::Placement PlacementOf(pid_t pid) {
   const std::string entries = '\0' + ReadFile(ProcPath(pid, "environ")).value_or("");
-  return journal::RankFromEnvironment([&](const char* name) {
+  return journal::PlacementFromEnvironment([&](const char* name) {
     const std::string start = '\0' + absl::StrCat(name, "=");
     const size_t found = entries.find(start);
     return found != std::string::npos ? &entries[found + start.size()] : nullptr;
@@ -35,11 +35,13 @@ pid_t ParentOf(pid_t pid) { return StorageFiles(pid).Read().value_or(StorageFile
 absl::StatusOr<StandIn> StandIn::Create(pid_t pid, const Path& journals, journal::Control& control,
                                         journal::NameTable& names) {
   ASSIGN_OR_RETURN(interpreter, FindInterpreter(pid));
+  const journal::Placement placement = PlacementOf(pid);
   journal::FileHeader subject{.pid = static_cast<uint32_t>(pid),
                               .is_python = 1,
-                              .rank = RankOf(pid),
+                              .rank = placement.rank,
                               .interpreter = interpreter,
-                              .parent_pid = static_cast<uint32_t>(ParentOf(pid))};
+                              .parent_pid = static_cast<uint32_t>(ParentOf(pid)),
+                              .standing = placement.standing};
   CommandLine(pid).copy(subject.command, sizeof subject.command - 1);
   auto file = std::make_unique<journal::JournalFile>();
   if (!file->CreateFor(journals.c_str(), control, subject))

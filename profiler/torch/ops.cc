@@ -1,6 +1,5 @@
 #include "profiler/torch/ops.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -8,46 +7,15 @@
 #include <cstdint>
 #include <string_view>
 
-#include "base/symbol.h"
 #include "profiler/cupti/source.h"
 #include "profiler/host/tracer.h"
 #include "profiler/python/own_stack.h"
+#include "profiler/torch/record_function.h"
 #include "profiler/torch/sequence.h"
 
 namespace stepscope::torch_ops {
 namespace {
 
-struct RecordFunction;
-
-// Stands for std::unique_ptr<at::ObserverContext>. The destructor makes it return in memory.
-struct ObserverContextPointer {
-  ~ObserverContextPointer() {}  // NOLINT(modernize-use-equals-default)
-  void* context = nullptr;
-};
-
-// The layout of at::RecordFunctionCallback.
-struct Callback {
-  ObserverContextPointer (*start)(const RecordFunction*);
-  void (*end)(const RecordFunction*, void*);
-  double sampling_probability = 1.0;
-  // Ops and autograd nodes; not TorchScript's internals or the user's own ranges.
-  bool scopes[10] = {true, true};
-  bool needs_inputs = false;
-  bool needs_outputs = false;
-  bool needs_ids = false;
-};
-static_assert(sizeof(Callback) == 40);
-
-struct Torch {
-  uint64_t (*add_global_callback)(Callback);
-  void (*disable_callback)(uint64_t);
-  void (*reenable_callback)(uint64_t);
-  const char* (*name)(const RecordFunction*);
-  bool (*is_async)(const RecordFunction*);
-  uint64_t (*next_sequence_number)();
-};
-
-Torch torch;
 uint64_t callback_handle;
 // Whether this process has called SyncDetail(). A forked loader worker never does, as its ops are
 // simply input time.
@@ -119,18 +87,6 @@ void OnEnd(const RecordFunction* op, void* /*context*/) {
   if (auto* log = tracer::Log()) log->End(tracer::Intern(SpanKind::kOp, torch.name(op)));
 }
 
-bool FindEntryPoints() {
-  void* library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
-  return library != nullptr &&
-         FindSymbol(library, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE",
-                    torch.add_global_callback) &&
-         FindSymbol(library, "_ZN2at15disableCallbackEm", torch.disable_callback) &&
-         FindSymbol(library, "_ZN2at16reenableCallbackEm", torch.reenable_callback) &&
-         FindSymbol(library, "_ZNK2at14RecordFunction4nameEv", torch.name) &&
-         FindSymbol(library, "_ZNK2at14RecordFunction7isAsyncEv", torch.is_async) &&
-         FindSymbol(library, "_ZN2at15sequence_number4peekEv", torch.next_sequence_number);
-}
-
 }  // namespace
 
 bool Attach() {
@@ -138,7 +94,9 @@ bool Attach() {
   if (!FindEntryPoints()) return false;
   detail_on_name = tracer::Intern(SpanKind::kDetailOn, "Detail on");
   detail_off_name = tracer::Intern(SpanKind::kDetailOff, "Detail off");
-  callback_handle = torch.add_global_callback({.start = OnStart, .end = OnEnd});
+  Callback callback{.start = OnStart, .end = OnEnd};
+  callback.scopes[kOpScope] = callback.scopes[kBackwardScope] = true;
+  callback_handle = torch.add_global_callback(callback);
   torch.disable_callback(callback_handle);
   pthread_atfork(nullptr, nullptr, [] { follows_collector = false; });
   return true;

@@ -7,16 +7,13 @@ know what to make of ours.
 
 import sys
 from types import ModuleType
-from typing import Any
 
 from stepscope import _native
-from stepscope._hooks.pytorch import compiler, devices, loaders, modules, optimizers, workers
+from stepscope._hooks.pytorch import compiler, devices, loaders, modules, optimizers, ranks, workers
 from stepscope._hooks.spans import attempt, opener, patch, warn
 
-# The releases whose RecordFunction interface matches profiler/torch/ops.cc.
+# The releases whose RecordFunction interface matches profiler/torch/record_function.h.
 OLDEST_TESTED, NEWEST_TESTED = (2, 4), (2, 16)
-
-_in_process_group = False
 
 
 def install(torch: ModuleType) -> None:
@@ -28,19 +25,16 @@ def install(torch: ModuleType) -> None:
     attempt("autograd", _hook_backward, torch)
     attempt("torch.save", _hook_save, torch)
     attempt("CUDA", devices.install, torch)
-    attempt("torch.distributed", _hook_rank)
+    attempt("torch.distributed", ranks.install)
     compiler.install()
 
 
 def catch_up(torch: ModuleType) -> None:
-    global _in_process_group
     # Both an optimizer and torch.compile bring it in.
     if "torch._dynamo.convert_frame" in sys.modules:
         modules.withdraw()
     optimizers.catch_up(torch)
-    _in_process_group = torch.distributed.is_available() and torch.distributed.is_initialized()
-    if _in_process_group:
-        _native.set_rank(torch.distributed.get_rank())
+    ranks.catch_up(torch)
 
 
 def _attach_ops(torch: ModuleType) -> None:
@@ -58,7 +52,7 @@ def _hook_backward(torch: ModuleType) -> None:
 
     def before(_arguments: object) -> int:
         # On a GPU this thread sleeps through any backward pass, so sleep tells nothing there.
-        _native.begin(name, syncs_ranks=_in_process_group and not torch.cuda._initialized)
+        _native.begin(name, syncs_ranks=ranks.in_process_group and not torch.cuda._initialized)
         return name
 
     def after(_name: int, _result: object) -> None:
@@ -73,16 +67,3 @@ def _hook_save(torch: ModuleType) -> None:
     for part in ("_open_zipfile_writer", "_save", "_legacy_save"):
         patch(module, part, saving)
     patch(module._open_zipfile_writer_file, "__exit__", saving)
-
-
-def _hook_rank() -> None:
-    """mp.spawn sets no RANK, so the process group is the first to tell it."""
-
-    def before(arguments: tuple[Any, ...]) -> None:
-        global _in_process_group
-        _in_process_group = arguments[0] is not None
-        if _in_process_group:
-            _native.set_rank(arguments[0].rank())
-
-    if groups := sys.modules.get("torch.distributed.distributed_c10d"):
-        patch(groups, "_update_default_pg", before)

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "convert/recording/layout.h"
+#include "convert/report/build_report.h"
+
+namespace stepscope {
+
+// Prints the report of a job whose launcher's own run has just been saved as `own`. Where the job
+// has several launchers, only that of rank 0 does, and takes in the runs of the others.
+void ShowJob(const RunFolder& run, RunSummary own, const std::string& recording);
+
+}  // namespace stepscope

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "convert/ranks/turns.h"
+
+namespace stepscope {
+
+// Divides a rank's `communication` into waiting and transfer, by its `turns`, which are in order.
+// Steps with no turn are divided like the others, and count as estimated. What may be a wait for a
+// rank that is not at hand stays undivided, unless `all_ranks` are.
+void DivideCommunication(std::span<const Turn> turns, bool all_ranks, proto::Summary& summary);
+
+inline Nanos TimeIn(const proto::Step& step, proto::Category category) {
+  return category < step.category_ns_size() ? step.category_ns(category) : 0;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,55 @@
+#include "convert/ranks/job_findings.h"
+
+#include <algorithm>
+
+#include "convert/ranks/stragglers.h"
+
+namespace stepscope {
+namespace {
+
+constexpr size_t kMostFindings = 100;
+
+Report::Finding WithGain(Report::Finding finding, const JobCause& cause) {
+  finding.set_gain_ms(ToMs(cause.gain_ns));
+  return finding;
+}
+
+}  // namespace
+
+JobFindings::JobFindings(Ranks ranks, const Teamwork& teamwork, const IoSurvey& io)
+    : ranks_(ranks),
+      teamwork_(teamwork),
+      causes_(FindCauses(ranks, io)),
+      stragglers_(NameStragglers(ranks, teamwork, causes_)) {
+  std::ranges::stable_sort(causes_, std::greater(),
+                           [](const JobCause& cause) { return cause.shown().gain_ms(); });
+  causes_.resize(std::min(causes_.size(), kMostFindings));
+  for (JobCause& cause : causes_) cause.gain_ns = JobGainNs(ranks, teamwork, {{&cause}});
+  std::ranges::stable_sort(causes_, std::greater(), &JobCause::gain_ns);
+}
+
+void JobFindings::AddTo(Report& report) const {
+  for (const JobCause& cause : causes_) *report.add_findings() = WithGain(cause.shown(), cause);
+  report.mutable_stragglers()->Add(stragglers_.begin(), stragglers_.end());
+}
+
+std::vector<Report::Finding> JobFindings::OfRank(int32_t number) const {
+  std::vector<Report::Finding> findings;
+  for (const JobCause& cause : causes_) {
+    for (const auto& [rank, bottleneck] : cause.on_rank) {
+      if (bottleneck.finding.rank() == number)
+        findings.push_back(WithGain(bottleneck.finding, cause));
+    }
+  }
+  return findings;
+}
+
+double JobFindings::GainNs(std::span<const int> findings) const {
+  std::vector<const JobCause*> fixed;
+  for (int index = 0; index < std::ssize(causes_); ++index) {
+    if (std::ranges::count(findings, index) > 0) fixed.push_back(&causes_[index]);
+  }
+  return JobGainNs(ranks_, teamwork_, fixed);
+}
+
+}  // namespace stepscope

@@ -1,0 +1,151 @@
+#include "convert/ranks/teamwork.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "convert/findings/steady_state.h"
+#include "convert/ranks/division.h"
+#include "convert/summary/collectives.h"
+
+namespace stepscope {
+namespace {
+
+// They are replayed for each finding.
+constexpr size_t kMostLockstepTurns = 100'000;
+constexpr size_t kFewestLockstepRounds = 50;
+// A step counts as late from this part of the rank's mean lateness.
+constexpr double kLateStep = 0.25;
+constexpr double kTolerablyUnmatched = 0.05;
+
+bool IsJudged(const proto::Summary& summary, int32_t step) {
+  return summary.steps(step).warm_up() == (TotalsOf(summary, proto::STEADY).steps() <= 0);
+}
+
+bool IsJudged(Ranks ranks, const Round& round) {
+  return !round.empty() && IsJudged(ranks[round[0].arrivals[0].rank], round[0].arrivals[0].step);
+}
+
+// The share of its steps in which a rank meets others, whether that was recorded in full or not.
+double MeetingShare(const proto::Summary& summary) {
+  double steps = 0;
+  double meeting = 0;
+  for (int32_t index = 0; index < summary.steps_size(); ++index) {
+    if (!IsJudged(summary, index)) continue;
+    const proto::Step& step = summary.steps(index);
+    steps += 1;
+    meeting += !step.collectives().empty() || TimeIn(step, proto::COMMUNICATION) > 0 ? 1 : 0;
+  }
+  return meeting / std::max(1.0, steps);
+}
+
+Lateness LatenessOf(const proto::Summary& summary, std::span<const Turn> turns) {
+  std::vector<double> late_ns;
+  double mean_ns = 0;
+  for (const Turn& turn : turns) {
+    if (IsJudged(summary, turn.step)) mean_ns += late_ns.emplace_back(turn.late_ns);
+  }
+  if (mean_ns <= 0) return {};
+  const auto steps = static_cast<double>(late_ns.size());
+  mean_ns /= steps;
+  const auto late_steps = static_cast<double>(
+      std::ranges::count_if(late_ns, [&](double ns) { return ns >= kLateStep * mean_ns; }));
+  const double meeting_share = MeetingShare(summary);
+  return {mean_ns * meeting_share, late_steps / steps * meeting_share};
+}
+
+std::vector<Report::Collective> DescribeCollectives(Ranks ranks, const std::vector<Round>& rounds,
+                                                    const Clocks& clocks) {
+  std::map<std::pair<uint32_t, proto::Collective::Kind>, Report::Collective> channels;
+  for (const Round& round : rounds) {
+    if (!IsJudged(ranks, round)) continue;
+    for (const Meeting& meeting : round) {
+      Report::Collective& row = channels[{meeting.group, meeting.kind}];
+      const std::vector<Nanos> waits = WaitsIn(meeting, clocks);
+      const auto each_ms = [&](Nanos ns) {
+        return ToMs(static_cast<double>(ns)) / static_cast<double>(waits.size());
+      };
+      for (size_t i = 0; i < waits.size(); ++i) {
+        const Arrival& arrival = meeting.arrivals[i];
+        if (row.calls() == 0) row.add_ranks(ranks[arrival.rank].segment().rank());
+        row.set_wait_ms(row.wait_ms() + each_ms(waits[i]));
+        row.set_transfer_ms(row.transfer_ms() + each_ms(arrival.interval.length() - waits[i]));
+      }
+      row.set_calls(row.calls() + 1);
+    }
+  }
+  std::vector<Report::Collective> rows;
+  for (auto& [channel, row] : channels) {
+    row.set_kind(absl::AsciiStrToLower(proto::Collective::Kind_Name(channel.second)));
+    row.set_wait_ms(row.wait_ms() / row.calls());
+    row.set_transfer_ms(row.transfer_ms() / row.calls());
+    rows.push_back(std::move(row));
+  }
+  std::ranges::stable_sort(rows, std::greater(), [](const Report::Collective& row) {
+    return row.calls() * (row.wait_ms() + row.transfer_ms());
+  });
+  return rows;
+}
+
+void WarnOfUnmatched(Ranks ranks, const std::vector<Round>& rounds, Teamwork& teamwork) {
+  double all = 0;
+  for (const proto::Summary& summary : ranks) {
+    for (const proto::Step& step : summary.steps())
+      all += static_cast<double>(std::ranges::count_if(step.collectives(), CanBeMatched));
+  }
+  double unmatched = all;
+  for (const Round& round : rounds) {
+    for (const Meeting& meeting : round) unmatched -= static_cast<double>(meeting.arrivals.size());
+  }
+  if (unmatched <= kTolerablyUnmatched * all) return;
+  teamwork.warnings.push_back(
+      absl::StrCat(FormatCount(unmatched), " of ", CountOf(all, "call"),
+                   " of collectives have no counterpart in the same step of the other ranks, so ",
+                   unmatched == all ? "waiting is not told from transfer."
+                                    : "waiting and transfer are measured on the rest."));
+}
+
+}  // namespace
+
+Teamwork MatchRanks(std::span<proto::Summary> ranks) {
+  Teamwork teamwork;
+  if (ranks.size() < 2) return teamwork;
+  std::vector<Round> rounds = MatchCollectives(ranks);
+  const Clocks clocks(ranks, rounds);
+  for (Round& round : rounds)
+    std::erase_if(round, [&](const Meeting& meeting) { return !TookPlace(meeting, clocks); });
+  std::erase_if(rounds, [](const Round& round) { return round.empty(); });
+  WarnOfUnmatched(ranks, rounds, teamwork);
+  if (rounds.empty()) return teamwork;
+  teamwork.clocks = clocks.Describe(ranks);
+  const bool all_ranks = std::ssize(ranks) >= WorldSize(ranks);
+  if (all_ranks) teamwork.collectives = DescribeCollectives(ranks, rounds, clocks);
+
+  const size_t replayed = std::max(kFewestLockstepRounds, kMostLockstepTurns / ranks.size());
+  const bool in_lockstep = MeetingShare(ranks[rounds[0][0].arrivals[0].rank]) > 0.5;
+  std::vector<std::vector<Turn>> turns_of_rank(ranks.size());
+  for (size_t index = 0; index < rounds.size(); ++index) {
+    const Round round = std::move(rounds[index]);
+    std::vector<Turn> turns = TurnsOf(round, clocks);
+    for (const Turn& turn : turns) turns_of_rank[turn.rank].push_back(turn);
+    if (in_lockstep && index + replayed >= rounds.size() && IsJudged(ranks, round))
+      teamwork.lockstep.push_back(std::move(turns));
+  }
+  for (size_t rank = 0; rank < ranks.size(); ++rank) {
+    const std::vector<Turn> turns = std::move(turns_of_rank[rank]);
+    teamwork.lateness.push_back(LatenessOf(ranks[rank], turns));
+    DivideCommunication(turns, all_ranks, ranks[rank]);
+    for (proto::Step& step : *ranks[rank].mutable_steps()) ForgetCollectives(step);
+  }
+  return teamwork;
+}
+
+int32_t WorldSize(Ranks ranks) {
+  int32_t size = 0;
+  for (const proto::Summary& summary : ranks) size = std::max(size, summary.segment().world_size());
+  return size;
+}
+
+}  // namespace stepscope

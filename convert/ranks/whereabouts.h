@@ -1,0 +1,18 @@
+// Where the ranks of a job were when it got stuck or failed.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "convert/ranks/meetings.h"
+#include "protos/report.pb.h"
+
+namespace stepscope {
+
+// Those that are to blame come first. Empty if the job is going on, or ended well.
+std::vector<Report::Whereabouts> FindWhereabouts(Ranks ranks);
+
+// "exit 0", "SIGKILL", "running"
+std::string HowItEnded(const proto::Process& process);
+
+}  // namespace stepscope

@@ -1,0 +1,103 @@
+#include "convert/recording/jobs.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/text.h"
+
+namespace stepscope {
+namespace {
+
+constexpr double kClockSkewS = 5;
+
+// A launcher's name for its job is often the same each time, so the runs have to overlap too.
+struct Gathering {
+  std::map<int, std::pair<Path, proto::Membership>> runs;  // By their lowest ranks.
+  std::set<int> ranks;
+  double alive_until_s = 0;
+  double surely_alive_until_s = 0;
+  std::vector<std::string> warnings;
+
+  std::vector<int> CommonRanks(const proto::Membership& member) const {
+    std::vector<int> common;
+    std::ranges::copy_if(member.ranks(), std::back_inserter(common),
+                         [&](int rank) { return ranks.contains(rank); });
+    return common;
+  }
+
+  void Add(const Path& run, const proto::Membership& member) {
+    runs[member.ranks().empty() ? 0 : member.ranks(0)] = {run, member};
+    ranks.insert(member.ranks().begin(), member.ranks().end());
+    const double unseen_s = member.ended() ? 0 : kMembershipPeriodS;
+    alive_until_s = std::max(alive_until_s, member.seen_unix_s() + unseen_s + kClockSkewS);
+    surely_alive_until_s = std::max(surely_alive_until_s, member.seen_unix_s());
+  }
+};
+
+void WarnOfDuplicates(const std::vector<int>& ranks, const Path& other, Gathering& gathering) {
+  gathering.warnings.push_back(SayOfRanks(
+      ranks, "was", "were",
+      absl::StrCat(
+          "also recorded at the same time by run ", ValidUtf8(other.filename().string()),
+          ", which is left out; --run chooses it. Two launchers were given the same ranks.")));
+}
+
+}  // namespace
+
+std::vector<Job> ListJobs(const Path& root) {
+  std::vector<Gathering> gatherings;
+  std::map<std::string, size_t> latest_of_job;
+  for (const Path& folder : RunFolder::List(root)) {
+    const absl::StatusOr<RunFolder> run = RunFolder::Open(folder);
+    const proto::Manifest& manifest =
+        run.ok() ? run->manifest() : proto::Manifest::default_instance();
+    const proto::Membership& member = manifest.membership();
+    if (member.ranks().empty()) {
+      gatherings.emplace_back().Add(folder, member);
+      continue;
+    }
+    const auto [entry, added] = latest_of_job.try_emplace(member.job(), gatherings.size());
+    Gathering* latest = added ? nullptr : &gatherings[entry->second];
+    const std::vector<int> common =
+        latest != nullptr ? latest->CommonRanks(member) : std::vector<int>();
+    if (latest != nullptr && common.empty() && manifest.started_unix_s() <= latest->alive_until_s) {
+      latest->Add(folder, member);
+      continue;
+    }
+    Gathering fresh;
+    fresh.Add(folder, member);
+    if (!common.empty() && manifest.started_unix_s() < latest->surely_alive_until_s) {
+      WarnOfDuplicates(common, folder, *latest);
+      WarnOfDuplicates(common, latest->runs.begin()->second.first, fresh);
+    } else {
+      entry->second = gatherings.size();
+    }
+    gatherings.push_back(std::move(fresh));
+  }
+  std::vector<Job> jobs;
+  for (Gathering& gathering : gatherings) {
+    Job& job = jobs.emplace_back(Job{.warnings = std::move(gathering.warnings)});
+    for (auto& [rank, run] : gathering.runs) {
+      job.runs.push_back(std::move(run.first));
+      if (!run.second.ranks().empty()) job.members.push_back(std::move(run.second));
+    }
+  }
+  return jobs;
+}
+
+absl::StatusOr<Job> ChooseJob(const Path& root, const std::vector<Job>& jobs,
+                              const std::string& name) {
+  if (name.empty()) return jobs.back();
+  for (const Job& job : jobs) {
+    if (std::ranges::count(job.runs, Path(name), &Path::filename) > 0) return job;
+  }
+  const auto append_name = [](std::string* out, const Job& job) { *out += job.name(); };
+  return absl::InvalidArgumentError(absl::StrCat(root.string(), " has no run called ", name,
+                                                 "; it has ",
+                                                 absl::StrJoin(jobs, ", ", append_name)));
+}
+
+}  // namespace stepscope

@@ -1,0 +1,22 @@
+// Where a rank has been since its last step, which is all there is to know of one that hangs.
+#pragma once
+
+#include "convert/steps/schedule.h"
+#include "protos/summary.pb.h"
+
+namespace stepscope {
+
+// Anything shorter is taken to be passing through.
+inline constexpr Nanos kLongStay = kSecond;
+
+inline Nanos LengthOf(const proto::Stay& stay) {
+  return Interval{stay.window().begin_ns(), stay.window().end_ns()}.length();
+}
+
+// The schedule has a thread.
+void NoteStays(const Timeline& timeline, const Schedule& schedule, proto::Summary& summary);
+
+// `next` is of the segment that follows those of `merged`.
+void MergeStays(const proto::Summary& next, proto::Summary& merged);
+
+}  // namespace stepscope
