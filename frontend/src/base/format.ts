@@ -90,3 +90,10 @@ export function formatSteps(first: number, count: number): string {
 export function formatCommand([program = "", ...words]: string[]): string {
   return [program.slice(program.lastIndexOf("/") + 1), ...words].join(" ");
 }
+
+/** "0-2, 5", of ranks in order. */
+export function formatRanks(ranks: number[]): string {
+  const firsts = ranks.filter((rank, i) => ranks[i - 1] !== rank - 1);
+  const lasts = ranks.filter((rank, i) => ranks[i + 1] !== rank + 1);
+  return firsts.map((first, i) => (first === lasts[i] ? first : `${first}-${lasts[i]}`)).join(", ");
+}

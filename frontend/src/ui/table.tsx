@@ -25,7 +25,7 @@ export interface TableColumn<Row> {
 interface TableProps<Row> {
   id: string;
   rows: Row[];
-  columns: (TableColumn<Row> | false)[];
+  columns: (TableColumn<NoInfer<Row>> | false)[];
   /** The column that it starts sorted by, largest first. With none, rows come as given. */
   sortedBy?: string;
   query?: string;

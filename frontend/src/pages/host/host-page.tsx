@@ -83,7 +83,7 @@ export function HostPage({ profile }: { profile: Profile }) {
                 <Warnings warnings={warnings} />
                 <Stacks root={all_stacks} />
                 <p class="footnote">
-                  Samples of every thread, whether or not a step waited for it, over{" "}
+                  Samples of the loop, and of all other threads while they are awake, over{" "}
                   {countOf(steps, "step")}.
                 </p>
               </>

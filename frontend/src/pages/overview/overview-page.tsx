@@ -9,6 +9,7 @@ import { Breakdown } from "./breakdown";
 import { Findings } from "./findings";
 import { Phases, SlowSteps } from "./outliers";
 import { StepChart } from "./step-chart";
+import { Whereabouts } from "./whereabouts";
 
 function figuresOf(profile: Profile): (Figure | false)[] {
   const { overview, run } = profile;
@@ -68,6 +69,7 @@ export function OverviewPage({ profile }: { profile: Profile }) {
     <>
       <Headline text={profile.overview.verdict} figures={figuresOf(profile)} />
       <Warnings warnings={profile.report.warnings} />
+      <Whereabouts profile={profile} />
       <StepTime profile={profile} />
       <div class="columns">
         <div>

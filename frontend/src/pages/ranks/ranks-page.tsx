@@ -14,6 +14,7 @@ import { Empty } from "../../ui/messages";
 import { Table } from "../../ui/table";
 import { linesOf, scaleOf } from "./bands";
 import { HeatMap } from "./heat-map";
+import { Clocks, Collectives, Groups, Stragglers, waitingColumn } from "./teamwork";
 
 const ONE_RANK =
   "To compare ranks, put `stepscope run` in front of `torchrun`, or open a directory that has " +
@@ -73,7 +74,8 @@ function RankTable({ profile: { report, view, source } }: { profile: Profile }) 
   const { ranks } = report;
   const fullMs = largest(ranks.map((rank) => rank.mean_ms));
   const categories = categoriesIn(ranks.map((rank) => partsOf(rank.category_ms)));
-  const communication = (rank: Report_Rank) => lookUp(rank.category_ms, "communication") ?? 0;
+  const communication = (rank: Report_Rank) =>
+    partsOf(rank.category_ms).find((part) => part.category === "communication")?.ms ?? 0;
   const href = ({ rank }: Report_Rank) =>
     source.saved ? undefined : hrefOfPage("overview", { rank: `${rank}`, fix: "" });
   return (
@@ -103,6 +105,7 @@ function RankTable({ profile: { report, view, source } }: { profile: Profile }) 
             value: (rank) => rank.mean_ms - communication(rank),
             format: formatDuration,
           },
+          report.collectives.length > 0 && waitingColumn,
           {
             title: "Breakdown",
             value: (rank) => rank.mean_ms,
@@ -120,8 +123,12 @@ export function RanksPage({ profile }: { profile: Profile }) {
   return (
     <>
       {all_ranks.length < 2 && <Empty title="This run has one rank" advice={ONE_RANK} />}
+      <Stragglers profile={profile} />
       {mapped && <RanksBySteps profile={profile} map={map} />}
+      <Groups profile={profile} />
       <RankTable profile={profile} />
+      <Collectives profile={profile} />
+      <Clocks profile={profile} />
     </>
   );
 }

@@ -1,0 +1,34 @@
+import { formatCount, formatDuration } from "../../base/format";
+import type { Profile } from "../../data/source";
+import type { Report_Whereabouts } from "../../data/types";
+import { Card } from "../../ui/card";
+import { Table } from "../../ui/table";
+import { ranksColumn } from "../ranks/teamwork";
+
+function doingOf({ failed_first, awaited, collective }: Report_Whereabouts): string {
+  if (failed_first) return "failed first";
+  return awaited ? "never came" : collective && `waiting in ${collective}`;
+}
+
+/** For a job that is stuck or has failed. */
+export function Whereabouts({ profile: { report } }: { profile: Profile }) {
+  const [first] = report.whereabouts;
+  if (!first) return null;
+  return (
+    <Card title={first.failed_first ? "Where the job failed" : "Where the job is stuck"}>
+      <Table
+        id="whereabouts"
+        rows={report.whereabouts}
+        columns={[
+          { ...ranksColumn, width: 120 },
+          { title: "What", value: doingOf, width: 220 },
+          { title: "State", value: (row) => row.ended, width: 96 },
+          { title: "Steps", value: (row) => row.steps, format: formatCount, width: 72 },
+          { title: "For", value: (row) => 1e3 * row.seconds, format: formatDuration, width: 88 },
+          { title: "Stack", value: (row) => row.stack.join(" ← ") },
+        ]}
+      />
+      {first.last_lines.length > 0 && <pre class="log">{first.last_lines.join("\n")}</pre>}
+    </Card>
+  );
+}
