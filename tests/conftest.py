@@ -2,6 +2,7 @@ import signal
 
 import pytest
 from harness import Recorder
+from ranks import JOB, LOOPBACK, torchrun
 
 # A shell starts background jobs with SIGINT ignored, and the jobs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -10,3 +11,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture
 def record(tmp_path):
     return Recorder(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def killed_rank(tmp_path_factory):
+    """Two ranks under torchrun. Rank 1 is always late, and is killed in its 13th step."""
+    job = [*torchrun("--nproc-per-node", 2), JOB, "killed"]
+    recorder = Recorder(tmp_path_factory.mktemp("killed_rank"))
+    return recorder.run(*job, flags=["--logdir", "logs"], env=LOOPBACK, status=1)

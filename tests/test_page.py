@@ -281,7 +281,7 @@ def test_the_flame_graph_is_of_a_step_and_zooms(tab, job):
     expect(frames.filter(has_text=HOSTILE)).to_have_count(1)
 
     tab.button("All threads").click()
-    expect(frames.filter(has_text="_worker_loop")).to_have_count(1)
+    expect(frames.filter(has_text="The loop")).to_have_count(1)
 
 
 def test_the_device_page_has_the_gpu(tab, gpu):
@@ -313,6 +313,25 @@ def test_the_slow_rank_is_found_and_opened(tab, ranks):
 
     tab.page.get_by_role("link", name="Rank 1").click()
     expect(tab.figure("Mean step")).to_have_text(means[1])
+
+
+def test_a_straggler_and_a_failure_are_shown(tab, killed_rank):
+    report = killed_rank.report
+    with viewing(killed_rank.recording) as server:
+        tab.open(server.url, "fix=0")
+        expect_overview(tab, report)
+        step_ms = report["overview"]["mean_ms"] - report["findings"][0]["gain_ms"]
+        expect(tab.page.get_by_label("Forecast").locator("span > b")).to_have_text(
+            duration(step_ms)
+        )
+        assert tab.table("whereabouts")[0]["What"] == "failed first"
+        expect(tab.page.locator(".log")).to_contain_text("my last words")
+        tab.turn_to("Ranks")
+        expect(tab.region("Stragglers")).to_contain_text(report["stragglers"][0]["culprit"])
+        assert tab.table("ranks")[0]["Waiting"] == cell(report.ms("communication.straggler"))
+        assert tab.table("collectives")[0]["Transfer"] == cell(
+            report["collectives"][0]["transfer_ms"]
+        )
 
 
 def test_a_click_on_an_idle_gap_draws_its_chain(tab, gpu):

@@ -1,0 +1,61 @@
+"""run --logdir."""
+
+import signal
+import sys
+
+from harness import STEPSCOPE, call
+from ranks import launch, rank_of
+
+RANK = """
+    import ctypes, os, subprocess, sys
+    rank = os.environ.get("RANK", "alone")
+    print("python", rank)
+    ctypes.CDLL(None).puts(b"native")
+    subprocess.run(["sh", "-c", "echo child >&2"])
+    print("read", subprocess.check_output(["echo", "piped"], text=True).strip())
+    sys.stdout.write("no end")
+    if "KILL" in os.environ:
+        os.kill(os.getpid(), 9)
+"""
+LOGS = ["--logdir", "deep/logs"]
+
+
+def output_of(rank):
+    return f"python {rank}\nnative\nread piped\nno end"
+
+
+def logs_in(record):
+    return {log.name: log.read_text() for log in (record.folder / "deep/logs").iterdir()}
+
+
+def test_all_output_is_there_after_a_kill_and_a_second_run_adds_to_it(record):
+    record.python(RANK, flags=LOGS)
+    run = record.python(RANK, flags=LOGS, env={"KILL": ""}, status=-signal.SIGKILL)
+    assert logs_in(record) == {
+        "node_0_local_rank_0": 2 * output_of("alone"),
+        "node_0_local_rank_0.stderr": 2 * "child\n",
+    }
+    assert run.done.stdout == ""
+    assert run.report["whereabouts"][0]["last_lines"] == ["child"]
+
+
+def test_nodes_that_share_a_folder_keep_their_own_logs(record):
+    command = record.command(sys.executable, record.script(RANK), flags=[*LOGS, "--tee"])
+    nodes = [(command, rank_of(node, 2, 1, node, local_rank=0)) for node in range(2)]
+    for node, launcher in enumerate(launch(record.folder, *nodes)):
+        assert logs_in(record)[f"node_{node}_local_rank_0"] == output_of(node)
+        lines = output_of(node).splitlines()
+        assert launcher.out.splitlines() == [f"[rank {node}] {line}" for line in lines]
+        assert launcher.err.startswith(f"[rank {node}] child\n")
+
+
+def test_a_file_in_the_way_is_an_error_before_anything_starts(record):
+    (record.folder / "logs").write_text("mine")
+    run = record.run("touch", "started", flags=["--logdir", "logs"], status=125)
+    assert "logs: Not a directory" in run.summary
+    assert [path.name for path in record.folder.iterdir()] == ["logs"]
+
+
+def test_tee_needs_a_log_folder():
+    done = call(STEPSCOPE, "run", "--tee", "--", "true")
+    assert (done.returncode, "--logdir" in done.stderr) == (2, True)
