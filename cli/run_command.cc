@@ -104,7 +104,7 @@ absl::StatusOr<RunFolder> CreateRun(const RunOptions& options) {
   const absl::StatusOr<Path> logs = MakeLogFolder(options.logdir);
   if (!logs.ok()) return absl::InternalError(logs.status().message());
   ASSIGN_OR_RETURN(run, RunFolder::Create(options.output, DescribeRun(options)));
-  const absl::Status offered = OfferLogs(*logs, run.journals());
+  absl::Status offered = OfferLogs(*logs, run.journals());
   if (offered.ok()) return run;
   run.Remove();
   return offered;

@@ -164,6 +164,22 @@ std::string AdviseOnEpochStart(const SteadyState& steady, const Culprit& culprit
                       "with a sampler that repeats the dataset.");
 }
 
+std::optional<std::string> AdviseOnCommunication(proto::Category category) {
+  switch (category) {
+    case proto::COMMUNICATION_STRAGGLER:
+      return "No one rank is to blame: they take turns to come last. Even their work out, as with "
+             "batches of like length, and let them all collect garbage or log in the same steps.";
+    case proto::COMMUNICATION_TRANSFER:
+      return "All ranks have arrived by then, and this is the transfer itself. Send less or in a "
+             "narrower type, or less often, as with no_sync().";
+    case proto::COMMUNICATION:
+      return "The loop waits for other ranks. If one of them has a finding of its own, that is the "
+             "cause: fix it first. Otherwise communicate less often, as with no_sync().";
+    default:
+      return std::nullopt;
+  }
+}
+
 }  // namespace
 
 std::string Advise(const SteadyState& steady, const Culprit& culprit,
@@ -174,6 +190,7 @@ std::string Advise(const SteadyState& steady, const Culprit& culprit,
   if (!io_remedy.empty() && culprit.category != proto::CHECKPOINT)
     return Frequency(steady, culprit) + io_remedy;
   if (const auto advice = AdviseOnDevice(steady, culprit)) return *advice;
+  if (const auto advice = AdviseOnCommunication(culprit.category)) return *advice;
   switch (culprit.category) {
     case proto::PREFETCH_STARTUP:
       return AdviseOnEpochStart(steady, culprit);
@@ -225,20 +242,10 @@ std::string Advise(const SteadyState& steady, const Culprit& culprit,
     case proto::LAUNCH_DISPATCH:
       return "The ops are so small that calling them costs about as much as they do. Use larger "
              "batches, torch.compile, or a fused or foreach optimizer.";
-    case proto::COMMUNICATION_STRAGGLER:
-      return "No one rank is to blame: they take turns to come last. Even their work out, as with "
-             "batches of like length, and let them all collect garbage or log in the same steps.";
-    case proto::COMMUNICATION_TRANSFER:
-      return "All ranks have arrived by then, and this is the transfer itself. Send less or in a "
-             "narrower type, or less often, as with no_sync().";
-    case proto::COMMUNICATION:
-      return "The loop waits for other ranks. If one of them has a finding of its own, that is the "
-             "cause: fix it first. Otherwise communicate less often, as with no_sync().";
     default:
       if (!steady.summary().segment().imported_from().empty()) {
         return "The trace has no events here. `stepscope run` would name the function, and so "
-               "would "
-               "torch.profiler with with_stack=True.";
+               "would torch.profiler with with_stack=True.";
       }
       return "No span or stack sample covers this time. The warnings say what could not be "
              "recorded; if there are none, a longer run will bring samples.";

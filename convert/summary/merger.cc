@@ -41,6 +41,13 @@ bool IsPlausible(const proto::Collective& collective) {
          fits(collective.exposed_ns());
 }
 
+// Times are added up later. A step's begin may be a date, and so gets more room.
+bool HasPlausibleTimes(const proto::Step& step) {
+  constexpr Nanos kLatest = Nanos{1} << 62;
+  return step.begin_ns() > -kLatest && step.begin_ns() < kLatest && step.duration_ns() >= 0 &&
+         step.duration_ns() < kLatest && std::ranges::all_of(step.collectives(), IsPlausible);
+}
+
 void ForEachCharge(proto::Summary& summary, absl::FunctionRef<void(proto::Charge&)> visit) {
   for (proto::PhaseTotals& totals : *summary.mutable_phases()) {
     std::ranges::for_each(*totals.mutable_charges(), visit);
@@ -71,8 +78,7 @@ bool IsSound(proto::Summary& summary) {
              (!charge.has_producer() || is_producer(charge.producer()));
   });
   for (const proto::Step& step : summary.steps()) {
-    sound &= has_categories(step) && has_hidden(step) &&
-             std::ranges::all_of(step.collectives(), IsPlausible) &&
+    sound &= has_categories(step) && has_hidden(step) && HasPlausibleTimes(step) &&
              std::ranges::all_of(step.batches(), is_producer, &proto::Batch::producer);
   }
   for (const proto::Producer& producer : summary.producers()) {

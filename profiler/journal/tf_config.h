@@ -46,7 +46,7 @@ inline TfTask ParseTfConfig(std::string_view json) {
     for (; length < rest.size() && (quotes % 2 == 1 || rest[length] != ']'); ++length)
       quotes += rest[length] == '"' ? 1 : 0;
     before += quotes / 2;
-    if (found.peers.empty()) found.peers = {rest.data(), length};
+    if (found.peers.empty()) found.peers = {rest.begin(), rest.begin() + length};
     if (role == "worker") found.trainers = before;
   }
   return found;

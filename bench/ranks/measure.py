@@ -1,6 +1,6 @@
 """How the time and memory of `stepscope report` grow with the ranks of a simulated job.
 
-python bench/many_ranks.py bazel-bin/bench/simulate_ranks [--steps N]
+python bench/ranks/measure.py bazel-bin/bench/ranks/simulate [--steps N]
 """
 
 import argparse
