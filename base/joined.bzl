@@ -32,5 +32,6 @@ def joined_test(name, deps):
         name = name,
         size = "small",
         srcs = ["all_tests.cc"],
+        copts = ["-O0"],  # Optimising them takes far longer than running them.
         deps = deps + [":all_tests", "//third_party:gtest"],
     )

@@ -1,6 +1,6 @@
 """Runs clang-tidy on all C++, skipping what has passed just as it is.
 
-Most of its time goes to the libraries' headers, so the files of one folder are checked as one.
+Most of its time goes to parsing the libraries' headers, so the files of one folder are checked as one.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-CLANG_TIDY = "clang-tidy-19"
+CLANG_TIDY = "clang-tidy-22"  # The first that skips system headers, and so is three times as fast.
 CONFIG = Path(".clang-tidy").resolve()
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "stepscope-tidy")
 GCC_ONLY = {"-fno-canonical-system-headers", "-Wno-restrict", "-Wno-free-nonheap-object"}

@@ -81,7 +81,7 @@ class Decoder {
 
   void AddKernel(const KernelRecord& kernel) {
     const std::string_view name = kernel.name != nullptr ? kernel.name : "(unnamed kernel)";
-    const auto pack = [](const uint32_t(&size)[3]) {
+    const auto pack = [](const uint32_t (&size)[3]) {
       return Dimensions{size[0], size[1], size[2]}.Pack();
     };
     Add(tracer::InternUnbounded(KindOfKernel(name), name), kernel, kernel.device, kernel.stream,

@@ -46,7 +46,7 @@ struct State {
   size_t dropped = 0;
   int windows = 0;
 };
-State& state = *new State;
+State& state = *new State;  // NOLINT(bugprone-throwing-static-initialization)
 
 template <typename Function>
 Function* Real(Function* /*ours*/, const char* name) {
@@ -56,7 +56,7 @@ Function* Real(Function* /*ours*/, const char* name) {
 
 CUptiResult ResultFrom(const char* variable) {
   const char* text = std::getenv(variable);
-  return static_cast<CUptiResult>(text != nullptr ? std::atoi(text) : 0);
+  return static_cast<CUptiResult>(text != nullptr ? std::strtol(text, nullptr, 10) : 0);
 }
 
 void SleepUntil(uint64_t time) {
