@@ -90,7 +90,8 @@ bool CollectAndPrint(const RunOptions& options, const RunFolder& run, journal::C
   }
   auto summary = Collect(run, control, switchboard, collector, wait_for_end);
   if (logs && !logs->Finish())
-    Say(absl::StrCat("no rank was found, so nothing was logged in ", options.logdir));
+    Say(absl::StrCat("nothing was logged in ", options.logdir,
+                     ": no rank was found, or the command redirects its output"));
   if (summary.ok()) {
     ShowJob(run, *std::move(summary), options.output);
     return true;

@@ -26,6 +26,8 @@ class Call {
     return As<T>(arguments_[index]);
   }
 
+  void set_argument(size_t index, Word value) { arguments_[index] = value; }
+
   Word Run() {
     const auto [a, b, c, d, e, f] = arguments_;
     return result_ = next_(a, b, c, d, e, f);

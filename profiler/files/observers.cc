@@ -15,6 +15,7 @@
 #include <span>
 
 #include "profiler/files/descriptors.h"
+#include "profiler/host/rank_log.h"
 
 namespace stepscope::files {
 namespace {
@@ -91,6 +92,11 @@ void RecordOpening(const Call& call, Place place, FileCall timed, int fd, Target
   if (unnamed) file->name.Append("/(unnamed)");
   file->Become(kind, 0);
   Record(file->target(), timed);
+}
+
+bool ReopensLog(const Call& call, Place place) {
+  return tracer::JobControl()->logs_ranks != 0 &&
+         tracer::IsAliasOfRankLog(call.argument<const char*>(place.path));
 }
 
 // The entry goes first, as its number may be taken again before the call has returned. A forked
@@ -183,6 +189,8 @@ void Open(Call& call, Place place, size_t flags) {
   // O_TMPFILE has the bit of O_DIRECTORY too.
   const int how = flags != kNone ? call.argument<int>(flags) : 0;
   const bool is_folder = (how & O_TMPFILE) == O_DIRECTORY;
+  if ((how & O_TRUNC) != 0 && ReopensLog(call, place))
+    call.set_argument(flags, (how & ~O_TRUNC) | O_APPEND);
   const FileCall timed = call.RunTimed(FileOp::kOpen);
   RecordOpening(call, place, timed, call.result<int>(),
                 is_folder ? TargetKind::kFolder : TargetKind::kFile,
@@ -213,6 +221,8 @@ void OpenStream(Call& call, size_t replaced) {
     const int fd = DescriptorOf(call.argument<FILE*>(replaced));
     Forget(fd, fd);
   }
+  if (ReopensLog(call, {}) && *call.argument<const char*>(1) == 'w')
+    call.set_argument(1, std::bit_cast<Word>(&"a"[0]));
   const FileCall timed = call.RunTimed(FileOp::kOpen);
   RecordOpening(call, {}, timed, DescriptorOf(call.result<FILE*>()), TargetKind::kFile);
 }

@@ -7,6 +7,7 @@
 #include <climits>
 #include <cstdio>
 #include <string_view>
+#include <utility>
 
 #include "profiler/journal/raw_file.h"
 
@@ -18,10 +19,10 @@ using journal::RawFile;
 constexpr std::string_view kErrorSuffix = ".stderr";
 constexpr size_t kMostNameBytes = 128;
 
-// These give each rank a pipe or a terminal of their own.
+// These give each rank a pipe, a terminal or a file of their own.
 bool IsStartedByProcessManager() {
-  constexpr std::string_view kManagers[] = {"mpirun", "mpiexec",         "orte",
-                                            "prte",   "hydra_pmi_proxy", "slurmstepd"};
+  constexpr std::string_view kManagers[] = {"mpirun",          "mpiexec",    "orte",  "prte",
+                                            "hydra_pmi_proxy", "slurmstepd", "raylet"};
   char path[64];
   std::snprintf(path, sizeof path, "/proc/%d/comm", getppid());
   char buffer[32];
@@ -43,21 +44,26 @@ void NameLog(const journal::Placement& placement, std::span<char> name) {
   std::snprintf(name.data(), name.size(), "node_%s_local_rank_%d", node, local_rank);
 }
 
-bool IsToBeSent(int fd, std::string_view name, const journal::Control& control, bool exact,
-                Occasion occasion) {
+// The name of the log that `fd` is, with no suffix. Empty if it is none.
+std::string_view LogBehind(int fd, std::span<char> buffer) {
   char link[32];
   std::snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-  char buffer[PATH_MAX];
-  std::string_view file(buffer, std::max<ssize_t>(0, readlink(link, buffer, sizeof buffer)));
+  std::string_view file(buffer.data(),
+                        std::max<ssize_t>(0, readlink(link, buffer.data(), buffer.size())));
   file.remove_prefix(file.rfind('/') + 1);
   if (file.ends_with(kErrorSuffix)) file.remove_suffix(kErrorSuffix.size());
-  if (file.starts_with("node_") && file.find("_local_rank_") != std::string_view::npos)
-    return exact && file != name;
+  const bool is_log =
+      file.starts_with("node_") && file.find("_local_rank_") != std::string_view::npos;
+  return is_log ? file : "";
+}
+
+bool IsToBeSent(int fd, std::string_view name, const journal::Control& control, bool exact) {
+  char buffer[PATH_MAX];
+  if (const std::string_view log = LogBehind(fd, buffer); !log.empty()) return exact && log != name;
   struct stat status{};
   if (syscall(SYS_fstat, fd, &status) != 0) return false;
   const journal::FileId id{status.st_dev, status.st_ino};
-  return occasion == Occasion::kGroupJoined || IsStartedByProcessManager() ||
-         std::ranges::count(control.launcher_streams, id) > 0;
+  return IsStartedByProcessManager() || std::ranges::count(control.launcher_streams, id) > 0;
 }
 
 bool Send(int fd, const char* journals, const char* name, int32_t rank) {
@@ -81,15 +87,26 @@ bool Send(int fd, const char* journals, const char* name, int32_t rank) {
 }  // namespace
 
 bool SendToRankLog(const char* journals, const journal::Control& control,
-                   const journal::Placement& placement, Occasion occasion) {
+                   const journal::Placement& placement) {
   char name[kMostNameBytes];
   NameLog(placement, name);
   bool all_sent = true;
   for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) {
-    if (IsToBeSent(fd, name, control, placement.standing.exact != 0, occasion))
+    if (IsToBeSent(fd, name, control, placement.standing.exact != 0))
       all_sent &= Send(fd, journals, name, placement.rank);
   }
   return all_sent;
+}
+
+bool IsAliasOfRankLog(const char* path) {
+  constexpr std::pair<std::string_view, int> kAliases[] = {
+      {"/dev/stdout", 1}, {"/dev/fd/1", 1}, {"/proc/self/fd/1", 1},
+      {"/dev/stderr", 2}, {"/dev/fd/2", 2}, {"/proc/self/fd/2", 2}};
+  if (path == nullptr) return false;
+  char buffer[PATH_MAX];
+  return std::ranges::any_of(kAliases, [&](const auto& alias) {
+    return alias.first == path && !LogBehind(alias.second, buffer).empty();
+  });
 }
 
 }  // namespace stepscope::tracer

@@ -2,19 +2,17 @@
 // no pipe can fill, and nothing is left to flush however the job ends.
 #pragma once
 
-#include <cstdint>
-
 #include "profiler/journal/rank.h"
 
 namespace stepscope::tracer {
 
-enum class Occasion : uint8_t {
-  kProgramStart,  // It may be a rank's child, whose streams its parent wants to read.
-  kGroupJoined,
-};
-
+// A stream that the job has redirected itself is left alone.
 // Returns false and sets errno if a log cannot be opened. The stream then stays as it was.
 bool SendToRankLog(const char* journals, const journal::Control& control,
-                   const journal::Placement& placement, Occasion occasion);
+                   const journal::Placement& placement);
+
+// Whether `path` is like /dev/stderr, and that stream is a log. Truncating it would do nothing to a
+// terminal, so it must do nothing to the log.
+bool IsAliasOfRankLog(const char* path);
 
 }  // namespace stepscope::tracer

@@ -101,11 +101,11 @@ bool Prepare() {
   return true;
 }
 
-void StartLogging(journal::Placement placement, Occasion occasion) {
+void StartLogging(journal::Placement placement) {
   if (control == nullptr || control->logs_ranks == 0) return;
   const bool is_first = Header() != nullptr && Header()->serial == journal::kLauncherSerial + 1;
   if (placement.rank < 0 && is_first && control->logs_first_process != 0) placement.rank = 0;
-  if (placement.rank >= 0 && !SendToRankLog(folder, *control, placement, occasion))
+  if (placement.rank >= 0 && !SendToRankLog(folder, *control, placement))
     Warn("The output of rank %d is not in its log: %s.", placement.rank, std::strerror(errno));
 }
 
@@ -113,7 +113,7 @@ void StartLogging(journal::Placement placement, Occasion occasion) {
   const int saved_errno = errno;
   if (const char* journals = std::getenv(journal::kFolderVariable)) {
     Join(journals);
-    StartLogging(journal::PlacementFromEnvironment(), Occasion::kProgramStart);
+    StartLogging(journal::PlacementFromEnvironment());
   }
   errno = saved_errno;
 }
@@ -186,7 +186,7 @@ void JoinRanks(int32_t new_rank, int32_t world_size, int32_t local_rank) {
   standing = {job, world_size, /*exact=*/1};
   if (auto* header = Header()) PublishStanding(*header);
   SetRank(new_rank);
-  StartLogging(placement, Occasion::kGroupJoined);
+  StartLogging(placement);
 }
 
 void SetFramework(uint32_t new_framework) {

@@ -117,7 +117,9 @@ void RankLogs::ShowNewLines(bool last) {
   }
   for (const auto& [log, prefix] : prefixed) {
     const int stream = log->stream == STDERR_FILENO ? STDERR_FILENO : STDOUT_FILENO;
-    for (const off_t size = SizeOf(log->file); log->shown < size;) {
+    const off_t size = SizeOf(log->file);
+    if (size < log->shown) log->shown = 0;  // Someone has truncated it.
+    while (log->shown < size) {
       const std::string block = ReadAt(log->file, log->shown, kBlockBytes);
       if (block.empty()) break;
       log->shown += std::ssize(block);
