@@ -53,7 +53,12 @@ int DiffCommand(const DiffOptions& options) {
     Say(diff.status().message());
     return kCannotCompare;
   }
-  if (!options.fail_above || !IsSlowerBy(*diff, *options.fail_above)) return EXIT_SUCCESS;
+  if (!options.fail_above) return EXIT_SUCCESS;
+  if (!IsOfGoodRuns(*diff)) {
+    Say("a run has failed or has no steps, so --fail-above cannot judge it");
+    return kCannotCompare;
+  }
+  if (!IsSlowerBy(*diff, *options.fail_above)) return EXIT_SUCCESS;
   Say(absl::StrCat("a step is slower by more than ", 100 * *options.fail_above, "%"));
   return kSlower;
 }

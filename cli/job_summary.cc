@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/report_command.h"
+#include "cli/terminal.h"
 #include "convert/recording/jobs.h"
 #include "convert/recording/load.h"
 
@@ -16,33 +17,46 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The job's exit waits for this too. Launchers that have not shown up may write elsewhere.
-constexpr auto kPatienceForUnfinished = 10s;
-constexpr auto kPatienceForAbsent = 2s;
+// The job's exit waits for this too. The short one is for launchers that may be writing elsewhere,
+// and for a failure, which whoever started us has to hear of to stop the others.
+constexpr auto kLongPatience = 10s;
+constexpr auto kShortPatience = 2s;
 constexpr auto kLookPeriod = 100ms;
 
-void AwaitOtherLaunchers(const RunFolder& run, int world_size) {
+void AwaitOtherLaunchers(const RunFolder& run, int world_size, bool failed) {
   const auto began = std::chrono::steady_clock::now();
   while (true) {
     const absl::StatusOr<Job> job = ChooseJob(run.root(), ListJobs(run.root()), run.name());
     if (!job.ok()) return;
     int ranks = 0;
     for (const proto::Membership& member : job->members) ranks += member.ranks_size();
-    const auto patience = !std::ranges::all_of(job->members, &proto::Membership::ended)
-                              ? kPatienceForUnfinished
-                          : ranks < world_size ? kPatienceForAbsent
-                                               : 0s;
+    const bool all_ended = std::ranges::all_of(job->members, &proto::Membership::ended);
+    if (all_ended && ranks >= world_size) return;
+    const auto patience = all_ended || failed ? kShortPatience : kLongPatience;
     if (std::chrono::steady_clock::now() - began >= patience) return;
     std::this_thread::sleep_for(kLookPeriod);
   }
+}
+
+// Its traceback went to its log, and a launcher that writes elsewhere cannot show it.
+void ShowOwnFailure(const RunFolder& run) {
+  const absl::StatusOr<Job> job = ChooseJob(run.root(), ListJobs(run.root()), run.name());
+  if (job.ok() && !job->members.empty() && job->members[0].ranks(0) == 0) return;
+  const absl::StatusOr<RunSummary> here = Load({{run.folder()}});
+  if (here.ok())
+    WriteAll(STDERR_FILENO, RenderWhereabouts(BuildReport(*here), StyleFor(STDERR_FILENO)));
 }
 
 }  // namespace
 
 void ShowJob(const RunFolder& run, RunSummary own, const std::string& recording) {
   if (const int world_size = WorldSize(own.ranks); world_size > std::ssize(own.ranks)) {
-    if (own.ranks[0].segment().rank() != 0) return;
-    AwaitOtherLaunchers(run, world_size);
+    const bool failed = !own.FailedRanks().empty();
+    if (own.ranks[0].segment().rank() != 0) {
+      if (failed) ShowOwnFailure(run);
+      return;
+    }
+    AwaitOtherLaunchers(run, world_size, failed);
     absl::StatusOr<RunSummary> whole = Load({{run.root()}}, run.name());
     if (whole.ok())
       own = *std::move(whole);

@@ -45,6 +45,13 @@ def test_the_function_that_changed_is_named_even_if_it_has_moved(record):
     assert "* changed (job.py)" in faster.stdout
 
 
+def test_a_run_that_failed_or_has_no_steps_passes_no_gate(record, killed_rank):
+    failed = diff(killed_rank.recording, killed_rank.recording, "--fail-above", "5%", status=2)
+    assert "After: Rank 1 has failed." in failed["warnings"]
+    assert "for rank 1, which is in rebalance_shard" in failed["verdict"]
+    diff(record.python("pass").recording, GPU_TRACE, "--fail-above", "5%", status=2)
+
+
 def test_a_run_does_not_differ_from_itself():
     same = diff(GPU_TRACE, GPU_TRACE, "--fail-above", "0%")
     rows = [same["step"], *same["categories"], *same["functions"], *same["ops"], *same["kernels"]]

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from harness import STEPSCOPE, call
+from harness import STEPSCOPE, call, read_report
 from ranks import launch, rank_of
 
 RANK = """
@@ -47,6 +47,28 @@ def test_nodes_that_share_a_folder_keep_their_own_logs(record):
         lines = output_of(node).splitlines()
         assert launcher.out.splitlines() == [f"[rank {node}] {line}" for line in lines]
         assert launcher.err.startswith(f"[rank {node}] child\n")
+
+
+def test_reopening_a_stream_does_not_truncate_its_log(record):
+    job = "echo 1 >&2; echo 2 >/dev/stderr; echo 3 | tee /dev/fd/2; echo 4 >&2"
+    record.run("bash", "-c", job, flags=LOGS)
+    assert logs_in(record)["node_0_local_rank_0.stderr"] == "1\n2\n3\n4\n"
+
+
+def test_what_the_job_redirects_stays_redirected(record):
+    job = record.script("import stepscope._native as n; n.join_ranks(0, 1, 0); print('result')")
+    record.run("sh", "-c", f"{sys.executable} {job} >result", flags=LOGS, env=rank_of(0, 1, 1))
+    assert (record.folder / "result").read_text() == "result\n"
+
+
+def test_a_rank_that_fails_alone_in_its_directory_says_why(record):
+    job = record.script("import stepscope; stepscope.step(); raise ValueError('why')")
+    run = record.run(sys.executable, job, flags=LOGS, env=rank_of(1, 2, 1), status=1)
+    assert "failed (exit 1)" in run.summary
+    assert "| ValueError: why" in run.summary
+    summaries = record.folder / "summaries"
+    call(STEPSCOPE, "export", run.recording, "--format", "summary", "-o", summaries)
+    assert read_report(summaries)["whereabouts"] == run.report["whereabouts"]
 
 
 def test_a_file_in_the_way_is_an_error_before_anything_starts(record):

@@ -85,6 +85,22 @@ def test_separate_directories_are_given_together(record):
     assert report["run"]["missing_ranks"] == [0, 2]
     assert "Ranks 0, 2 are missing" in report.warnings
 
+    (run,) = record.folder.glob("3/stepscope/*")
+    run = run.rename(run.with_name("named_otherwise"))
+    paths = record.folder / "1", record.folder / "3"
+    assert read_report(*paths, "--run", run.name)["run"]["ranks"] == 2
+    manifest = json.loads((run / "run.json").read_text())
+    manifest["started_unix_s"] += 3600
+    (run / "run.json").write_text(json.dumps(manifest))
+    assert "did not run at the same time" in read_report(*paths).warnings
+
+
+def test_a_missing_rank_is_sought_in_runs_of_the_same_time(record):
+    spelling = [{"MASTER_ADDR": "localhost"}, {}]
+    launch(record.folder, *launchers(record, range(2), 2, env=spelling.__getitem__))
+    assert "spellings of MASTER_ADDR" in read_report(record.recording).warnings
+    assert read_report(*record.recording.glob("stepscope/*"))["warnings"] == []
+
 
 def test_the_windows_of_a_job_are_joined_too(record):
     source = """

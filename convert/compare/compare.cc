@@ -95,7 +95,21 @@ std::string VerdictOn(const Diff::Change& step) {
                       FormatDuration(step.noise_ms()), ".");
 }
 
+std::string VerdictOnStragglers(const StepProfile& before, const StepProfile& after) {
+  std::string verdict;
+  if (before.straggler)
+    absl::StrAppend(&verdict, " Before: ", before.straggler->description(), ".");
+  if (after.straggler) absl::StrAppend(&verdict, " After: ", after.straggler->description(), ".");
+  return verdict;
+}
+
 void AddWarnings(const StepProfile& before, const StepProfile& after, Diff& diff) {
+  for (const auto& [label, profile] : {std::pair("Before: ", &before), {"After: ", &after}}) {
+    const auto& failed = profile->side.failed_ranks();
+    if (!failed.empty())
+      diff.add_warnings(label +
+                        SayOfRanks({failed.begin(), failed.end()}, "has", "have", "failed."));
+  }
   if (before.steps_found_by != after.steps_found_by) {
     diff.add_warnings(absl::StrCat("Steps were found from ", before.steps_found_by, " before and ",
                                    after.steps_found_by, " after, so they may not be alike."));
@@ -128,7 +142,7 @@ Diff Compare(RunSummary before_run, RunSummary after_run) {
   *diff.mutable_before() = before.side;
   *diff.mutable_after() = after.side;
   *diff.mutable_step() = comparison.OfStep();
-  diff.set_verdict(VerdictOn(diff.step()));
+  diff.set_verdict(VerdictOn(diff.step()) + VerdictOnStragglers(before, after));
   comparison.Add(&StepProfile::categories, *diff.mutable_categories());
   comparison.Add(&StepProfile::functions, *diff.mutable_functions());
   if (!before.ops.empty() && !after.ops.empty())
@@ -137,6 +151,13 @@ Diff Compare(RunSummary before_run, RunSummary after_run) {
     comparison.Add(&StepProfile::kernels, *diff.mutable_kernels());
   AddWarnings(before, after, diff);
   return diff;
+}
+
+bool IsOfGoodRuns(const Diff& diff) {
+  const auto is_good = [](const Diff::Side& side) {
+    return side.steps() > 0 && side.failed_ranks().empty();
+  };
+  return is_good(diff.before()) && is_good(diff.after());
 }
 
 bool IsSlowerBy(const Diff& diff, double share) {

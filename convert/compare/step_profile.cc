@@ -7,6 +7,7 @@
 #include "convert/compare/noise.h"
 #include "convert/findings/steady_state.h"
 #include "convert/findings/wording.h"
+#include "convert/report/render.h"
 #include "convert/timeline/interval.h"
 #include "convert/timeline/symbols.h"
 
@@ -21,12 +22,14 @@ std::string FunctionOf(const proto::Summary& summary, const proto::Charge& charg
   return absl::StrCat(chosen->function(), " (", ShortPath(chosen->file()), ")");
 }
 
-// The model's own work is compared by its ops and kernels.
+// The model's own work is compared by its ops and kernels, and where a rank waits says nothing.
 void AddFunctions(const SteadyState& steady, StepProfile& profile) {
   std::map<std::string, ByCategory> held;
   for (const proto::Charge& charge : steady.totals().charges()) {
     const std::string name = FunctionOf(steady.summary(), charge);
-    if (!name.empty() && !IsKernel(charge.category())) held[name][charge.category()] += charge.ns();
+    if (!name.empty() && !IsKernel(charge.category()) &&
+        charge.category() != proto::COMMUNICATION_STRAGGLER)
+      held[name][charge.category()] += charge.ns();
   }
   for (const auto& [name, ns] : held) {
     StepProfile::Part& part = profile.functions[name];
@@ -95,10 +98,13 @@ StepProfile ProfileOf(RunSummary run) {
   *profile.side.mutable_command() = report.run().command();
   profile.side.set_host(report.run().host());
   profile.side.set_rank(report.overview().rank());
+  *profile.side.mutable_failed_ranks() = report.run().failed_ranks();
+  if (!report.stragglers().empty()) profile.straggler = report.stragglers(0);
   profile.steps_found_by = report.overview().steps_found_by();
   profile.cores = report.run().cores();
   profile.warnings.assign(report.warnings().begin(), report.warnings().end());
   AddStepAndCategories(report, profile);
+  if (!HasSteps(report)) profile.side.clear_steps();
   AddOpsAndKernels(report, profile);
   return profile;
 }

@@ -22,6 +22,7 @@ struct StepProfile {
   Diff::Side side;
   std::string steps_found_by;
   int cores = 0;
+  std::optional<Report::Straggler> straggler;
   std::vector<std::string> warnings;
   Part step;
   Parts categories;

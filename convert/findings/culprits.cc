@@ -107,6 +107,8 @@ CulpritFinder::CulpritFinder(const proto::Summary& summary, const proto::PhaseTo
   for (const proto::Frame& frame : summary.frames()) {
     const auto [entry, added] =
         functions.try_emplace({frame.function(), frame.file()}, functions.size());
+    if (frame.function().find("<locals>") != std::string::npos)
+      closures_.insert(function_of_.size());
     function_of_.push_back(entry->second);
     origins_.push_back(OriginOf(frame.file()));
     if (frame.function() == "<module>") loop_.insert(entry->second);
@@ -221,8 +223,12 @@ Culprit CulpritFinder::Describe(Charges charges, int depth) const {
   if (culprit.path.size() > 1 && !IsLoop(culprit.path.end()[-2]))
     culprit.caller = culprit.path.end()[-2];
   if (depth > 0) {
-    const auto [callee, ns] = Heaviest(all, FrameAt(depth));
-    if (callee && !IsUsers(*callee) && ns >= kMost * culprit.ns) culprit.library_call = callee;
+    // A decorator's closure says nothing, so the function inside it is taken if there is one.
+    for (int i = depth; i == depth || IsClosure(*culprit.library_call); ++i) {
+      const auto [callee, ns] = Heaviest(all, FrameAt(i));
+      if (!callee || IsUsers(*callee) || ns < kMost * culprit.ns) break;
+      culprit.library_call = callee;
+    }
     return culprit;
   }
   // With no common path, one line may still hold most of the time.

@@ -59,10 +59,12 @@ class CulpritFinder {
   Culprit Describe(Charges charges, int depth) const;
   void MergeSamePaths(std::vector<Culprit>& culprits) const;
   bool IsUsers(uint32_t frame) const { return origins_[frame] == Origin::kUser; }
+  bool IsClosure(uint32_t frame) const { return closures_.contains(frame); }
   bool IsLoop(uint32_t frame) const { return loop_.contains(function_of_[frame]); }
 
   std::vector<FunctionId> function_of_;  // For each frame.
   std::vector<Origin> origins_;
+  std::set<uint32_t> closures_;
   std::set<FunctionId> loop_;
 };
 

@@ -11,6 +11,10 @@ constexpr size_t kMostFindings = 100;
 
 Report::Finding WithGain(Report::Finding finding, const JobCause& cause) {
   finding.set_gain_ms(ToMs(cause.gain_ns));
+  finding.set_other_ranks(std::ranges::count_if(cause.on_rank, [&](const auto& entry) {
+    const Report::Finding& other = entry.second.finding;
+    return other.rank() != finding.rank() && other.held_ms() >= finding.held_ms() / 2;
+  }));
   return finding;
 }
 

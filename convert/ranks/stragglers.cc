@@ -16,6 +16,9 @@ namespace stepscope {
 namespace {
 
 constexpr double kLeastLateness = 0.05;  // Of a step.
+// Any rank is late a few times by chance, so that has to cost more.
+constexpr double kFewSteps = 5;
+constexpr double kLeastLatenessOfFew = 0.15;
 // Ranks that take turns to come last are all about as late. A straggler is so many times later.
 constexpr double kStandingOut = 3;
 constexpr double kAlways = 0.75;     // Of the steps.
@@ -40,8 +43,10 @@ class Inquiry {
       usual_[category] = LowerMedian(means_, [&](const ByCategory& ns) { return ns[category]; });
     const double usual_lateness = LowerMedian(lateness_, &Lateness::ns);
     for (int32_t rank = 0; rank < std::ssize(ranks); ++rank) {
+      const bool is_rare = lateness_[rank].steps < kFewSteps && lateness_[rank].share < kAlways;
+      const double least_share = is_rare ? kLeastLatenessOfFew : kLeastLateness;
       const double least_ns =
-          std::max(kLeastLateness * Total(means_[rank]), kStandingOut * usual_lateness);
+          std::max(least_share * Total(means_[rank]), kStandingOut * usual_lateness);
       const bool is_late = lateness_[rank].ns > least_ns;
       if (is_late) late_.push_back(rank);
       Host& host = hosts_[ranks[rank].segment().host()];

@@ -53,7 +53,7 @@ Lateness LatenessOf(const proto::Summary& summary, std::span<const Turn> turns) 
   const auto late_steps = static_cast<double>(
       std::ranges::count_if(late_ns, [&](double ns) { return ns >= kLateStep * mean_ns; }));
   const double meeting_share = MeetingShare(summary);
-  return {mean_ns * meeting_share, late_steps / steps * meeting_share};
+  return {mean_ns * meeting_share, late_steps / steps * meeting_share, late_steps};
 }
 
 std::vector<Report::Collective> DescribeCollectives(Ranks ranks, const std::vector<Round>& rounds,
@@ -89,11 +89,43 @@ std::vector<Report::Collective> DescribeCollectives(Ranks ranks, const std::vect
   return rows;
 }
 
+int CallsIn(const proto::Step& step) {
+  return static_cast<int>(std::ranges::count_if(step.collectives(), CanBeMatched));
+}
+
+// A rank that skips a call is out of step from then on, and hangs only at the end.
+std::string TellFirstMismatch(Ranks ranks, const std::vector<Round>& rounds) {
+  std::vector<std::vector<int>> matched;
+  for (const proto::Summary& summary : ranks) matched.emplace_back(summary.steps_size());
+  for (const Round& round : rounds) {
+    for (const Meeting& meeting : round) {
+      for (const Arrival& arrival : meeting.arrivals) matched[arrival.rank][arrival.step] += 1;
+    }
+  }
+  int64_t first = INT64_MAX;
+  for (size_t rank = 0; rank < ranks.size(); ++rank) {
+    for (int index = 0; const proto::Step& step : ranks[rank].steps()) {
+      if (matched[rank][index++] < CallsIn(step)) first = std::min<int64_t>(first, step.number());
+    }
+  }
+  std::map<int, int> rank_by_calls;
+  for (const proto::Summary& summary : ranks) {
+    const auto step = std::ranges::find(summary.steps(), first, &proto::Step::number);
+    if (step != summary.steps().end())
+      rank_by_calls.emplace(CallsIn(*step), summary.segment().rank());
+  }
+  const std::string where = absl::StrCat(" The first is in step ", first);
+  if (rank_by_calls.size() < 2) return where + ".";
+  const auto& [fewest, with_fewest] = *rank_by_calls.begin();
+  const auto& [most, with_most] = *rank_by_calls.rbegin();
+  return absl::StrCat(where, ", where rank ", with_most, " has ", CountOf(most, "call"),
+                      " and rank ", with_fewest, " has ", fewest, ".");
+}
+
 void WarnOfUnmatched(Ranks ranks, const std::vector<Round>& rounds, Teamwork& teamwork) {
   double all = 0;
   for (const proto::Summary& summary : ranks) {
-    for (const proto::Step& step : summary.steps())
-      all += static_cast<double>(std::ranges::count_if(step.collectives(), CanBeMatched));
+    for (const proto::Step& step : summary.steps()) all += CallsIn(step);
   }
   double unmatched = all;
   for (const Round& round : rounds) {
@@ -104,7 +136,8 @@ void WarnOfUnmatched(Ranks ranks, const std::vector<Round>& rounds, Teamwork& te
       absl::StrCat(FormatCount(unmatched), " of ", CountOf(all, "call"),
                    " of collectives have no counterpart in the same step of the other ranks, so ",
                    unmatched == all ? "waiting is not told from transfer."
-                                    : "waiting and transfer are measured on the rest."));
+                                    : "waiting and transfer are measured on the rest.",
+                   TellFirstMismatch(ranks, rounds)));
 }
 
 }  // namespace

@@ -12,7 +12,8 @@ namespace stepscope {
 
 struct Lateness {
   double ns = 0;     // For which a rank keeps the others waiting, in a mean step,
-  double share = 0;  // and the share of the steps in which it does.
+  double share = 0;  // the share of the steps in which it does,
+  double steps = 0;  // and their number.
 };
 
 struct Teamwork {

@@ -38,19 +38,23 @@ bool WasToldToStop(const proto::Process& process) {
   return WIFSIGNALED(status) && (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM);
 }
 
-bool IsStuck(const proto::Summary& summary) {
-  const proto::Process& trainer = TrainerOf(summary);
-  if (trainer.end_ns() != 0 && trainer.wait_status() == 0) return false;
-  const Nanos stay = std::max(LengthOf(summary.at_stack()), LengthOf(summary.in_collective()));
-  const double step_ns = summary.steps().empty() ? 0 : SteadyState(summary).step_ns();
-  return stay >= kStuckTime && static_cast<double>(stay) >= kStuckSteps * step_ns;
+bool WaitsInCollective(const proto::Summary& summary) {
+  return summary.in_collective().unfinished() || HungBeforeExit(summary.in_collective(), summary);
 }
 
 // On a device, the call returns at once, and nothing is recorded of a kernel that never ends.
 bool IsInCollective(const proto::Summary& summary) {
-  const proto::Stay& stay = summary.in_collective();
-  return summary.has_in_collective() &&
-         (stay.unfinished() || LengthOf(stay) >= kLongStay || summary.segment().uses_device());
+  return WaitsInCollective(summary) ||
+         (summary.has_in_collective() && summary.segment().uses_device());
+}
+
+bool IsStuck(const proto::Summary& summary) {
+  const proto::Process& trainer = TrainerOf(summary);
+  if (trainer.end_ns() != 0 && trainer.wait_status() == 0) return false;
+  const Nanos stay = std::max(LengthOf(summary.at_stack()),
+                              WaitsInCollective(summary) ? LengthOf(summary.in_collective()) : 0);
+  const double step_ns = summary.steps().empty() ? 0 : SteadyState(summary).step_ns();
+  return stay >= kStuckTime && static_cast<double>(stay) >= kStuckSteps * step_ns;
 }
 
 // A rank that dies takes along those that then go into a collective, and they may exit sooner.
@@ -65,7 +69,7 @@ std::optional<size_t> FirstToFail(Ranks ranks) {
     if (TrainerOf(ranks[rank]).wait_status() != 0 && (!first || order(rank) < order(*first)))
       first = rank;
   }
-  return first && !WasToldToStop(TrainerOf(ranks[*first])) ? first : std::nullopt;
+  return first && HasFailed(ranks[*first]) ? first : std::nullopt;
 }
 
 // The user's frames, and of a library's only the outermost and the innermost.
@@ -132,6 +136,11 @@ std::vector<Report::Whereabouts> FindWhereabouts(Ranks ranks) {
     return std::tuple(!row.failed_first(), !row.awaited(), row.ranks_size());
   });
   return rows;
+}
+
+bool HasFailed(const proto::Summary& rank) {
+  const proto::Process& trainer = TrainerOf(rank);
+  return trainer.wait_status() != 0 && !WasToldToStop(trainer);
 }
 
 std::string HowItEnded(const proto::Process& process) {

@@ -12,6 +12,9 @@ namespace stepscope {
 // Those that are to blame come first. Empty if the job is going on, or ended well.
 std::vector<Report::Whereabouts> FindWhereabouts(Ranks ranks);
 
+// One that was interrupted or terminated has not.
+bool HasFailed(const proto::Summary& rank);
+
 // "exit 0", "SIGKILL", "running"
 std::string HowItEnded(const proto::Process& process);
 

@@ -27,10 +27,10 @@ class Exporter {
     for (const Path& file : exported_.files) std::filesystem::remove(Draft(file), ignored);
   }
 
-  absl::Status AddPath(const Path& path, const std::string& run_name) {
+  absl::Status AddPath(const Path& path, const std::string& run_name, std::span<const Path> peers) {
     const std::vector<Job> jobs = ListJobs(path);
     if (jobs.empty()) return AddTraces(path, "");
-    ASSIGN_OR_RETURN(job, ChooseJob(path, jobs, run_name));
+    ASSIGN_OR_RETURN(job, ChooseJob(path, jobs, run_name, peers));
     const size_t before = exported_.files.size();
     for (const Path& folder : job.runs)
       RETURN_IF_ERROR(AddRun(folder, job.runs.size() > 1 ? job.name() : ""));
@@ -113,7 +113,7 @@ absl::StatusOr<Exported> ExportAs(Form form, std::span<const Path> paths, const 
                                   const Path& output) {
   std::error_code error;
   Exporter exporter(std::filesystem::absolute(output, error), form);
-  for (const Path& path : paths) RETURN_IF_ERROR(exporter.AddPath(path, run));
+  for (const Path& path : paths) RETURN_IF_ERROR(exporter.AddPath(path, run, paths));
   return exporter.Finish();
 }
 

@@ -1,6 +1,7 @@
 #include "convert/recording/jobs.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -17,6 +18,7 @@ constexpr double kClockSkewS = 5;
 struct Gathering {
   std::map<int, std::pair<Path, proto::Membership>> runs;  // By their lowest ranks.
   std::set<int> ranks;
+  double began_s = 0;
   double alive_until_s = 0;
   double surely_alive_until_s = 0;
   std::vector<std::string> warnings;
@@ -28,7 +30,9 @@ struct Gathering {
     return common;
   }
 
-  void Add(const Path& run, const proto::Membership& member) {
+  void Add(const Path& run, const proto::Manifest& manifest) {
+    const proto::Membership& member = manifest.membership();
+    if (runs.empty()) began_s = manifest.started_unix_s();
     runs[member.ranks().empty() ? 0 : member.ranks(0)] = {run, member};
     ranks.insert(member.ranks().begin(), member.ranks().end());
     const double unseen_s = member.ended() ? 0 : kMembershipPeriodS;
@@ -45,6 +49,13 @@ void WarnOfDuplicates(const std::vector<int>& ranks, const Path& other, Gatherin
           ", which is left out; --run chooses it. Two launchers were given the same ranks.")));
 }
 
+const Job* FindJob(const std::vector<Job>& jobs, const std::string& name) {
+  const auto found = std::ranges::find_if(jobs, [&](const Job& job) {
+    return std::ranges::count(job.runs, Path(name), &Path::filename) > 0;
+  });
+  return found != jobs.end() ? &*found : nullptr;
+}
+
 }  // namespace
 
 std::vector<Job> ListJobs(const Path& root) {
@@ -56,7 +67,7 @@ std::vector<Job> ListJobs(const Path& root) {
         run.ok() ? run->manifest() : proto::Manifest::default_instance();
     const proto::Membership& member = manifest.membership();
     if (member.ranks().empty()) {
-      gatherings.emplace_back().Add(folder, member);
+      gatherings.emplace_back().Add(folder, manifest);
       continue;
     }
     const auto [entry, added] = latest_of_job.try_emplace(member.job(), gatherings.size());
@@ -64,11 +75,11 @@ std::vector<Job> ListJobs(const Path& root) {
     const std::vector<int> common =
         latest != nullptr ? latest->CommonRanks(member) : std::vector<int>();
     if (latest != nullptr && common.empty() && manifest.started_unix_s() <= latest->alive_until_s) {
-      latest->Add(folder, member);
+      latest->Add(folder, manifest);
       continue;
     }
     Gathering fresh;
-    fresh.Add(folder, member);
+    fresh.Add(folder, manifest);
     if (!common.empty() && manifest.started_unix_s() < latest->surely_alive_until_s) {
       WarnOfDuplicates(common, folder, *latest);
       WarnOfDuplicates(common, latest->runs.begin()->second.first, fresh);
@@ -79,7 +90,9 @@ std::vector<Job> ListJobs(const Path& root) {
   }
   std::vector<Job> jobs;
   for (Gathering& gathering : gatherings) {
-    Job& job = jobs.emplace_back(Job{.warnings = std::move(gathering.warnings)});
+    Job& job = jobs.emplace_back(Job{.warnings = std::move(gathering.warnings),
+                                     .began_s = gathering.began_s,
+                                     .alive_until_s = gathering.alive_until_s});
     for (auto& [rank, run] : gathering.runs) {
       job.runs.push_back(std::move(run.first));
       if (!run.second.ranks().empty()) job.members.push_back(std::move(run.second));
@@ -89,10 +102,17 @@ std::vector<Job> ListJobs(const Path& root) {
 }
 
 absl::StatusOr<Job> ChooseJob(const Path& root, const std::vector<Job>& jobs,
-                              const std::string& name) {
+                              const std::string& name, std::span<const Path> peers) {
   if (name.empty()) return jobs.back();
-  for (const Job& job : jobs) {
-    if (std::ranges::count(job.runs, Path(name), &Path::filename) > 0) return job;
+  if (const Job* named = FindJob(jobs, name)) return *named;
+  for (const Path& peer : peers) {
+    const std::vector<Job> others = ListJobs(peer);
+    const Job* named = FindJob(others, name);
+    if (named == nullptr) continue;
+    // Jobs that follow each other closely overlap, as far as we can tell.
+    const auto distance = [&](const Job& job) { return std::abs(job.began_s - named->began_s); };
+    const Job& nearest = *std::ranges::min_element(jobs, {}, distance);
+    if (nearest.Overlaps(*named)) return nearest;
   }
   const auto append_name = [](std::string* out, const Job& job) { *out += job.name(); };
   return absl::InvalidArgumentError(absl::StrCat(root.string(), " has no run called ", name,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -22,7 +23,8 @@ constexpr int kMostRanks = 1 << 20;
 // Puts together the ranks that separate runs and files hold.
 class Loader {
  public:
-  Loader(std::string run, SegmentIndex* index) : run_(std::move(run)), index_(index) {}
+  Loader(std::span<const Path> paths, std::string run, SegmentIndex* index)
+      : paths_(paths), run_(std::move(run)), index_(index) {}
 
   absl::Status AddPath(const Path& path) {
     if (!Exists(path)) return FileError("open", path, errno);
@@ -53,7 +55,8 @@ class Loader {
   }
 
   absl::Status AddRecording(const Path& path, const std::vector<Job>& jobs) {
-    ASSIGN_OR_RETURN(job, ChooseJob(path, jobs, run_));
+    ASSIGN_OR_RETURN(job, ChooseJob(path, jobs, run_, paths_));
+    NoteNeighbours(path, job, jobs);
     std::vector<Path> profiles;
     bool any = false;
     for (const Path& folder : job.runs) {
@@ -75,6 +78,20 @@ class Loader {
     }
     whole_.warnings.insert(whole_.warnings.end(), job.warnings.begin(), job.warnings.end());
     return absl::OkStatus();
+  }
+
+  void NoteNeighbours(const Path& path, const Job& job, const std::vector<Job>& jobs) {
+    if (job.members.empty()) return;
+    if (!first_job_) first_job_ = job;
+    if (!job.Overlaps(*first_job_)) {
+      whole_.warnings.push_back(ValidUtf8(absl::StrCat(
+          "Run ", job.name(), " of ", path.string(), " did not run at the same time as run ",
+          first_job_->name(), ", so they may be different jobs. --run chooses one.")));
+    }
+    for (const Job& other : jobs) {
+      if (!other.members.empty() && other.Overlaps(job))
+        recorded_beside_[other.members[0].ranks(0)] = other.runs[0];
+    }
   }
 
   // Within one job, a restart may have moved a rank to another host.
@@ -116,20 +133,29 @@ class Loader {
                    absl::StrCat("missing, of the job's ", size,
                                 ", so not all waiting can be told from transfer. ",
                                 "Give the recordings or traces of all ranks together.")));
+    if (const auto beside = recorded_beside_.find(missing[0]); beside != recorded_beside_.end()) {
+      whole_.warnings.push_back(ValidUtf8(absl::StrCat(
+          beside->second.string(), " has a rank ", missing[0],
+          " of the same time. If it is of this job, whose hosts were then given different "
+          "spellings of MASTER_ADDR, report on the folders of both runs together.")));
+    }
   }
 
+  std::span<const Path> paths_;
   std::string run_;
   SegmentIndex* index_;
   RunSummary whole_;
   std::map<int, proto::Summary> ranks_;
   std::set<int> unfinished_;
+  std::optional<Job> first_job_;
+  std::map<int, Path> recorded_beside_;  // The runs of other jobs at the same time, by rank.
   std::vector<FileSummary> files_;
   absl::Status first_error_;
 };
 
 absl::StatusOr<RunSummary> LoadPaths(std::span<const Path> paths, const std::string& run,
                                      SegmentIndex* index) {
-  Loader loader(run, index);
+  Loader loader(paths, run, index);
   for (const Path& path : paths) RETURN_IF_ERROR(loader.AddPath(path));
   return std::move(loader).Finish();
 }

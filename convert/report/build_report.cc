@@ -136,12 +136,20 @@ void RemoveRepeatedWarnings(Report& report) {
 
 }  // namespace
 
+std::vector<int> RunSummary::FailedRanks() const {
+  std::vector<int> failed;
+  for (const proto::Summary& rank : ranks) {
+    if (HasFailed(rank)) failed.push_back(rank.segment().rank());
+  }
+  return failed;
+}
+
 Report BuildReport(RunSummary summary) {
   Report report;
   report.set_schema_version(kSchemaVersion);
   *report.mutable_run() = summary.run;
   report.mutable_run()->set_ranks(static_cast<int32_t>(summary.ranks.size()));
-
+  for (const int rank : summary.FailedRanks()) report.mutable_run()->add_failed_ranks(rank);
   report.mutable_run()->set_imported_from(summary.ranks[0].segment().imported_from());
   report.mutable_run()->set_window(summary.ranks[0].segment().excerpt());
   const Teamwork& teamwork = summary.Match();

@@ -20,6 +20,8 @@ struct RunSummary {
   std::shared_ptr<IoAccounts> io = std::make_shared<IoAccounts>();
   std::optional<Teamwork> teamwork;
 
+  std::vector<int> FailedRanks() const;
+
   // Sets the ranks against each other, unless that has been done. It changes their categories.
   const Teamwork& Match() { return teamwork ? *teamwork : teamwork.emplace(MatchRanks(ranks)); }
 };

@@ -197,6 +197,7 @@ TEST(Ranks, CollectivesWithNoCounterpartAreCounted) {
   }
   const Report report = BuildReport({.ranks = ranks});
   EXPECT_THAT(report.warnings(), ElementsAre(HasSubstr("29 of 89 calls of collectives")));
+  EXPECT_THAT(report.warnings(0), HasSubstr("step 2, where rank 0 has 1 call and rank 1 has 0."));
   EXPECT_NEAR(Ms(report, "communication.straggler"), 30, kCloseMs);
   EXPECT_GE(report.steps(10).estimated_ms(), 32 - kCloseMs);
 }
@@ -204,7 +205,7 @@ TEST(Ranks, CollectivesWithNoCounterpartAreCounted) {
 TEST(Ranks, AHangNamesTheRankThatNeverCame) {
   SimulatedJob job = WithRankOneLate(3);
   for (const int rank : {0, 2}) {
-    job.Rank(rank).Span(SpanKind::kCollective, "gloo:all_reduce", {},
+    job.Rank(rank).Span(SpanKind::kCollective, "gloo:all_reduce", {{Attribute::kClipped, 1}},
                         [&] { job.Rank(rank).Sleep(9s, "train"); });
   }
   job.Rank(1).Sleep(9s, "train>fetch>queue.py:get");
@@ -215,6 +216,51 @@ TEST(Ranks, AHangNamesTheRankThatNeverCame) {
               ElementsAre("queue.get", "fetch (train.py:7)", "train (train.py:7)"));
   EXPECT_THAT(report.whereabouts(1).ranks(), ElementsAre(0, 2));
   EXPECT_THAT(RenderText(report, {}), HasSubstr("waiting in gloo:all_reduce for 9.00 s"));
+}
+
+TEST(Ranks, AWaitThatIsOverIsNoHang) {
+  SimulatedJob job = WithRankOneLate();
+  job.Rank(0).Sleep(3s, "train>save");
+  job.AllReduce(2ms);
+  for (int batch = 0; batch < 40; ++batch) {
+    for (const int rank : {0, 1}) job.Rank(rank).Next(1ms).Sleep(100ms, "train>evaluate");
+  }
+  EXPECT_THAT(ReportOfJob(job).whereabouts(), IsEmpty());
+}
+
+TEST(Ranks, ALoopThatPollsIsOnePlace) {
+  SimulatedJob job = WithRankOneLate();
+  job.Rank(1).Sleep(5s, "train>save");
+  for (int turn = 0; turn < 10; ++turn)
+    job.Rank(1).Python(10ms, "train>poll>genericpath.py:exists").Sleep(400ms, "train>poll");
+  job.Rank(0).Span(SpanKind::kCollective, "gloo:barrier", {{Attribute::kClipped, 1}},
+                   [&] { job.Rank(0).Sleep(9s, "train"); });
+  const Report::Whereabouts absent = ReportOfJob(job).whereabouts(0);
+  EXPECT_THAT(absent.stack(), ElementsAre("poll (train.py:7)", "train (train.py:7)"));
+  EXPECT_NEAR(absent.seconds(), 4.1, 0.1);
+}
+
+TEST(Ranks, OnlyAProcessThatUnwindsIsSoughtBeforeItsLastPlace) {
+  for (const auto& [signal, place] : {std::pair(SIGINT, "hang"), {SIGKILL, "clean_up"}}) {
+    SimulatedJob job = WithRankOneLate();
+    job.Rank(0).Sleep(5s, "train");
+    job.Rank(1).Sleep(4s, "train>hang").Python(100ms, "train>clean_up");
+    proto::Process& process = *job.SegmentOf(1).mutable_processes(0);
+    process.set_end_ns(test::kOrigin + job.Rank(1).now().count());
+    process.set_wait_status(signal);
+    EXPECT_THAT(RenderWhereabouts(ReportOfJob(job)), HasSubstr(place));
+  }
+}
+
+TEST(Ranks, AFewSlightlyLateStepsNameNobody) {
+  const auto stragglers_with = [](Duration delay) {
+    const auto extra = [&](int rank, int step, ThreadBuilder& loop) {
+      if (rank == 1 && step % 20 == 19) loop.Python(delay, "train>log");
+    };
+    return ReportOfJob(JobWith(2, extra)).stragglers_size();
+  };
+  EXPECT_EQ(stragglers_with(40ms), 0);
+  EXPECT_EQ(stragglers_with(200ms), 1);
 }
 
 TEST(Ranks, ThoseThatAreTerminatedDidNotFailFirst) {

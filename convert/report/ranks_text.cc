@@ -20,11 +20,12 @@ std::string RanksOf(const Row& row) {
   return FormatRanks({row.ranks().begin(), row.ranks().end()});
 }
 
-std::string Tell(const Report::Whereabouts& row) {
+std::string Tell(const Report::Whereabouts& row, bool some_missing) {
   const bool runs = row.ended() == "running";
   std::string text = absl::StrCat(RanksOf(row), ", after ", CountOf(row.steps(), "step"), ": ");
   std::vector<std::string> facts;
-  if (row.failed_first()) facts.push_back(absl::StrCat("failed first (", row.ended(), ")"));
+  if (row.failed_first())
+    facts.push_back(absl::StrCat(some_missing ? "failed (" : "failed first (", row.ended(), ")"));
   if (row.awaited()) facts.emplace_back("never came");
   if (!row.collective().empty()) facts.push_back("waiting in " + row.collective());
   if (row.seconds() >= 1) {
@@ -85,8 +86,8 @@ void WriteWhereabouts(const Report& report, Page& page) {
   for (int index = 0; index < std::min(kMostPlaces, places); ++index) {
     const Report::Whereabouts& row = report.whereabouts(index);
     const char* label = index > 0 ? "" : row.failed_first() ? "Failed" : "Stuck";
-    page.Paragraph(Label(label),
-                   {{Tell(row), row.failed_first() || row.awaited() ? Ink::kBad : Ink::kPlain}});
+    page.Paragraph(Label(label), {{Tell(row, !report.run().missing_ranks().empty()),
+                                   row.failed_first() || row.awaited() ? Ink::kBad : Ink::kPlain}});
     if (!row.stack().empty())
       page.List({Label("").text + "  "}, {row.stack().begin(), row.stack().end()}, " <-",
                 Ink::kFaint);

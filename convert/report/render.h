@@ -18,6 +18,9 @@ std::string RenderText(const Report& report, TextStyle style = {});
 // Its top: the step time, the bars and the first finding.
 std::string RenderGlance(const Report& report, TextStyle style = {});
 
+// Its part on the ranks that failed or are stuck.
+std::string RenderWhereabouts(const Report& report, TextStyle style = {});
+
 // If not, its one step is all of the run.
 inline bool HasSteps(const Report& report) { return report.overview().steps_found_by() != "none"; }
 

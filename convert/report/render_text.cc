@@ -105,8 +105,9 @@ void WriteFindings(const Report& report, int most, Page& page) {
     page.Gap();
     if (shown == 0 && report.overview().healthy()) page.Row({{"The most that is left to gain:"}});
     const double step_ms = finding.held_ms() / finding.share_of_step();
-    const std::string where =
+    std::string where =
         report.run().ranks() > 1 ? absl::StrCat("on rank ", finding.rank(), " ") : "";
+    if (finding.other_ranks() > 0) absl::StrAppend(&where, "and ", finding.other_ranks(), " more ");
     page.Paragraph(
         {absl::StrCat(++shown, ". "), Ink::kStrong},
         {{finding.culprit(), Ink::kStrong},
@@ -244,6 +245,12 @@ std::string RenderGlance(const Report& report, TextStyle style) {
     page.Gap();
     WritePhases(report, page);
   }
+  return std::move(page).Finish();
+}
+
+std::string RenderWhereabouts(const Report& report, TextStyle style) {
+  Page page(style);
+  WriteWhereabouts(report, page);
   return std::move(page).Finish();
 }
 

@@ -1,14 +1,32 @@
 #include "convert/summary/stays.h"
 
+#include <sys/wait.h>
+
 #include <algorithm>
-#include <optional>
+#include <csignal>
+#include <tuple>
+#include <vector>
 
 namespace stepscope {
 namespace {
 
-// A job that is interrupted unwinds, so its latest place may not be the one where it hung.
-bool Supersedes(Nanos later_length, Nanos earlier_length) {
-  return earlier_length < kLongStay || later_length >= earlier_length;
+// Stopping a loader's workers alone may take seconds.
+constexpr Nanos kLongestUnwinding = 10 * kSecond;
+// A loop that polls is awake for at most this long at a time, and sleeps for many times as long.
+constexpr Nanos kLongestPoll = 100 * kMillisecond;
+constexpr int kSleepPerPoll = 10;
+
+bool HasUnwound(const proto::Process& process) {
+  const int status = process.wait_status();
+  return process.end_ns() != 0 &&
+         (!WIFSIGNALED(status) || WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGABRT);
+}
+
+// `later` does not end before `earlier`.
+bool Supersedes(const proto::Stay& later, const proto::Stay& earlier,
+                const proto::Summary& summary) {
+  if (later.unfinished() && !earlier.unfinished()) return true;
+  return !HungBeforeExit(earlier, summary) || LengthOf(later) >= LengthOf(earlier);
 }
 
 void SetWindow(Interval interval, proto::Stay& stay) {
@@ -23,42 +41,98 @@ bool IsPlace(const Timeline& timeline, StackId stack, Interval stay) {
          !timeline.symbols->text(timeline.symbols->Frames(stack).front().file).empty();
 }
 
-void NoteStack(const Timeline& timeline, const Track& loop, Interval tail,
-               proto::Summary& summary) {
-  std::pair<StackId, Interval> best;
+struct Visit {
+  StackId stack;
+  Interval time;
+  bool asleep;
+};
+
+bool IsSameCall(const Symbols& symbols, StackId first, StackId second) {
+  if (first == kNoStack || second == kNoStack) return false;
+  auto a = symbols.Frames(first);
+  auto b = symbols.Frames(second);
+  a.back().line = b.back().line;
+  return std::ranges::equal(a, b, [](const Frame& x, const Frame& y) {
+    return x.function == y.function && x.file == y.file && x.line == y.line;
+  });
+}
+
+// A loop that polls is in one place, whichever of its lines it sleeps on.
+void AddVisit(const Symbols& symbols, Visit next, std::vector<Visit>& visits) {
+  const Nanos poll = std::min(kLongestPoll, next.time.length() / kSleepPerPoll);
+  for (size_t i = visits.size(); next.asleep && i-- > 0;) {
+    if (next.time.begin - visits[i].time.end > poll) break;
+    if (!visits[i].asleep || !IsSameCall(symbols, visits[i].stack, next.stack)) continue;
+    visits[i].time.end = next.time.end;
+    return visits.resize(i + 1);
+  }
+  visits.push_back(next);
+}
+
+std::vector<Visit> VisitsIn(const Symbols& symbols, const Track& loop, Interval tail) {
+  std::vector<Visit> visits;
   const auto end = loop.samples.end();
   for (auto first = std::ranges::lower_bound(loop.samples, tail.begin, {}, &Sample::time);
        first != end;) {
     const auto next =
         std::find_if(first, end, [&](const Sample& s) { return s.stack != first->stack; });
-    const Interval stay{first->time, next != end ? next->time : tail.end};
-    if (IsPlace(timeline, first->stack, stay) && Supersedes(stay.length(), best.second.length()))
-      best = {first->stack, stay};
+    const auto asleep = std::ranges::count(first, next, ThreadState::kSleeping, &Sample::state);
+    const Interval time{first->time, next != end ? next->time : tail.end};
+    AddVisit(symbols, {first->stack, time, 2 * asleep > next - first}, visits);
     first = next;
   }
-  if (best.first == kNoStack) return;
-  for (const Frame& frame : timeline.symbols->Frames(best.first))
-    *summary.mutable_at_stack()->add_stack() = timeline.symbols->Stored(frame);
-  SetWindow(best.second, *summary.mutable_at_stack());
+  return visits;
 }
 
-void NoteCollective(const Timeline& timeline, const Track& thread, Interval tail,
-                    proto::Summary& summary) {
-  const Spans& spans = thread.spans;
-  for (const SpanIndex span : spans.BeginningIn(tail)) {
-    if (spans.kind(span) != SpanKind::kCollective ||
-        spans.interval(span).length() < LengthOf(summary.in_collective()))
+void NoteStack(const Timeline& timeline, const Track& loop, Interval tail,
+               proto::Summary& summary) {
+  // Validation makes no steps, but it takes batches.
+  for (const SpanIndex span : loop.spans.BeginningIn(tail)) {
+    if (loop.spans.kind(span) == SpanKind::kLoaderNext)
+      tail.begin = loop.spans.interval(span).begin;
+  }
+  StackId stack = kNoStack;
+  proto::Stay stay;
+  for (const Visit& visit : VisitsIn(*timeline.symbols, loop, tail)) {
+    SetWindow(visit.time, stay);
+    if (!IsPlace(timeline, visit.stack, visit.time) ||
+        !Supersedes(stay, summary.at_stack(), summary))
       continue;
-    proto::Stay& stay = *summary.mutable_in_collective();
-    stay.set_collective(timeline.symbols->text(spans.name(span)));
-    stay.set_group(static_cast<uint32_t>(spans.Number(span, Attribute::kGroup)));
-    stay.set_unfinished(spans.Flag(span, Attribute::kClipped) &&
-                        spans.interval(span).end >= tail.end);
-    SetWindow(spans.interval(span), stay);
+    *summary.mutable_at_stack() = stay;
+    stack = visit.stack;
+  }
+  if (stack == kNoStack) return;
+  for (const Frame& frame : timeline.symbols->Frames(stack))
+    *summary.mutable_at_stack()->add_stack() = timeline.symbols->Stored(frame);
+}
+
+void NoteCollective(const Timeline& timeline, uint32_t process, Interval tail,
+                    proto::Summary& summary) {
+  std::vector<proto::Stay> stays;
+  for (const Track& thread : timeline.threads) {
+    if (thread.process != process) continue;
+    const Spans& spans = thread.spans;
+    for (const SpanIndex span : spans.BeginningIn(tail)) {
+      if (spans.kind(span) != SpanKind::kCollective) continue;
+      proto::Stay& stay = stays.emplace_back();
+      stay.set_collective(timeline.symbols->text(spans.name(span)));
+      stay.set_group(static_cast<uint32_t>(spans.Number(span, Attribute::kGroup)));
+      // The end of a process is noticed a little after its last record.
+      stay.set_unfinished(spans.Flag(span, Attribute::kClipped) &&
+                          spans.interval(span).end >= tail.end - kLongStay);
+      SetWindow(spans.interval(span), stay);
+    }
+  }
+  // Of those that are still under way, the oldest holds up the rest.
+  std::ranges::sort(stays, {}, [](const proto::Stay& stay) {
+    return std::tuple(stay.unfinished(), stay.window().end_ns(), LengthOf(stay));
+  });
+  for (const proto::Stay& stay : stays) {
+    if (Supersedes(stay, summary.in_collective(), summary)) *summary.mutable_in_collective() = stay;
   }
 }
 
-void MergeStay(proto::Stay later, proto::Stay& earlier) {
+void MergeStay(proto::Stay later, const proto::Summary& merged, proto::Stay& earlier) {
   const auto same_frame = [](const proto::Frame& a, const proto::Frame& b) {
     return a.line() == b.line() && a.function() == b.function() && a.file() == b.file();
   };
@@ -67,10 +141,15 @@ void MergeStay(proto::Stay later, proto::Stay& earlier) {
       std::ranges::equal(later.stack(), earlier.stack(), same_frame)) {
     later.mutable_window()->set_begin_ns(earlier.window().begin_ns());
   }
-  if (Supersedes(LengthOf(later), LengthOf(earlier))) earlier = std::move(later);
+  if (Supersedes(later, earlier, merged)) earlier = std::move(later);
 }
 
 }  // namespace
+
+bool HungBeforeExit(const proto::Stay& stay, const proto::Summary& summary) {
+  return LengthOf(stay) >= kLongStay && summary.has_unwinding_ns() &&
+         stay.window().end_ns() >= summary.unwinding_ns();
+}
 
 void NoteStays(const Timeline& timeline, const Schedule& schedule, proto::Summary& summary) {
   const Track& loop = timeline.threads[*schedule.thread];
@@ -81,19 +160,22 @@ void NoteStays(const Timeline& timeline, const Schedule& schedule, proto::Summar
   const proto::Process* process = timeline.FindProcess(loop.process);
   if (process != nullptr && process->end_ns() != 0)
     tail.end = std::min(tail.end, process->end_ns());
+  if (process != nullptr && HasUnwound(*process))
+    summary.set_unwinding_ns(process->end_ns() - kLongestUnwinding);
   NoteStack(timeline, loop, tail, summary);
-  for (const Track& thread : timeline.threads) {
-    if (thread.process == loop.process) NoteCollective(timeline, thread, tail, summary);
-  }
+  NoteCollective(timeline, loop.process, tail, summary);
 }
 
 void MergeStays(const proto::Summary& next, proto::Summary& merged) {
   if (!next.steps().empty()) {
     merged.clear_at_stack();
     merged.clear_in_collective();
+    merged.clear_unwinding_ns();
   }
-  if (next.has_at_stack()) MergeStay(next.at_stack(), *merged.mutable_at_stack());
-  if (next.has_in_collective()) MergeStay(next.in_collective(), *merged.mutable_in_collective());
+  if (next.has_unwinding_ns()) merged.set_unwinding_ns(next.unwinding_ns());
+  if (next.has_at_stack()) MergeStay(next.at_stack(), merged, *merged.mutable_at_stack());
+  if (next.has_in_collective())
+    MergeStay(next.in_collective(), merged, *merged.mutable_in_collective());
 }
 
 }  // namespace stepscope

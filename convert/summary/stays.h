@@ -13,6 +13,9 @@ inline Nanos LengthOf(const proto::Stay& stay) {
   return Interval{stay.window().begin_ns(), stay.window().end_ns()}.length();
 }
 
+// A job that is interrupted unwinds, so its latest place may not be the one where it hung.
+bool HungBeforeExit(const proto::Stay& stay, const proto::Summary& summary);
+
 // The schedule has a thread.
 void NoteStays(const Timeline& timeline, const Schedule& schedule, proto::Summary& summary);
 

@@ -34,6 +34,7 @@ void Recording::SaveRest(const LastLines& last_lines) {
     if (last_lines && std::ranges::any_of(segment.processes(), &proto::Process::wait_status)) {
       for (const std::string& line : last_lines(segment.rank()))
         segment.add_last_lines(ValidUtf8(line));
+      *finished.timeline.segment.mutable_last_lines() = segment.last_lines();
     }
     Save(finished);
   });

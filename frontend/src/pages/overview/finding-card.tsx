@@ -98,7 +98,12 @@ export function FindingCard({ profile, finding, index, ticked, onToggle }: Findi
               {formatShare(finding.share_of_step)})
             </span>
           )}
-          {run.ranks > 1 && <span>on rank {finding.rank}</span>}
+          {run.ranks > 1 && (
+            <span>
+              on rank {finding.rank}
+              {finding.other_ranks > 0 && ` and ${finding.other_ranks} more`}
+            </span>
+          )}
         </p>
       </header>
       <Gain finding={finding} />

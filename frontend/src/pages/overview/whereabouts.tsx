@@ -5,8 +5,11 @@ import { Card } from "../../ui/card";
 import { Table } from "../../ui/table";
 import { ranksColumn } from "../ranks/teamwork";
 
-function doingOf({ failed_first, awaited, collective }: Report_Whereabouts): string {
-  if (failed_first) return "failed first";
+function doingOf(
+  { failed_first, awaited, collective }: Report_Whereabouts,
+  someMissing: boolean,
+): string {
+  if (failed_first) return someMissing ? "failed" : "failed first";
   return awaited ? "never came" : collective && `waiting in ${collective}`;
 }
 
@@ -14,6 +17,7 @@ function doingOf({ failed_first, awaited, collective }: Report_Whereabouts): str
 export function Whereabouts({ profile: { report } }: { profile: Profile }) {
   const [first] = report.whereabouts;
   if (!first) return null;
+  const someMissing = (report.run?.missing_ranks.length ?? 0) > 0;
   return (
     <Card title={first.failed_first ? "Where the job failed" : "Where the job is stuck"}>
       <Table
@@ -21,7 +25,7 @@ export function Whereabouts({ profile: { report } }: { profile: Profile }) {
         rows={report.whereabouts}
         columns={[
           { ...ranksColumn, width: 120 },
-          { title: "What", value: doingOf, width: 220 },
+          { title: "What", value: (row) => doingOf(row, someMissing), width: 220 },
           { title: "State", value: (row) => row.ended, width: 96 },
           { title: "Steps", value: (row) => row.steps, format: formatCount, width: 72 },
           { title: "For", value: (row) => 1e3 * row.seconds, format: formatDuration, width: 88 },
