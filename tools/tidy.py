@@ -1,6 +1,6 @@
 """Runs clang-tidy on all C++, skipping what has passed just as it is.
 
-Most of its time goes to parsing the libraries' headers, so the files of one folder are checked as one.
+Most of its time goes to the libraries' headers, so the files of one folder are checked as one.
 """
 
 import hashlib
