@@ -16,6 +16,7 @@ install_debian_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+sanitized=(//base/... //convert/... //profiler/journal/...)
 quietly=(--quiet --disable-pip-version-check)
 
 install_python_packages() {
