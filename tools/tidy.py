@@ -18,6 +18,7 @@ CLANG_TIDY = "clang-tidy-22"  # The first that skips system headers, and so is t
 CONFIG = Path(".clang-tidy").resolve()
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "stepscope-tidy")
 GCC_ONLY = {"-fno-canonical-system-headers", "-Wno-restrict", "-Wno-free-nonheap-object"}
+PER_FILE = ("-MD", "-frandom", "-O0")  # These would split a folder up.
 
 
 def output_of(*command: str, cwd: Path | None = None) -> bytes:
@@ -42,7 +43,7 @@ def bazel_units() -> list[Unit]:
         while "-iquote" in words:
             words.pop(at := words.index("-iquote"))
             includes.add(f"-iquote{words.pop(at)}")
-        flags = [w for w in words if w not in GCC_ONLY and not w.startswith(("-MD", "-frandom"))]
+        flags = [w for w in words if w not in GCC_ONLY and not w.startswith(PER_FILE)]
         if not source.endswith(".pb.cc"):
             groups[Path(source).parent, tuple(flags)].add(source)
     return [
