@@ -82,10 +82,3 @@ def test_a_second_trainer_of_one_rank_is_not_dropped_silently(record):
     job = record.script("import stepscope\nfor _ in range(3): stepscope.step()")
     run = record.run("sh", "-c", f"{sys.executable} {job} first; {sys.executable} {job} second")
     assert "also ran steps as rank 0" in run.report.warnings
-
-
-def test_a_trainer_that_is_started_again_adds_its_steps(record):
-    job = record.script("import stepscope\nfor _ in range(3): stepscope.step()")
-    run = record.run("sh", "-c", f"{sys.executable} {job}; {sys.executable} {job}")
-    assert len(run.report["steps"]) == 6
-    assert run.report.warnings == ""

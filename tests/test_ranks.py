@@ -125,6 +125,7 @@ def test_a_restart_adds_its_steps(record):
     job = f"{sys.executable} {record.script(STEPS)}"
     report = record.run("sh", "-c", f"{job}; {job}; {job}").report
     assert (report["overview"]["steps"], report["warnings"]) == (15, [])
+    assert len(report["steps"]) == 15
 
 
 def test_a_duplicate_rank_is_reported(record):
