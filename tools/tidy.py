@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-CLANG_TIDY = "clang-tidy-22"  # The first that skips system headers, and so is three times as fast.
+CLANG_TIDY = "clang-tidy-22"  # Unlike 19, it skips system headers, which is far faster.
 CONFIG = Path(".clang-tidy").resolve()
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "stepscope-tidy")
 GCC_ONLY = {"-fno-canonical-system-headers", "-Wno-restrict", "-Wno-free-nonheap-object"}
