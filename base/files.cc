@@ -9,10 +9,22 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <mutex>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 
 namespace stepscope {
+namespace {
+
+constinit std::mutex drafts_mutex;
+
+std::set<Path>& Drafts() {
+  static auto* const partial_files = new std::set<Path>();
+  return *partial_files;
+}
+
+}  // namespace
 
 absl::Status FileError(absl::string_view action, const Path& path, int error) {
   return absl::UnavailableError(
@@ -96,11 +108,22 @@ absl::StatusOr<DraftFile> DraftFile::Begin(const Path& path) {
   return draft;
 }
 
-DraftFile::DraftFile(Path path)
-    : path_(std::move(path)), file_(partial(), O_WRONLY | O_CREAT | O_TRUNC) {}
+DraftFile::DraftFile(Path path) : path_(std::move(path)) {
+  const std::scoped_lock lock(drafts_mutex);
+  Drafts().insert(partial());
+  file_ = Descriptor(partial(), O_WRONLY | O_CREAT | O_TRUNC);
+}
 
 DraftFile::~DraftFile() {
-  if (file_.ok()) unlink(partial().c_str());
+  if (path_.empty()) return;
+  const std::scoped_lock lock(drafts_mutex);
+  unlink(partial().c_str());
+  Drafts().erase(partial());
+}
+
+void DraftFile::AbandonAll() {
+  drafts_mutex.lock();
+  for (const Path& partial : Drafts()) unlink(partial.c_str());
 }
 
 absl::Status DraftFile::Append(absl::string_view bytes) {
@@ -108,8 +131,11 @@ absl::Status DraftFile::Append(absl::string_view bytes) {
 }
 
 absl::Status DraftFile::Publish() {
+  const std::scoped_lock lock(drafts_mutex);
   if (rename(partial().c_str(), path_.c_str()) != 0) return FileError("write", path_, errno);
-  file_ = Descriptor();
+  Drafts().erase(partial());
+  path_.clear();
+  Close();
   return absl::OkStatus();
 }
 
@@ -131,6 +157,12 @@ std::vector<Path> ListFolder(const Path& folder) {
 }
 
 bool Exists(const Path& path) { return access(path.c_str(), F_OK) == 0; }
+
+uint64_t SizeOf(const Path& path) {
+  std::error_code error;
+  const uint64_t size = std::filesystem::file_size(path, error);
+  return error ? 0 : size;
+}
 
 bool IsFolder(const Path& path) {
   std::error_code ignored;

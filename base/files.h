@@ -75,17 +75,26 @@ class DraftFile {
  public:
   // Missing folders are made.
   static absl::StatusOr<DraftFile> Begin(const Path& path);
-  DraftFile(DraftFile&&) noexcept = default;
+  DraftFile(DraftFile&& other) noexcept
+      : path_(std::exchange(other.path_, {})), file_(std::move(other.file_)) {}
   ~DraftFile();
 
   absl::Status Append(absl::string_view bytes);
+  // Gives up its descriptor until it is published.
+  void Close() { file_ = Descriptor(); }
   absl::Status Publish();
+
+  // For a process that is about to die of a signal. No draft can be begun or published afterwards.
+  static void AbandonAll();
 
  private:
   explicit DraftFile(Path path);
-  Path partial() const { return path_.string() + ".partial"; }
+  // Hidden, so that it is not taken for input.
+  Path partial() const {
+    return path_.parent_path() / ("." + path_.filename().string() + ".partial");
+  }
 
-  Path path_;
+  Path path_;  // Empty once it is published.
   Descriptor file_;
 };
 
@@ -96,5 +105,7 @@ std::vector<Path> ListFolder(const Path& folder);
 
 bool Exists(const Path& path);
 bool IsFolder(const Path& path);
+// Zero unless it is a regular file.
+uint64_t SizeOf(const Path& path);
 
 }  // namespace stepscope

@@ -76,7 +76,10 @@ class ZstdDecoder final : public Input::Decoder {
 
 }  // namespace
 
-Input::Input(Path path, Descriptor file) : path_(std::move(path)), file_(std::move(file)) {}
+Input::Input(Path path, Descriptor file)
+    : path_(std::move(path)),
+      file_(std::move(file)),
+      reading_(std::make_unique<Task>("Reading " + path_.filename().string(), SizeOf(path_))) {}
 Input::Input(Input&&) noexcept = default;
 Input::~Input() = default;
 
@@ -109,6 +112,7 @@ bool Input::ReadSome(std::string& bytes) {
   const ssize_t size = TEMP_FAILURE_RETRY(read(file_.get(), &bytes[before], kBlockBytes));
   if (size < 0) status_ = FileError("read", path_, errno);
   bytes.resize(before + std::max<ssize_t>(0, size));
+  reading_->Advance(bytes.size() - before);
   return size > 0;
 }
 

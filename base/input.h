@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "base/files.h"
+#include "base/task.h"
 
 namespace stepscope {
 
@@ -40,6 +41,7 @@ class Input {
 
   Path path_;
   Descriptor file_;
+  std::unique_ptr<Task> reading_;
   std::unique_ptr<Decoder> decoder_;
   std::string packed_;
   size_t next_packed_ = 0;

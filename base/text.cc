@@ -6,8 +6,10 @@
 #include <cstdint>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 
 namespace stepscope {
 namespace {
@@ -139,6 +141,18 @@ std::string CountOf(double count, absl::string_view singular, absl::string_view 
   if (std::round(count) == 1) return absl::StrCat("1 ", singular);
   if (plural.empty()) return absl::StrCat(FormatCount(count), " ", singular, "s");
   return absl::StrCat(FormatCount(count), " ", plural);
+}
+
+std::optional<uint64_t> ParseBytes(absl::string_view text) {
+  const std::string lower = absl::AsciiStrToLower(text);
+  absl::string_view rest = absl::StripSuffix(lower, "b");
+  const bool binary = absl::ConsumeSuffix(&rest, "i");
+  const size_t power = rest.empty() ? 0 : absl::string_view("kmgt").find(rest.back()) + 1;
+  if (power > 0) rest.remove_suffix(1);
+  double number = 0;
+  if (!absl::SimpleAtod(rest, &number) || (binary && power == 0)) return std::nullopt;
+  const double bytes = number * std::pow(binary ? 1024 : 1000, power);
+  return bytes >= 0 && bytes < 0x1p62 ? std::optional(static_cast<uint64_t>(bytes)) : std::nullopt;
 }
 
 std::string FormatShare(double share) { return absl::StrFormat("%.0f%%", 100 * share); }

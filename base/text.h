@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,8 @@ std::string Capitalized(std::string text);
 // Three significant digits, in powers of 1,000: "512 B", "25.6 MB".
 std::string FormatBytes(double bytes);
 
+// Of "500MB", "1.5 G" or "2GiB".
+std::optional<uint64_t> ParseBytes(absl::string_view text);
 // "70%"
 std::string FormatShare(double share);
 

@@ -32,5 +32,14 @@ TEST(Text, NumbersReadWell) {
   EXPECT_EQ(CountOf(1234567, "process", "processes"), "1,234,567 processes");
 }
 
+TEST(ParseBytes, TakesSizesAsPeopleWriteThem) {
+  EXPECT_EQ(ParseBytes("500MB"), 500'000'000U);
+  EXPECT_EQ(ParseBytes("1.5 g"), 1'500'000'000U);
+  EXPECT_EQ(ParseBytes("2GiB"), 2U << 30);
+  EXPECT_EQ(ParseBytes("123"), 123U);
+  for (const char* wrong : {"", "MB", "-1G", "nan", "inf", "1e30", "5iB", "5 parsecs"})
+    EXPECT_EQ(ParseBytes(wrong), std::nullopt) << wrong;
+}
+
 }  // namespace
 }  // namespace stepscope

@@ -28,7 +28,7 @@ class Reader {
  public:
   Reader(absl::string_view message, bool* damaged) : rest_(message), damaged_(damaged) {}
 
-  bool Next() {
+  [[gnu::always_inline]] bool Next() {
     if (rest_.empty() || *damaged_) return false;
     const uint64_t tag = TakeVarint();
     field_ = {.number = static_cast<int>(tag >> 3)};
@@ -55,7 +55,7 @@ class Reader {
   const Field& field() const { return field_; }
 
  private:
-  uint64_t TakeVarint() {
+  [[gnu::always_inline]] uint64_t TakeVarint() {
     uint64_t value = 0;
     for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
       const auto byte = static_cast<uint8_t>(rest_.front());

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
+#include "cli/progress_line.h"
 #include "cli/terminal.h"
 #include "convert/compare/compare.h"
 #include "convert/compare/render_diff.h"
@@ -30,10 +31,14 @@ absl::StatusOr<RunSummary> LoadSide(const std::vector<std::string>& paths, size_
   return Load({{Path(paths[0])}}, jobs[jobs.size() - 1 - age].name());
 }
 
-absl::StatusOr<Diff> PrintDiff(const DiffOptions& options) {
+absl::StatusOr<Diff> CompareSides(const DiffOptions& options) {
   ASSIGN_OR_RETURN(before, LoadSide(options.paths, 1));
   ASSIGN_OR_RETURN(after, LoadSide(options.paths, 0));
-  Diff diff = Compare(std::move(before), std::move(after));
+  return Compare(std::move(before), std::move(after));
+}
+
+absl::StatusOr<Diff> PrintDiff(const DiffOptions& options) {
+  ASSIGN_OR_RETURN(diff, WithProgress([&] { return CompareSides(options); }));
   if (!WriteAll(STDOUT_FILENO,
                 options.json ? RenderJson(diff) : RenderText(diff, StyleFor(STDOUT_FILENO))))
     return FileError("write", "the comparison", errno);

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "cli/progress_line.h"
 #include "cli/terminal.h"
 #include "convert/perfetto/export_perfetto.h"
 #include "convert/recording/export.h"
@@ -26,7 +27,7 @@ absl::StatusOr<Exported> Export(const ExportOptions& options) {
 }  // namespace
 
 int ExportCommand(const ExportOptions& options) {
-  const absl::StatusOr<Exported> exported = Export(options);
+  const absl::StatusOr<Exported> exported = WithProgress([&] { return Export(options); });
   if (!exported.ok()) return ExitCodeOf(exported.status());
   for (const std::string& warning : exported->warnings) Say(absl::StrCat("warning: ", warning));
   const char* unit = options.format == "csv"        ? "table"

@@ -7,6 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
+#include "base/text.h"
+#include "convert/recording/disk_keeper.h"
 
 namespace stepscope {
 namespace {
@@ -89,6 +91,23 @@ CLI::Option* AddDuration(CLI::App& command, const std::string& name, Nanos& dura
       .add_option_function<std::string>(name, parse,
                                         absl::StrCat(help, " (default: ", duration / kSecond, "s)"))
       ->type_name("SECONDS");
+}
+
+void AddMaxSize(CLI::App& command, uint64_t& bytes) {
+  const auto parse = [&bytes](const std::string& text) {
+    const std::optional<uint64_t> size = ParseBytes(text);
+    if (size < DiskKeeper::kSmallestCap) {
+      throw CLI::ValidationError("--max-size", absl::StrCat("give a size of at least ",
+                                                            DiskKeeper::kSmallestCap / 1'000'000,
+                                                            "MB, as in 500MB or 10GB"));
+    }
+    bytes = *size;
+  };
+  command
+      .add_option_function<std::string>(
+          "--max-size", parse,
+          "Thin out old detail to keep the run within this (default: 2GB a host)")
+      ->type_name("SIZE");
 }
 
 void AddPercentage(CLI::App& command, const std::string& name, std::optional<double>& share,

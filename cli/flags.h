@@ -26,6 +26,7 @@ void AddStepChoice(CLI::App& command, StepRange& steps);
 // `duration` holds the default.
 CLI::Option* AddDuration(CLI::App& command, const std::string& name, Nanos& duration, Nanos longest,
                          const std::string& help);
+void AddMaxSize(CLI::App& command, uint64_t& bytes);
 void AddPercentage(CLI::App& command, const std::string& name, std::optional<double>& share,
                    const std::string& help);
 void AddServing(CLI::App& command, ServerOptions& server);

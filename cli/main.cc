@@ -32,6 +32,7 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
   run->positionals_at_end();
   AddOutput(*run, options.output);
   AddDetail(*run, options.collector.detail);
+  AddMaxSize(*run, options.collector.max_bytes);
   auto* steps = AddStepRange(*run, options.collector.window);
   run->add_flag("--paused", options.collector.paused,
                 "Record only the windows that the job or a client asks for")

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "cli/progress_line.h"
 #include "cli/terminal.h"
 #include "convert/recording/load.h"
 #include "convert/view/viewer.h"
@@ -21,23 +22,30 @@ namespace {
 absl::Status WriteReportPage(const ReportOptions& options) {
   ASSIGN_OR_RETURN(viewer, Viewer::Open({options.paths.begin(), options.paths.end()}, options.run));
   ASSIGN_OR_RETURN(snapshot, viewer.SnapshotOf(options.steps));
-  RETURN_IF_ERROR(WritePage(snapshot, options.html));
-  Say(absl::StrCat("wrote ", options.html));
-  return absl::OkStatus();
+  return WritePage(snapshot, options.html);
+}
+
+absl::StatusOr<std::string> RenderReport(const ReportOptions& options) {
+  const std::vector<Path> paths(options.paths.begin(), options.paths.end());
+  ASSIGN_OR_RETURN(summary, Load(paths, options.run, options.steps));
+  const Report report = BuildReport(std::move(summary));
+  std::string output = options.json || options.both ? RenderJson(report)
+                                                    : RenderText(report, StyleFor(STDOUT_FILENO));
+  if (options.both) output += '\0' + RenderText(report, {.color = true});
+  return output;
 }
 
 }  // namespace
 
 int ReportCommand(const ReportOptions& options) {
-  if (!options.html.empty()) return ExitCodeOf(WriteReportPage(options));
-  auto summary = Load(std::vector<Path>(options.paths.begin(), options.paths.end()), options.run,
-                      options.steps);
-  if (!summary.ok()) return ExitCodeOf(summary.status());
-  const Report report = BuildReport(*std::move(summary));
-  std::string output = options.json || options.both ? RenderJson(report)
-                                                    : RenderText(report, StyleFor(STDOUT_FILENO));
-  if (options.both) output += '\0' + RenderText(report, {.color = true});
-  if (WriteAll(STDOUT_FILENO, output)) return EXIT_SUCCESS;
+  if (!options.html.empty()) {
+    const absl::Status status = WithProgress([&] { return WriteReportPage(options); });
+    if (status.ok()) Say(absl::StrCat("wrote ", options.html));
+    return ExitCodeOf(status);
+  }
+  const absl::StatusOr<std::string> output = WithProgress([&] { return RenderReport(options); });
+  if (!output.ok()) return ExitCodeOf(output.status());
+  if (WriteAll(STDOUT_FILENO, *output)) return EXIT_SUCCESS;
   return ExitCodeOf(FileError("write", "the report", errno));
 }
 

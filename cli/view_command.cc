@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "cli/network_options.h"
+#include "cli/progress_line.h"
 #include "cli/terminal.h"
 #include "web/routes.h"
 
@@ -67,8 +68,10 @@ absl::Status ServePage(const ViewOptions& options) {
   const Access access{token.empty() && !endpoint.IsLoopback() ? RandomToken() : token,
                       options.allowed_hosts};
   ASSIGN_OR_RETURN(server, ListenAt(endpoint, options.port.has_value()));
+  std::optional<ProgressLine> progress(std::in_place);
   ASSIGN_OR_RETURN(viewer, Viewer::Open({options.paths.begin(), options.paths.end()}, options.run));
   RETURN_IF_ERROR(viewer.AnalysisOf({}).status());
+  progress.reset();
 
   endpoint.port = server.port();
   const std::string address = AddressOf(endpoint, access.token);

@@ -74,6 +74,9 @@ bool StepscopeAttachPython(uint32_t version, const void* thread_state, const voi
 bool StepscopeAttachTorch() { return stepscope::torch_ops::Attach(); }
 
 void StepscopeSyncDetail() {
+  // A loader worker's ops are simply input time.
+  const auto* header = tracer::Header();
+  if (header != nullptr && stepscope::journal::Load(header->owner_pid) != 0) return;
   tracer::CloseOrphanedDetail();
   stepscope::torch_ops::SyncDetail();
 }

@@ -67,8 +67,8 @@ def collector_of(launcher):
     return pid
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
+def wait_until(condition, patience_s=60):
+    deadline = time.monotonic() + patience_s
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)

@@ -48,6 +48,13 @@ void AddFractions(const Row& row, double factor, std::map<Category, double>& fra
 
 void DeviceCover::Learn(const Schedule& schedule, const DeviceView& device) {
   if (device.work().empty()) return;
+  // A trace has no later segment to learn for.
+  const Timeline& timeline = threads_.timeline();
+  const auto is_known = [&](const Period& period) {
+    return Covered(device.known(), period.extent()) == period.extent().length();
+  };
+  if (!timeline.segment.imported_from().empty() && std::ranges::all_of(schedule.periods, is_known))
+    return LearnStepTime(schedule, device);
   for (const Period& period : schedule.periods) {
     if (period.phase != proto::STEADY && period.phase != proto::VALIDATION) continue;
     for (const Interval part : period.parts) {

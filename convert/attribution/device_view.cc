@@ -70,7 +70,7 @@ std::vector<Edge> EdgesOf(const Timeline& timeline, const std::vector<Work>& all
       add(kStaging, window.front().Intersect({work.launched, work.queued}));
     }
   }
-  std::ranges::sort(edges, {}, &Edge::time);
+  SortRuns(edges, &Edge::time);
   return edges;
 }
 
@@ -91,14 +91,14 @@ std::vector<DeviceBusy> Sweep(const std::vector<Work>& all, const std::vector<Ed
     DeviceBusy part{{edge.time, edges[i + 1].time}, proto::LAUNCH_LATENCY, first_in(top)};
     if (top != kLatency) part.category = Classify(part.work->kind()).second;
     for (int layer = top + 1; layer < kStaging; ++layer) {
-      if (!active[layer].empty()) part.hides.push_back(Classify(first_in(layer)->kind()).second);
+      if (!active[layer].empty()) part.hides.set(Classify(first_in(layer)->kind()).second);
     }
     DeviceBusy* last = busy.empty() ? nullptr : &busy.back();
     if (last != nullptr && last->interval.end == edge.time && last->work == part.work &&
         last->category == part.category && last->hides == part.hides) {
       last->interval.end = part.interval.end;
     } else {
-      busy.push_back(std::move(part));
+      busy.push_back(part);
     }
   }
   for (DeviceBusy& part : busy) {

@@ -1,11 +1,11 @@
 // A rank's device as attribution sees it. Of several, that is the one with the most compute.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <string>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "convert/attribution/category.h"
 #include "convert/timeline/call_sites.h"
 #include "convert/timeline/launches.h"
@@ -17,7 +17,7 @@ struct DeviceBusy {
   Interval interval;
   Category category;
   const Work* work;
-  absl::InlinedVector<Category, 4> hides;  // What else ran, on other streams.
+  std::bitset<kCategoryCount> hides;  // What else ran, on other streams.
 };
 
 // One of a rank's devices.

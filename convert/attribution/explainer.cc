@@ -48,7 +48,8 @@ Explainer::Explainer(Threads& threads, const Producers& producers, ThreadIndex l
   // One thread's op outweighs another's dispatch.
   TrimOverlaps(ops, &Feeding::interval);
   TrimOverlaps(between_ops, &Feeding::interval);
-  feeding_ = ops;
+  feeding_.reserve(ops.size() + between_ops.size());
+  feeding_.assign(ops.begin(), ops.end());
   for (const Feeding& gap : between_ops) {
     Divide(
         gap.interval, ops, &Feeding::interval, [](const Feeding& /*op*/, Interval /*part*/) {},

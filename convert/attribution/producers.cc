@@ -64,7 +64,6 @@ void Producers::AddLoaderBatches(Interval interval, proto::Step& step) const {
     }
     if (made.Flag(fetch.span, Attribute::kClipped)) return;
     batch.set_produce_ns(made.interval(fetch.span).length());
-    batch.set_cpu_ns(made.Number(fetch.span, Attribute::kCpuNs));
     batch.set_samples(static_cast<int32_t>(made.Number(fetch.span, Attribute::kSamples)));
   };
   const auto interval_of = [&](SpanIndex call) { return spans.interval(call); };

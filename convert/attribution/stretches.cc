@@ -193,6 +193,8 @@ std::vector<Stretch> FindStretches(const Spans& spans, Interval window, Interval
   lifetime = lifetime.Intersect(window);
   if (lifetime.empty()) return {{window, Activity::kAbsent}};
   std::vector<Stretch> stretches;
+  // Each span may split another. Room that stays unused takes no memory, and growing would.
+  stretches.reserve(2 * (spans.size() + detail_windows.size()) + 3);
   if (window.begin < lifetime.begin) {
     stretches.push_back({{window.begin, lifetime.begin}, Activity::kAbsent});
   }

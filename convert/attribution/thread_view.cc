@@ -75,7 +75,7 @@ ThreadView::ThreadView(const Timeline& timeline, const Track& track)
   const auto extend = [&](Interval seen) { presence_ = presence_.Hull(seen); };
   for (const SpanIndex span : spans().indices()) extend(spans().interval(span));
   if (!track.samples.empty()) extend({track.samples.front().time, track.samples.back().time});
-  if (!traced_) FillPools();
+  if (!traced_ && !track.samples.empty()) FillPools();
   SmoothQueuedTime();
 }
 

@@ -7,6 +7,8 @@
 #include <optional>
 #include <utility>
 
+#include "base/compress.h"
+
 namespace stepscope {
 namespace {
 
@@ -15,17 +17,6 @@ constexpr size_t kMaxThreads = 50'000;
 constexpr size_t kMaxPeers = 1000;
 constexpr size_t kMaxMounts = 10'000;
 constexpr size_t kMaxUnpackedBytes = size_t{1} << 30;
-
-std::string Compress(const std::string& bytes) {
-  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
-                                                                     ZSTD_freeCCtx);
-  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
-  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
-  std::string packed(ZSTD_compressBound(bytes.size()), '\0');
-  const size_t size =
-      ZSTD_compress2(context.get(), packed.data(), packed.size(), bytes.data(), bytes.size());
-  return packed.substr(0, ZSTD_isError(size) != 0 ? 0 : size);
-}
 
 std::optional<proto::Io> Unpack(const std::string& packed) {
   const uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
@@ -54,9 +45,10 @@ void WriteRow(std::string name, const Counts& counts, proto::Io::Row& row) {
   Write(counts, *row.mutable_counts());
 }
 
-void WriteRanges(const ReadRanges& ranges, proto::Io& io) {
+void WriteRanges(const ReadRanges& ranges, int rank, proto::Io& io) {
   io.set_range_sampling(ranges.sampling());
   for (const auto& [reader, reading] : ranges.readings()) {
+    if (reader.rank != rank) continue;
     proto::Io::Ranges& stored = *io.add_ranges();
     stored.set_serial(reader.serial);
     stored.set_epoch(reader.epoch);
@@ -67,6 +59,30 @@ void WriteRanges(const ReadRanges& ranges, proto::Io& io) {
       stored.add_offsets(range.begin);
       stored.add_sizes(range.end - range.begin);
     }
+  }
+}
+
+void WriteCommon(const IoAccounts& accounts, proto::Io& io) {
+  for (size_t index = 0; index < accounts.files.size(); ++index) {
+    const FileTable::Entry entry = accounts.files[index];
+    WriteRow(entry.path(), entry.counts, *io.add_files());
+  }
+  Write(accounts.system, *io.mutable_system());
+  Write(accounts.excluded, *io.mutable_excluded());
+  for (const auto& [name, counts] : accounts.peers) WriteRow(name, counts, *io.add_peers());
+  Write(accounts.read_sizes, *io.mutable_read_sizes());
+  Write(accounts.write_sizes, *io.mutable_write_sizes());
+  io.set_flow_seconds(accounts.flows.seconds_per_bin());
+  for (const auto& [second, flow] : accounts.flows.bins()) {
+    proto::Io::Flow& stored = *io.add_flows();
+    stored.set_second(second);
+    stored.set_read_bytes(flow.read_bytes);
+    stored.set_write_bytes(flow.write_bytes);
+  }
+  for (const auto& [folder, description] : accounts.mounts) {
+    proto::Io::Mount& stored = *io.add_mounts();
+    stored.set_folder(folder);
+    stored.set_description(description);
   }
 }
 
@@ -92,51 +108,37 @@ void Flows::Add(int64_t second, Flow flow) {
   Flow& bin = bins_[second - second % seconds_per_bin_];
   bin.read_bytes += flow.read_bytes;
   bin.write_bytes += flow.write_bytes;
-  if (bins_.size() <= kMaxBins) return;
-  seconds_per_bin_ *= 2;
+  if (bins_.size() > kMaxBins) WidenTo(2 * seconds_per_bin_);
+}
+
+void Flows::WidenTo(int64_t seconds_per_bin) {
+  if (seconds_per_bin <= seconds_per_bin_ || seconds_per_bin > INT64_MAX / 4) return;
+  seconds_per_bin_ = seconds_per_bin;
   for (const auto& [start, narrow] : std::exchange(bins_, {})) Add(start, narrow);
 }
 
 IoAccounts::Thread& IoAccounts::ThreadOf(ThreadKey key) {
   if (threads.size() < kMaxThreads || threads.contains(key)) return threads[key];
-  return threads[{key.rank, key.serial, 0}];
+  return threads[{key.rank, threads.size() < 2 * kMaxThreads ? key.serial : 0, 0}];
 }
 
 Counts& IoAccounts::PeerOf(const std::string& name) {
   return peers[peers.size() < kMaxPeers || peers.contains(name) ? name : "other peers"];
 }
 
-std::string IoAccounts::Pack() {
+std::string IoAccounts::Pack(int rank, bool with_common) {
   proto::Io io;
-  for (size_t index = 0; index < files.size(); ++index) {
-    const FileTable::Entry entry = files[index];
-    WriteRow(entry.path(), entry.counts, *io.add_files());
-  }
-  Write(system, *io.mutable_system());
-  Write(excluded, *io.mutable_excluded());
-  for (const auto& [name, counts] : peers) WriteRow(name, counts, *io.add_peers());
+  if (with_common) WriteCommon(*this, io);
   for (const auto& [key, thread] : threads) {
+    if (key.rank != rank) continue;
     proto::Io::Thread& stored = *io.add_threads();
     stored.set_serial(key.serial);
     stored.set_tid(key.tid);
     stored.set_name(thread.name);
     Write(thread.counts, *stored.mutable_counts());
   }
-  Write(read_sizes, *io.mutable_read_sizes());
-  Write(write_sizes, *io.mutable_write_sizes());
-  for (const auto& [second, flow] : flows.bins()) {
-    proto::Io::Flow& stored = *io.add_flows();
-    stored.set_second(second);
-    stored.set_read_bytes(flow.read_bytes);
-    stored.set_write_bytes(flow.write_bytes);
-  }
   ranges.Compact();
-  WriteRanges(ranges, io);
-  for (const auto& [folder, description] : mounts) {
-    proto::Io::Mount& stored = *io.add_mounts();
-    stored.set_folder(folder);
-    stored.set_description(description);
-  }
+  WriteRanges(ranges, rank, io);
   return Compress(io.SerializeAsString());
 }
 
@@ -154,6 +156,7 @@ absl::Status IoAccounts::AddPacked(const std::string& packed, int rank) {
   }
   AddSizes(io->read_sizes(), read_sizes);
   AddSizes(io->write_sizes(), write_sizes);
+  flows.WidenTo(io->flow_seconds());
   for (const proto::Io::Flow& flow : io->flows())
     flows.Add(flow.second(), {flow.read_bytes(), flow.write_bytes()});
   AddRanges(*io, rank, ranges);

@@ -22,6 +22,7 @@ class Flows {
   };
 
   void Add(int64_t second, Flow flow);
+  void WidenTo(int64_t seconds_per_bin);
 
   // By their first second.
   const std::map<int64_t, Flow>& bins() const { return bins_; }
@@ -51,8 +52,9 @@ struct IoAccounts {
   Thread& ThreadOf(ThreadKey key);
   Counts& PeerOf(const std::string& name);
 
-  // In the form that a Segment holds.
-  std::string Pack();
+  // In the form that a Segment holds. Of threads and ranges it has those of `rank`, and all else is
+  // common to the ranks.
+  std::string Pack(int rank = 0, bool with_common = true);
   absl::Status AddPacked(const std::string& packed, int rank);
 
   // Of data files:

@@ -83,6 +83,7 @@ void Mender::Next(std::string& text) {
       input_.Skip(1);
     } else {
       CopyToken(ahead, text);
+      if (is_before_record() && !text.empty()) return;
     }
   }
 }

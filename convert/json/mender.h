@@ -20,6 +20,9 @@ class Mender {
   // Replaces `text` with the next part. It is empty at the end.
   void Next(std::string& text);
 
+  // Whether the last part ended with a comma in an array of records. Whole records with their
+  // commas may then be taken out of the input.
+  bool is_before_record() const { return last_ == ',' && (open_ == "{[" || open_ == "["); }
   // How often each fault was met, by a description of it.
   const std::map<std::string, int64_t>& faults() const { return faults_; }
   // If so, the text ended there.

@@ -13,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "convert/json/mender.h"
+#include "convert/json/skim.h"
 
 namespace stepscope::json {
 namespace {
@@ -22,7 +23,10 @@ class Stream {
  public:
   using Ch = char;
 
-  explicit Stream(Mender& mender) : mender_(mender) { mender_.Next(part_); }
+  // `skim` may take records that the parser would otherwise meet next, and returns their lines.
+  Stream(Mender& mender, absl::FunctionRef<int64_t()> skim) : mender_(mender), skim_(skim) {
+    mender_.Next(part_);
+  }
 
   char Peek() const { return part_[next_]; }
   char Take() {
@@ -44,11 +48,13 @@ class Stream {
  private:
   void NextPart() {
     earlier_lines_ += std::ranges::count(part_, '\n');
+    if (mender_.is_before_record()) earlier_lines_ += skim_();
     mender_.Next(part_);
     next_ = 0;
   }
 
   Mender& mender_;
+  absl::FunctionRef<int64_t()> skim_;
   std::string part_;
   size_t next_ = 0;
   int64_t earlier_lines_ = 0;
@@ -65,10 +71,10 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   }
   // Numbers come here too, since a double cannot hold a time in nanoseconds.
   bool String(const char* text, size_t size, bool /*copy*/) {
-    const Level& level = open_.back();
-    if (level.fields != nullptr) level.fields->Add(key_).assign(text, size);
-    if (level.list != nullptr)
-      absl::StrAppend(level.list, level.list->empty() ? "" : ",", absl::string_view(text, size));
+    Level& level = open_.back();
+    if (level.fields != nullptr) level.fields->AddCopy(key_, {text, size});
+    if (level.list_owner != nullptr)
+      absl::StrAppend(&level.list, level.list.empty() ? "" : ",", absl::string_view(text, size));
     return true;
   }
   bool StartObject() {
@@ -92,12 +98,25 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   bool StartArray() {
     if (open_.empty()) record_.section = std::string(kEvents);
     if (open_.empty() || open_.back().fields == &top_.fields) return Open({.holds_records = true});
-    Fields* owner = open_.back().fields;
-    return Open({.list = owner != nullptr ? &owner->Add(key_) : nullptr});
+    return Open({.list_owner = open_.back().fields, .list_key = key_});
   }
   bool EndArray(size_t /*count*/) {
+    const Level& level = open_.back();
+    if (level.list_owner != nullptr) level.list_owner->AddCopy(level.list_key, level.list);
     open_.pop_back();
     return true;
+  }
+
+  int64_t SkimRecords(Input& input) {
+    constexpr size_t kLongestSkimmedRecord = 16 << 10;
+    int64_t lines = 0;
+    while (true) {
+      const Skimmed skimmed = Skim(input.Ahead(kLongestSkimmedRecord), record_);
+      if (skimmed.bytes == 0) return lines;
+      visit_(record_);
+      input.Skip(skimmed.bytes);
+      lines += skimmed.lines;
+    }
   }
 
   const Record& top() const { return top_; }
@@ -106,12 +125,14 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   // Where the values inside an object or an array go, if anywhere.
   struct Level {
     Fields* fields = nullptr;
-    std::string* list = nullptr;
+    Fields* list_owner = nullptr;
+    std::string list_key;
+    std::string list;
     bool holds_records = false;
   };
 
   bool Open(Level level) {
-    open_.push_back(level);
+    open_.push_back(std::move(level));
     return open_.size() <= kMaxDepth;
   }
 
@@ -124,27 +145,6 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
 
 }  // namespace
 
-absl::string_view Fields::operator[](absl::string_view key) const {
-  for (size_t i = 0; i < used_; ++i) {
-    if (fields_[i].first == key) return fields_[i].second;
-  }
-  return {};
-}
-
-std::optional<int64_t> ParseInteger(absl::string_view text) {
-  int64_t value = 0;
-  return absl::SimpleAtoi(absl::StripSuffix(text, ".0"), &value) ? std::optional(value)
-                                                                 : std::nullopt;
-}
-
-std::string& Fields::Add(absl::string_view key) {
-  if (used_ == fields_.size()) fields_.emplace_back();
-  auto& [name, value] = fields_[used_++];
-  name.assign(key.data(), key.size());
-  value.clear();
-  return value;
-}
-
 // An XPlane file starts with a line feed and a length, which may be that of a bracket. Its next
 // byte is then a field's tag, and no text.
 bool LooksLikeJson(Input& input) {
@@ -155,15 +155,17 @@ bool LooksLikeJson(Input& input) {
   return rest.empty() || absl::ascii_isprint(rest[0]);
 }
 
-absl::StatusOr<Flaws> ReadRecords(Input& input, absl::FunctionRef<void(const Record&)> visit) {
+absl::StatusOr<Flaws> ReadRecords(Input& input, absl::FunctionRef<void(const Record&)> visit,
+                                  bool skims) {
   const std::string name = input.path().string();
   const auto refuse = [&](auto... cause) {
     return absl::InvalidArgumentError(absl::StrCat(name, cause...));
   };
   if (!LooksLikeJson(input)) return input.status().ok() ? refuse(" is not JSON") : input.status();
   Mender mender(input);
-  Stream stream(mender);
   Handler handler(visit);
+  const auto skim = [&] { return skims ? handler.SkimRecords(input) : 0; };
+  Stream stream(mender, skim);
   const rapidjson::ParseResult result =
       rapidjson::Reader().Parse<rapidjson::kParseNumbersAsStringsFlag>(stream, handler);
 

@@ -6,7 +6,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "convert/traced/python_calls.h"
@@ -20,8 +19,25 @@ constexpr Nanos kLongestLeadIn = 60 * kSecond;
 constexpr size_t kMaxAtZero = 10'000;
 constexpr size_t kMaxCategoriesNamed = 10;
 
+// As the profiler writes them: "7331449637263.879".
+std::optional<Nanos> ParseThreeDecimals(absl::string_view text) {
+  constexpr size_t kLongest = 18;
+  if (text.size() < 5 || text.size() > kLongest || text[text.size() - 4] != '.')
+    return std::nullopt;
+  Nanos ns = 0;
+  for (const absl::string_view digits :
+       {text.substr(0, text.size() - 4), text.substr(text.size() - 3)}) {
+    for (const char digit : digits) {
+      if (digit < '0' || digit > '9') return std::nullopt;
+      ns = 10 * ns + (digit - '0');
+    }
+  }
+  return ns;
+}
+
 // Digit by digit, since a double would lose the nanoseconds of a time since the epoch.
 std::optional<Nanos> ParseMicroseconds(absl::string_view text) {
+  if (const std::optional<Nanos> usual = ParseThreeDecimals(text)) return usual;
   const size_t point = std::min(text.find('.'), text.size());
   int64_t whole = 0;
   double rest = 0;
@@ -38,9 +54,10 @@ std::optional<int64_t> ParseDimensions(absl::string_view text) {
   if (text.empty()) return std::nullopt;
   uint64_t sizes[3] = {};
   size_t count = 0;
-  for (const absl::string_view size : absl::StrSplit(text, ',')) {
+  for (size_t comma = 0; comma != absl::string_view::npos; text.remove_prefix(comma + 1)) {
     if (count == std::size(sizes)) return std::nullopt;
-    sizes[count++] = json::ParseInteger(size).value_or(0);
+    comma = text.find(',');
+    sizes[count++] = json::ParseInteger(text.substr(0, comma)).value_or(0);
   }
   return Dimensions{sizes[0], sizes[1], sizes[2]}.Pack();
 }
@@ -61,7 +78,11 @@ void TraceEvents::Add(const json::Record& event) {
     thread_names_[ThreadOf(event)] = ValidUtf8(event.args["name"]);
   }
   if (phase != "X") return;
-  const Source source = SourceOf(event.fields["cat"]);
+  if (const absl::string_view category = event.fields["cat"]; category != category_) {
+    category_.assign(category.data(), category.size());
+    source_ = SourceOf(category);
+  }
+  const Source source = source_;
   if (source == Source::kUnknown)
     unknown_categories_[Shorten(ValidUtf8(event.fields["cat"]), 40)] += 1;
   if (source == Source::kUnknown || source == Source::kIgnored) return;
@@ -124,10 +145,11 @@ void TraceEvents::AddToHost(const json::Record& event, Source source, Interval i
     thread.python_calls.Add(SpanKind::kRange, symbols_.Intern(name.substr(0, name.find(" at 0x"))),
                             interval);
   } else if (source == Source::kDeviceCall) {
-    const SpanKind kind = KindOfDeviceCall({name.data(), name.size()});
+    const auto [kind, text] =
+        Learn(source, name, [&] { return KindOfDeviceCall({name.data(), name.size()}); });
     Note(Attribute::kCorrelation, event.args.Integer("correlation"));
-    thread.track.spans.Add(kind == SpanKind::kRange ? SpanKind::kDeviceCall : kind,
-                           symbols_.Intern(name), interval, attributes_);
+    thread.track.spans.Add(kind == SpanKind::kRange ? SpanKind::kDeviceCall : kind, text, interval,
+                           attributes_);
   } else {
     AddOp(event, source, interval, thread.track.spans);
   }
@@ -141,7 +163,8 @@ void TraceEvents::AddOp(const json::Record& event, Source source, Interval inter
     const bool is_backward = event.args.Integer("Fwd thread id") > 0;
     Note(is_backward ? Attribute::kBackwardOf : Attribute::kSequence,
          event.args.Integer("Sequence number"));
-    if (const StackId stack = ParseCallStack(event.args["Call stack"], symbols_))
+    const absl::string_view calls = event.args["Call stack"];
+    if (const StackId stack = calls.empty() ? kNoStack : ParseCallStack(calls, symbols_))
       Note(Attribute::kStack, stack);
   } else if (int64_t number = 0; kind == SpanKind::kStepMarker) {
     if (absl::SimpleAtoi(name.substr(name.find('#') + 1), &number))
@@ -161,21 +184,23 @@ void TraceEvents::AddOp(const json::Record& event, Source source, Interval inter
 }
 
 void TraceEvents::AddToDevice(const json::Record& event, Source source, Interval interval) {
-  absl::string_view name = event.fields["name"];
-  SpanKind kind = source == Source::kCollective ? SpanKind::kDeviceCollective
-                                                : KindOfKernel({name.data(), name.size()});
+  const absl::string_view name = event.fields["name"];
+  auto [kind, text] = Learn(source, name, [&] {
+    return source == Source::kCollective ? SpanKind::kDeviceCollective
+                                         : KindOfKernel({name.data(), name.size()});
+  });
   Note(Attribute::kCorrelation, event.args.Integer("correlation"));
   Note(Attribute::kBytes, event.args.Integer("bytes"));
   if (kind == SpanKind::kDeviceCollective) Note(Attribute::kGroup, GroupOf(event));
   if (source == Source::kCopy) {
     const Copy copy = ParseCopy(name);
     kind = copy.kind;
-    name = NameOfCopy(kind);
+    text = symbols_.Intern(NameOfCopy(kind));
     Note(Attribute::kSourceMemory, static_cast<int64_t>(copy.source));
     Note(Attribute::kTargetMemory, static_cast<int64_t>(copy.target));
   } else if (source == Source::kMemset) {
     kind = SpanKind::kDeviceMemset;
-    name = kMemsetName;
+    text = symbols_.Intern(kMemsetName);
   } else {
     Note(Attribute::kGrid, ParseDimensions(event.args["grid"]));
     Note(Attribute::kBlock, ParseDimensions(event.args["block"]));
@@ -184,7 +209,15 @@ void TraceEvents::AddToDevice(const json::Record& event, Source source, Interval
   }
   const auto [pid, tid] = ThreadOf(event);
   streams_[{event.args.Integer("device").value_or(pid), event.args.Integer("stream").value_or(tid)}]
-      .spans.Add(kind, symbols_.Intern(name), interval, attributes_);
+      .spans.Add(kind, text, interval, attributes_);
+}
+
+std::pair<SpanKind, TextId> TraceEvents::Learn(Source source, absl::string_view name,
+                                               absl::FunctionRef<SpanKind()> kind_of) {
+  const TextId text = symbols_.Intern(name);
+  if (text >= known_.size()) known_.resize(text + 1);
+  if (known_[text].first != source) known_[text] = {source, kind_of()};
+  return {known_[text].second, text};
 }
 
 void TraceEvents::Note(Attribute key, std::optional<int64_t> value) {

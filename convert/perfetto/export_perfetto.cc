@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "base/task.h"
 #include "base/text.h"
 #include "convert/perfetto/trace_writer.h"
 #include "convert/recording/load.h"
@@ -137,7 +138,10 @@ absl::StatusOr<Exported> ExportPerfetto(std::span<const Path> paths, const std::
     const int rank = summary.segment().rank();
     const StepRange present = steps.is_all() ? steps : steps.Intersect(loaded.index.StepsOf(rank));
     std::optional<RankWriter> rank_writer;
-    for (const IndexedSegment& segment : loaded.index.Of(rank, steps)) {
+    const std::span<const IndexedSegment> segments = loaded.index.Of(rank, steps);
+    Task exporting(absl::StrCat("Exporting rank ", rank), segments.size());
+    for (const IndexedSegment& segment : segments) {
+      exporting.Advance();
       const auto timeline = segment.ReadTimeline();
       if (!timeline.ok()) {
         first_error.Update(timeline.status());

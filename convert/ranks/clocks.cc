@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "convert/ranks/quantile.h"
+#include "base/quantile.h"
 #include "convert/timeline/timeline.h"
 
 namespace stepscope {

@@ -7,10 +7,10 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/quantile.h"
 #include "base/text.h"
 #include "convert/findings/wording.h"
 #include "convert/ranks/groups.h"
-#include "convert/ranks/quantile.h"
 
 namespace stepscope {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "convert/ranks/quantile.h"
+#include "base/quantile.h"
 
 namespace stepscope {
 namespace {

@@ -1,11 +1,14 @@
 #include "convert/recording/export.h"
 
 #include <map>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "base/task.h"
 #include "base/text.h"
+#include "convert/recording/digest.h"
 #include "convert/recording/jobs.h"
 #include "convert/recording/load.h"
 #include "convert/recording/trace_files.h"
@@ -22,10 +25,6 @@ enum class Form : uint8_t { kXPlane, kSummary };
 class Exporter {
  public:
   Exporter(Path output, Form form) : output_(std::move(output)), form_(form) {}
-  ~Exporter() {
-    std::error_code ignored;
-    for (const Path& file : exported_.files) std::filesystem::remove(Draft(file), ignored);
-  }
 
   absl::Status AddPath(const Path& path, const std::string& run_name, std::span<const Path> peers) {
     const std::vector<Job> jobs = ListJobs(path);
@@ -39,25 +38,46 @@ class Exporter {
   }
 
   absl::StatusOr<Exported> Finish() {
-    for (const Path& file : exported_.files) {
-      if (rename(Draft(file).c_str(), file.c_str()) != 0) return FileError("write", file, errno);
-    }
+    for (DraftFile& draft : drafts_) RETURN_IF_ERROR(draft.Publish());
     return exported_;
   }
 
  private:
-  static Path Draft(const Path& file) {
-    return file.parent_path() / ("." + file.filename().string() + ".draft");
+  // Summaries begin with the digest, as only that has the steps which were thinned out.
+  absl::Status AddDigest(const RunFolder& run, const std::string& new_name,
+                         std::vector<RunFolder::SegmentFiles>& segments) {
+    Gatherer merger(RunSummary(), nullptr);
+    std::vector<RunFolder::SegmentFiles> later = segments;
+    RETURN_IF_ERROR(MergeDigest(run, later, merger));
+    if (merger.thinned() == 0) return absl::OkStatus();
+    if (form_ == Form::kXPlane) {
+      exported_.warnings.push_back(
+          absl::StrCat("Left out ", CountOf(static_cast<double>(merger.thinned()), "segment"),
+                       " that --max-size thinned out. --format summary has their totals."));
+      return absl::OkStatus();
+    }
+    proto::Digest digest;
+    digest.ParseFromString(merger.Digest());
+    for (proto::Summary& rank : *digest.mutable_ranks()) {
+      if (!new_name.empty()) rank.mutable_segment()->set_run(ValidUtf8(new_name));
+      RETURN_IF_ERROR(Write(rank.segment(), rank.SerializeAsString()));
+    }
+    segments = std::move(later);
+    return absl::OkStatus();
   }
 
   absl::Status AddRun(const Path& folder, const std::string& new_name) {
     ASSIGN_OR_RETURN(run, RunFolder::Open(folder));
-    for (const RunFolder::SegmentFiles& files : run.Segments()) {
-      if (Exists(files.xplane)) {
-        RETURN_IF_ERROR(AddTraces(files.xplane, new_name));
+    std::vector<RunFolder::SegmentFiles> segments = run.Segments();
+    RETURN_IF_ERROR(AddDigest(run, new_name, segments));
+    Task exporting("Exporting segments", segments.size());
+    for (const RunFolder::SegmentFiles& files : segments) {
+      if (Exists(files.events())) {
+        RETURN_IF_ERROR(AddTraces(files.events(), new_name));
       } else {
         exported_.warnings.push_back(absl::StrCat(files.xplane.string(), " is missing."));
       }
+      exporting.Advance();
     }
     if (Exists(run.journals()) || run.has_local_journals())
       exported_.warnings.emplace_back(
@@ -83,6 +103,17 @@ class Exporter {
 
   absl::Status Add(const Timeline& timeline) {
     const proto::Segment& segment = timeline.segment;
+    if (!segment.imported_from().empty()) {
+      exported_.warnings.insert(exported_.warnings.end(), segment.warnings().begin(),
+                                segment.warnings().end());
+    }
+    const Schedule schedule = FindSchedule(timeline);
+    return Write(segment, form_ == Form::kSummary
+                              ? Summarize(timeline, schedule).SerializeAsString()
+                              : WriteXPlane(timeline, LabelsOf(schedule)));
+  }
+
+  absl::Status Write(const proto::Segment& segment, const std::string& bytes) {
     const bool to_one_file =
         absl::EndsWith(output_.string(), form_ == Form::kSummary ? kSummarySuffix : kXPlaneSuffix);
     if (to_one_file && !exported_.files.empty()) {
@@ -90,22 +121,20 @@ class Exporter {
           absl::StrCat(output_.string(), " can hold one trace, and there are more; name a folder"));
     }
     const Path file = to_one_file ? output_ : FileFor(segment);
-    if (Exists(file) || std::ranges::count(exported_.files, file) > 0)
-      return FileError("write", file, EEXIST);
+    if (Exists(file) || !named_.insert(file).second) return FileError("write", file, EEXIST);
     exported_.files.push_back(file);
-    if (!segment.imported_from().empty()) {
-      exported_.warnings.insert(exported_.warnings.end(), segment.warnings().begin(),
-                                segment.warnings().end());
-    }
-    const Schedule schedule = FindSchedule(timeline);
-    return WriteFileAtomically(Draft(file), form_ == Form::kSummary
-                                                ? Summarize(timeline, schedule).SerializeAsString()
-                                                : WriteXPlane(timeline, LabelsOf(schedule)));
+    ASSIGN_OR_RETURN(draft, DraftFile::Begin(file));
+    RETURN_IF_ERROR(draft.Append(bytes));
+    draft.Close();
+    drafts_.push_back(std::move(draft));
+    return absl::OkStatus();
   }
 
   Path output_;
   Form form_;
   std::map<int, int> imported_;  // How many traces each rank has had.
+  std::set<Path> named_;
+  std::vector<DraftFile> drafts_;
   Exported exported_;
 };
 

@@ -19,8 +19,7 @@ class Gatherer : public RunMerger {
                       std::shared_ptr<const Timeline> timeline = nullptr) {
     if (index_ == nullptr) return Add(std::move(summary));
     IndexedSegment segment(summary);
-    segment.summary_file = files.summary;
-    segment.trace_file = files.xplane;
+    segment.files = files;
     segment.kept_timeline = std::move(timeline);
     if (files.summary.empty()) segment.kept_summary = std::make_shared<proto::Summary>(summary);
     RETURN_IF_ERROR(Add(std::move(summary)));

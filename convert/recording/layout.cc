@@ -23,6 +23,8 @@ namespace {
 constexpr char kRunsFolder[] = "stepscope";
 constexpr char kManifestFile[] = "run.json";
 constexpr char kSummariesFolder[] = "summaries";
+constexpr char kPackedFolder[] = "packed";
+constexpr char kPackedSuffix[] = ".xplane.pb.zst";
 
 std::string ToJson(const proto::Manifest& manifest) {
   google::protobuf::util::JsonPrintOptions options;
@@ -151,7 +153,8 @@ RunFolder::SegmentFiles RunFolder::FilesOf(const proto::Segment& segment) const 
 RunFolder::SegmentFiles RunFolder::FilesOf(const std::string& host_and_rank, int number) const {
   const std::string suffix = absl::StrFormat("-%04d", number);
   return {folder_ / kSummariesFolder / absl::StrCat(host_and_rank, suffix, ".pb"),
-          profiles() / (name() + suffix) / absl::StrCat(host_and_rank, kXPlaneSuffix)};
+          profiles() / (name() + suffix) / absl::StrCat(host_and_rank, kXPlaneSuffix),
+          folder_ / kPackedFolder / absl::StrCat(host_and_rank, suffix, kPackedSuffix), number};
 }
 
 Path RunFolder::UnsavedFileOf(const proto::Segment& segment) const {
@@ -161,11 +164,13 @@ Path RunFolder::UnsavedFileOf(const proto::Segment& segment) const {
 std::vector<RunFolder::SegmentFiles> RunFolder::Segments(std::span<const Path> all_profiles) const {
   std::set<std::pair<std::string, int>> found;
   int number = 0;
-  for (const Path& file : ListFolder(folder_ / kSummariesFolder)) {
-    const std::string file_name = file.filename();
-    absl::string_view rank = file_name;
-    if (file_name[0] != '.' && absl::ConsumeSuffix(&rank, ".pb") && ConsumeNumber(rank, number)) {
-      found.emplace(rank, number);
+  for (const auto& [folder, suffix] : {std::pair<const char*, const char*>(kSummariesFolder, ".pb"),
+                                       {kPackedFolder, kPackedSuffix}}) {
+    for (const Path& file : ListFolder(folder_ / folder)) {
+      const std::string file_name = file.filename();
+      absl::string_view rank = file_name;
+      if (file_name[0] != '.' && absl::ConsumeSuffix(&rank, suffix) && ConsumeNumber(rank, number))
+        found.emplace(rank, number);
     }
   }
   const std::string own = name();

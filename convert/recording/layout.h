@@ -3,6 +3,8 @@
 //   DIR/plugins/profile/<run>-<segment>/<host>_rank<N>.xplane.pb     for XProf and TensorBoard
 //   DIR/stepscope/<run>/run.json
 //   DIR/stepscope/<run>/summaries/<host>_rank<N>-<segment>.pb
+//   DIR/stepscope/<run>/packed/<host>_rank<N>-<segment>.xplane.pb.zst  older ones of a long run
+//   DIR/stepscope/<run>/digest.pb                                    see digest.h
 //   DIR/stepscope/<run>/journals/                                    until they are collected
 //   DIR/stepscope/<run>/unsaved/<host>_rank<N>.pb                    see Recording::ShareUnsaved()
 //
@@ -42,9 +44,14 @@ class RunFolder {
   struct SegmentFiles {
     Path summary;
     Path xplane;
+    Path packed;  // The same, once it has been compressed.
+    int number = 0;
+
+    const Path& events() const { return Exists(xplane) || !Exists(packed) ? xplane : packed; }
   };
   SegmentFiles FilesOf(const proto::Segment& segment) const;
-  // The segments of which either file exists. Those of one rank are in order.
+  Path digest() const { return folder_ / "digest.pb"; }
+  // The segments of which any file exists. Those of one rank are in order.
   std::vector<SegmentFiles> Segments() const { return Segments(ListFolder(profiles())); }
   // The same, for many runs that share the listing of profiles().
   std::vector<SegmentFiles> Segments(std::span<const Path> all_profiles) const;

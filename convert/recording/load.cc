@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/task.h"
 #include "base/text.h"
 #include "convert/recording/jobs.h"
 #include "convert/recording/load_files.h"
@@ -59,10 +60,12 @@ class Loader {
     NoteNeighbours(path, job, jobs);
     std::vector<Path> profiles;
     bool any = false;
+    Task reading("Reading runs", job.runs.size());
     for (const Path& folder : job.runs) {
       ASSIGN_OR_RETURN(run, RunFolder::Open(folder));
       if (folder == job.runs[0]) profiles = ListFolder(run.profiles());
       absl::StatusOr<RunSummary> part = LoadRun(run, profiles, Gatherer(whole_, index_));
+      reading.Advance();
       if (!part.ok() && job.runs.size() == 1) return part.status();
       if (!part.ok()) {
         Skip("A launcher's run", part.status());
@@ -97,7 +100,9 @@ class Loader {
   // Within one job, a restart may have moved a rank to another host.
   absl::Status AddRanks(RunSummary part, const Path& source, bool same_job) {
     const int lowest = part.ranks[0].segment().rank();
+    const int thinned = whole_.run.thinned_segments() + part.run.thinned_segments();
     if (ranks_.empty() || (!same_job && lowest < ranks_.begin()->first)) whole_.run = part.run;
+    whole_.run.set_thinned_segments(thinned);
     for (proto::Summary& added : part.ranks) {
       const int rank = added.segment().rank();
       if (!ranks_.contains(rank)) {

@@ -7,8 +7,10 @@
 #include <mutex>
 #include <set>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "base/parallel.h"
+#include "base/task.h"
 #include "convert/recording/trace_files.h"
 #include "convert/summary/summarize.h"
 
@@ -20,11 +22,7 @@ constexpr uintmax_t kMemoryPerByte = 16;
 
 size_t MostReaders(const std::vector<Path>& files) {
   uintmax_t largest = 1;
-  for (const Path& file : files) {
-    std::error_code error;
-    if (const uintmax_t size = std::filesystem::file_size(file, error); !error)
-      largest = std::max(largest, size);
-  }
+  for (const Path& file : files) largest = std::max(largest, SizeOf(file));
   const auto memory = static_cast<uintmax_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   return memory / 2 / kMemoryPerByte / largest;
 }
@@ -84,7 +82,9 @@ absl::StatusOr<std::vector<FileSummary>> SummarizeFiles(
     const Path& path, SegmentIndex* index, absl::FunctionRef<void(const absl::Status&)> skip) {
   const std::vector<Path> files = ListTraces(path);
   std::mutex index_mutex;
+  Task reading("Reading files", files.size());
   const auto summarize = [&](size_t i) -> absl::StatusOr<FileSummary> {
+    const absl::Cleanup count = [&] { reading.Advance(); };
     if (IsSummaryFile(files[i])) {
       ASSIGN_OR_RETURN(summary, ReadStoredSummary(files[i]));
       return FileSummary{std::move(summary), files[i]};

@@ -5,6 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/parallel.h"
+#include "base/task.h"
+#include "convert/recording/digest.h"
 #include "convert/summary/summarize.h"
 #include "convert/xplane/xplane_reader.h"
 
@@ -12,15 +14,16 @@ namespace stepscope {
 namespace {
 
 // They are read side by side and merged in order. Only so many are in memory at once.
-constexpr size_t kSummariesAtOnce = 128;
+constexpr size_t kSummariesAtOnce = 16;
 
 // A summary is only a cache: if it is missing or damaged, it is made again from its segment.
 absl::Status MergeSegment(absl::StatusOr<proto::Summary> summary,
                           const RunFolder::SegmentFiles& files, Gatherer& merger) {
   absl::Status stored = summary.ok() ? merger.Gather(*std::move(summary), files) : summary.status();
-  if (stored.ok() || !Exists(files.xplane)) return stored;
-  ASSIGN_OR_RETURN(timeline, ReadXPlane(files.xplane));
-  return merger.Gather(Summarize(timeline, FindSchedule(timeline)), {.xplane = files.xplane});
+  if (stored.ok() || !Exists(files.events())) return stored;
+  ASSIGN_OR_RETURN(timeline, ReadXPlane(files.events()));
+  return merger.Gather(Summarize(timeline, FindSchedule(timeline)),
+                       {.xplane = files.xplane, .packed = files.packed});
 }
 
 absl::Status MergeJournals(const RunFolder& run, Gatherer& merger) {
@@ -60,13 +63,17 @@ absl::StatusOr<RunSummary> LoadRun(const RunFolder& run, std::span<const Path> a
       merger.Warn(absl::StrCat("Part of the run was skipped: ", status.message(), "."));
     first_error.Update(status);
   };
-  const std::vector<RunFolder::SegmentFiles> segments = run.Segments(all_profiles);
+  // In this order, since a running collector deletes only what its digest already covers.
+  std::vector<RunFolder::SegmentFiles> segments = run.Segments(all_profiles);
+  tolerate(MergeDigest(run, segments, merger));
+  Task reading("Reading segments", segments.size());
   for (size_t first = 0; first < segments.size(); first += kSummariesAtOnce) {
     auto summaries =
         ParallelMap(std::min(kSummariesAtOnce, segments.size() - first),
                     [&](size_t i) { return ReadStoredSummary(segments[first + i].summary); });
     for (size_t i = 0; i < summaries.size(); ++i)
       tolerate(MergeSegment(std::move(summaries[i]), segments[first + i], merger));
+    reading.Advance(summaries.size());
   }
   const bool has_journals = Exists(run.journals());
   if (has_journals || run.has_local_journals()) {

@@ -1,6 +1,7 @@
 #include "convert/recording/narrow.h"
 
 #include "absl/strings/str_cat.h"
+#include "base/task.h"
 #include "convert/recording/run_merger.h"
 #include "convert/summary/summarize.h"
 
@@ -22,9 +23,21 @@ absl::StatusOr<proto::Summary> SummaryOfPart(const IndexedSegment& segment, Step
   return part;
 }
 
+std::string SayThinned(StepRange steps) {
+  return absl::StrCat("Steps ", steps.first, " to ", steps.end - 1,
+                      " were thinned out to stay within --max-size");
+}
+
 absl::Status AddRank(std::span<const IndexedSegment> segments, StepRange steps, RunMerger& merger) {
   int number = 0;
+  Task reading("Reading segments", segments.size());
   for (const IndexedSegment& segment : segments) {
+    reading.Advance();
+    if (segment.thinned) {
+      const StepRange gone = segment.steps.Intersect(steps);
+      if (!gone.empty()) merger.Warn(absl::StrCat(SayThinned(gone), ", and are left out."));
+      continue;
+    }
     ASSIGN_OR_RETURN(summary,
                      segment.steps.empty() ? segment.ReadSummary() : SummaryOfPart(segment, steps));
     summary.mutable_segment()->set_number(number++);
@@ -48,7 +61,12 @@ absl::StatusOr<RunSummary> Narrow(const RunSummary& whole, const SegmentIndex& i
       merger.Warn(absl::StrCat("Rank ", rank, " has none of these steps."));
     }
   }
-  if (merger.empty()) return NoSuchSteps(steps, index.StepsOf(whole.ranks[0].segment().rank()));
+  if (merger.empty()) {
+    const StepRange present = index.StepsOf(whole.ranks[0].segment().rank());
+    if (steps.Intersect(present).empty()) return NoSuchSteps(steps, present);
+    return absl::OutOfRangeError(absl::StrCat(SayThinned(steps.Intersect(present)),
+                                              "; they count only in the whole run's report"));
+  }
   RunSummary part = std::move(merger).Finish({});
   part.run = whole.run;
   if (part.io->files.size() > 0) {

@@ -2,13 +2,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "base/wire.h"
 #include "convert/timeline/timeline.h"
 
 namespace stepscope {
 
 absl::Status RunMerger::Add(proto::Summary summary) {
   const int rank = summary.segment().rank();
-  const int64_t number = summary.segment().number();
+  const int64_t number = int64_t{summary.segment().number()} - summary.earlier_segments();
   const auto [entry, added] = ranks_.try_emplace(rank);
   const int64_t expected = added ? 0 : int64_t{entry->second.merged().segment().number()} + 1;
   if (!added && number < expected) {
@@ -33,6 +34,34 @@ absl::Status RunMerger::Add(proto::Summary summary) {
   return absl::OkStatus();
 }
 
+// Messages that follow each other are read as one, which spares a copy of each rank's steps.
+std::string RunMerger::Digest() {
+  wire::Writer digest;
+  for (const auto& [rank, merger] : ranks_) {
+    proto::Summary rest;
+    rest.set_earlier_segments(merger.merged().segment().number());
+    rest.mutable_segment()->add_io(io_->Pack(rank, /*with_common=*/rank == ranks_.begin()->first));
+    for (const std::string& warning : warnings_) rest.mutable_segment()->add_warnings(warning);
+    digest.Bytes(proto::Digest::kRanksFieldNumber,
+                 rest.SerializeAsString() + merger.merged().SerializeAsString());
+  }
+  return std::move(digest).Finish();
+}
+
+bool RunMerger::ListFewerSteps() {
+  bool any = false;
+  for (auto& [rank, merger] : ranks_) any |= merger.ListFewerSteps();
+  return any;
+}
+
+bool RunMerger::IsAmongSlowest(int rank, StepRange steps) const {
+  const auto found = ranks_.find(rank);
+  return found != ranks_.end() &&
+         std::ranges::any_of(found->second.merged().slow_steps(), [&](const proto::SlowStep& slow) {
+           return steps.Contains(slow.step().number());
+         });
+}
+
 std::vector<proto::Segment> RunMerger::LatestSegments() const {
   std::vector<proto::Segment> segments;
   segments.reserve(ranks_.size());
@@ -53,6 +82,7 @@ RunSummary RunMerger::Finish(const proto::Manifest& manifest) && {
   summary.run.set_name(first.run());
   if (NamesItsHost(first)) summary.run.set_host(first.host());
   summary.run.set_cores(first.cores());
+  summary.run.set_thinned_segments(static_cast<int32_t>(thinned_));
   *summary.run.mutable_command() = manifest.command();
   return summary;
 }

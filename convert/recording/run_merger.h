@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "convert/report/build_report.h"
+#include "convert/steps/step_range.h"
 #include "convert/summary/merger.h"
 
 namespace stepscope {
@@ -21,6 +22,16 @@ class RunMerger {
   absl::Status Add(proto::Summary summary);
   void Warn(std::string warning) { warnings_.push_back(std::move(warning)); }
 
+  // Of those that were merged, so many have no files of their own any more.
+  void CountThinned(int64_t segments) { thinned_ += segments; }
+  int64_t thinned() const { return thinned_; }
+
+  // A serialized proto::Digest of all that was added, with no outlines.
+  std::string Digest();
+  // Makes it smaller, if that can be done.
+  bool ListFewerSteps();
+  bool IsAmongSlowest(int rank, StepRange steps) const;
+
   bool empty() const { return ranks_.empty(); }
   // The latest of each rank.
   std::vector<proto::Segment> LatestSegments() const;
@@ -31,6 +42,7 @@ class RunMerger {
   std::shared_ptr<IoAccounts> io_;
   std::map<int, SummaryMerger> ranks_;
   std::vector<std::string> warnings_;
+  int64_t thinned_ = 0;
 };
 
 }  // namespace stepscope

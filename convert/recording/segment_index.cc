@@ -10,26 +10,27 @@ namespace {
 
 // About 1 GB. The first trace is kept whatever its size, as it has been in memory already.
 constexpr size_t kMostKeptEvents = 20'000'000;
-constexpr size_t kMostSummaryBytes = size_t{256} << 20;
+constexpr char kThinned[] = "this part of the run was thinned out to stay within --max-size";
 
 }  // namespace
 
-IndexedSegment::IndexedSegment(const proto::Summary& summary)
-    : rank(summary.segment().rank()),
-      run(summary.segment().run()),
-      window{summary.segment().window().begin_ns(), summary.segment().window().end_ns()},
-      rule(summary.segment().carry().rule()) {
-  if (!summary.steps().empty())
-    steps = {summary.steps(0).number(), summary.steps().rbegin()->number() + 1};
-}
+IndexedSegment::IndexedSegment(std::string run, const proto::Digest::Outline& outline)
+    : rank(outline.rank()),
+      run(std::move(run)),
+      window{outline.window().begin_ns(), outline.window().end_ns()},
+      steps{outline.first_step(), outline.end_step()},
+      rule(outline.rule()) {}
 
 absl::StatusOr<proto::Summary> IndexedSegment::ReadSummary() const {
   if (kept_summary != nullptr) return *kept_summary;
-  return ReadStoredSummary(summary_file);
+  if (thinned) return absl::NotFoundError(kThinned);
+  return ReadStoredSummary(files.summary);
 }
 
 absl::StatusOr<std::shared_ptr<const Timeline>> IndexedSegment::ReadTimeline() const {
   if (kept_timeline != nullptr) return kept_timeline;
+  if (thinned) return absl::NotFoundError(kThinned);
+  const Path& trace_file = files.events();
   if (trace_file.empty()) return absl::NotFoundError("its events are on the host that it runs on");
   ASSIGN_OR_RETURN(timeline, ReadTrace(trace_file));
   if (timeline.window() != window)
@@ -75,22 +76,6 @@ StepRange SegmentIndex::StepsOf(int rank) const {
     all = {all.empty() ? segment.steps.first : all.first, segment.steps.end};
   }
   return all;
-}
-
-absl::StatusOr<proto::Summary> ReadStoredSummary(const Path& path) {
-  ASSIGN_OR_RETURN(input, Input::Open(path));
-  const absl::string_view bytes = input.Ahead(kMostSummaryBytes);
-  if (bytes.size() >= kMostSummaryBytes)
-    return absl::InvalidArgumentError(absl::StrCat(path.string(), " is too large for a summary"));
-  RETURN_IF_ERROR(input.status());
-  proto::Summary summary;
-  if (!summary.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !summary.complete())
-    return absl::InvalidArgumentError(absl::StrCat(path.string(), " is damaged"));
-  if (summary.segment().format_version() > kRecordingVersion) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(path.string(), " was written by a later stepscope; upgrade to read it"));
-  }
-  return summary;
 }
 
 }  // namespace stepscope

@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "base/files.h"
+#include "convert/recording/layout.h"
+#include "convert/recording/stored.h"
 #include "convert/steps/step_range.h"
 #include "convert/timeline/timeline.h"
 #include "protos/summary.pb.h"
@@ -17,7 +19,9 @@ namespace stepscope {
 
 struct IndexedSegment {
   // Its place in the run is taken from `summary`.
-  explicit IndexedSegment(const proto::Summary& summary);
+  explicit IndexedSegment(const proto::Summary& summary)
+      : IndexedSegment(summary.segment().run(), OutlineOf(summary)) {}
+  IndexedSegment(std::string run, const proto::Digest::Outline& outline);
 
   absl::StatusOr<proto::Summary> ReadSummary() const;
   absl::StatusOr<std::shared_ptr<const Timeline>> ReadTimeline() const;
@@ -31,8 +35,8 @@ struct IndexedSegment {
   // What is not kept in memory is read from its file.
   std::shared_ptr<const proto::Summary> kept_summary;
   std::shared_ptr<const Timeline> kept_timeline;
-  Path summary_file;
-  Path trace_file;
+  RunFolder::SegmentFiles files;
+  bool thinned = false;  // It stands for segments whose files were deleted.
 };
 
 class SegmentIndex {
@@ -54,7 +58,5 @@ class SegmentIndex {
   size_t kept_events_ = 0;
   bool unfinished_ = false;
 };
-
-absl::StatusOr<proto::Summary> ReadStoredSummary(const Path& path);
 
 }  // namespace stepscope

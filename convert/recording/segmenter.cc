@@ -165,18 +165,21 @@ void Segmenter::ResumeAfter(const proto::Segment& segment) {
   for (const proto::Bookmark& bookmark : segment.bookmarks()) assembler_.Resume(bookmark);
 }
 
-Progress Segmenter::progress() {
+Nanos Progress::ShortestStep() const {
   constexpr size_t kRecentSteps = 16;
+  const auto recent = std::span(step_ends).last(std::min(step_ends.size(), kRecentSteps));
+  Nanos shortest = recent.size() > 1 ? kForever : 0;
+  for (size_t i = 1; i < recent.size(); ++i)
+    shortest = std::min(shortest, recent[i] - recent[i - 1]);
+  return shortest;
+}
+
+Progress Segmenter::progress() {
   Progress furthest;
   ForEachRank([&](const Rank& rank) {
-    const Steps steps = StepsOf(rank);
-    if (steps.count() <= furthest.steps) return;
-    furthest = {steps.count(), steps.pid, steps.provisional};
-    const auto recent = std::span(steps.ends).last(std::min(steps.ends.size(), kRecentSteps));
-    for (size_t i = 1; i < recent.size(); ++i) {
-      const Nanos length = recent[i] - recent[i - 1];
-      furthest.shortest_step = i == 1 ? length : std::min(furthest.shortest_step, length);
-    }
+    Steps steps = StepsOf(rank);
+    if (steps.count() > furthest.steps)
+      furthest = {steps.count(), steps.pid, steps.provisional, std::move(steps.ends)};
   });
   return furthest;
 }

@@ -26,7 +26,10 @@ struct Progress {
   uint32_t trainer_pid = 0;
   // An optimizer exists that has not stepped yet, so `steps` may be counting something else.
   bool provisional = false;
-  Nanos shortest_step = 0;  // Of the last few. Zero if none is at hand.
+  std::vector<Nanos> step_ends;  // Those that have not been cut yet. The last may still move.
+
+  // Of the last few. Zero if none is at hand.
+  Nanos ShortestStep() const;
 };
 
 // The part of a run that is wanted. The rest is read, so that its steps are counted, and dropped.

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/input.h"
 #include "base/status.h"
+#include "base/task.h"
 #include "convert/json/records.h"
 #include "convert/kineto/kineto_reader.h"
 #include "convert/recording/layout.h"
@@ -61,8 +62,7 @@ std::vector<Path> ListTraces(const Path& path) {
 }
 
 bool IsSummaryFile(const Path& path) {
-  const std::string name = path.filename();
-  return absl::StrContains(name, kSummarySuffix) && !name.ends_with(".partial");
+  return absl::StrContains(path.filename().string(), kSummarySuffix);
 }
 
 absl::Status HoldsNoTrace(const Path& folder) {
@@ -73,7 +73,10 @@ absl::Status HoldsNoTrace(const Path& folder) {
 absl::Status ReadTraces(const Path& path, TimelineReceiver receive) {
   if (!IsFolder(path)) return receive(ReadTrace(path), path);
   bool found = false;
-  for (const Path& file : ListTraces(path)) {
+  const std::vector<Path> files = ListTraces(path);
+  Task reading("Reading files", files.size());
+  for (const Path& file : files) {
+    reading.Advance();
     if (IsSummaryFile(file)) continue;
     absl::StatusOr<Timeline> timeline = ReadTrace(file);
     if (absl::IsNotFound(timeline.status())) continue;

@@ -16,6 +16,7 @@
 #include "convert/report/step_times.h"
 #include "convert/report/tables.h"
 #include "convert/report/tpu_names.h"
+#include "convert/report/trends.h"
 #include "convert/report/units.h"
 #include "convert/report/verdict.h"
 #include "convert/summary/buckets.h"
@@ -80,6 +81,25 @@ std::string WhyNoSteps(const proto::Summary& summary) {
          "stepscope.step().";
 }
 
+void AddOverhead(const SteadyState& steady, Report& report) {
+  const proto::Segment& segment = steady.summary().segment();
+  const proto::PhaseTotals& totals = steady.totals();
+  if (!segment.imported_from().empty() || IsOnlySampled(segment) || totals.duration_ns() <= 0)
+    return;
+  const auto share = [&](auto ns) {
+    return std::clamp(static_cast<double>(ns) / static_cast<double>(totals.duration_ns()), 0.0,
+                      1.0);
+  };
+  Report::Overhead& overhead = *report.mutable_overhead();
+  overhead.set_hooks_share(share(totals.hook_ns()));
+  if (totals.compared_steps() > 0 || totals.detail_steps() == 0) {
+    overhead.set_detail_share(share(totals.detail_excess_ns()) +
+                              share(steady.category_ns()[proto::HOST_PROFILER]));
+  }
+  overhead.set_share_of_step(overhead.hooks_share() + overhead.detail_share());
+  overhead.set_collector_cores(segment.collector_cores());
+}
+
 void AddOverview(const SteadyState& steady, Report& report) {
   const proto::Summary& summary = steady.summary();
   const auto warm_up = static_cast<double>(TotalsOf(summary, proto::WARM_UP).steps());
@@ -92,6 +112,8 @@ void AddOverview(const SteadyState& steady, Report& report) {
                                std::max(1.0, steady.step_ns()));
   SetCategoryMs(steady.category_ns(), *overview.mutable_category_ms(), steady.PerStep(1));
   DescribeStepTimes(steady, report);
+  AddChanges(steady, report);
+  AddOverhead(steady, report);
   DescribeDeviceUse(steady, report);
   AddOpRows(steady, report);
   AddSpanRows(steady, report);
@@ -174,6 +196,7 @@ Report BuildReport(RunSummary summary) {
     const SteadyState steady(rank);
     AddRankRow(steady, report);
     AddDevices(steady, report);
+    AddMemoryGrowth(steady, report);
     WarnOfUnobservedKernels(steady, report);
     if (!report.has_overview()) AddOverview(steady, report);
   }

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "convert/attribution/category.h"
+#include "convert/report/course_text.h"
 #include "convert/report/device_text.h"
 #include "convert/report/io_text.h"
 #include "convert/report/page.h"
@@ -121,24 +122,6 @@ void WriteFindings(const Report& report, int most, Page& page) {
   }
 }
 
-void WriteSlowSteps(const Report& report, Page& page) {
-  for (const Report::PeriodicStall& stall : report.periodic_stalls()) {
-    page.Paragraph(
-        Label("Pattern"),
-        {{absl::StrCat("One step in every ", stall.every_steps(), " takes ",
-                       FormatDuration(stall.slow_ms()), ", the others ",
-                       FormatDuration(stall.usual_ms()), " (", stall.category(), ").")}});
-  }
-  for (int i = 0; i < std::min(kMaxListed, report.slow_steps_size()); ++i) {
-    const Report::SlowStep& step = report.slow_steps(i);
-    page.Paragraph(Label(i == 0 ? "Slowest" : ""),
-                   {{absl::StrCat("step ", FormatCount(step.number()), ": ",
-                                  FormatDuration(step.duration_ms()), ", with ",
-                                  FormatDuration(step.excess_ms()), " more ", step.category())},
-                    {step.culprit().empty() ? "" : "[" + step.culprit() + "]", Ink::kFaint}});
-  }
-}
-
 void WriteLoadersAndOps(const Report& report, Page& page) {
   for (const Report::Loader& loader : report.loaders()) {
     if (loader.batch_ms() == 0) continue;
@@ -226,6 +209,12 @@ void WriteMethod(const Report& report, Page& page) {
                     " of their time was divided up by samples or by other steps' detail.");
   }
   page.Paragraph(Label("Method"), {{method, Ink::kFaint}});
+  if (const int thinned = report.run().thinned_segments(); thinned > 0) {
+    page.Paragraph(Label("Size"), {{absl::StrCat("To stay within --max-size, only the totals of ",
+                                                 CountOf(thinned, "older segment"),
+                                                 " were kept, not the timeline."),
+                                    Ink::kFaint}});
+  }
   if (const int others = report.run().other_runs_size(); others > 0) {
     page.Paragraph(Label("Run"), {{absl::StrCat(report.run().name(), ". The recording has ",
                                                 CountOf(others, "other"), ", which --run chooses."),
@@ -264,13 +253,14 @@ std::string RenderText(const Report& report, TextStyle style) {
   WritePipeline(report, page);
   page.Gap();
   WriteRanks(report, page);
-  WriteSlowSteps(report, page);
+  WriteCourse(report, page);
   WriteLoadersAndOps(report, page);
   WriteSpans(report, page);
   WriteIo(report, page);
   WriteIoTotals(report, page);
   WriteDevice(report, page);
   WritePhases(report, page);
+  WriteOverhead(report, page);
   WriteMethod(report, page);
   if (!report.warnings().empty()) page.Gap();
   for (const std::string& warning : report.warnings()) {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "convert/summary/summary_builder.h"
+
 namespace stepscope {
 namespace {
 
@@ -11,29 +13,21 @@ constexpr double kBinRatio = 1.01;
 constexpr int64_t kSmallestBucket = 1000;
 constexpr int kMaxBuckets = 1000;
 
+int64_t LeastKnown(int64_t a, int64_t b) {
+  return a > 0 && b > 0 ? std::min(a, b) : std::max(a, b);
+}
+
 void AddBucket(const proto::StepBucket& from, proto::StepBucket& to) {
   if (to.count() == 0) to.set_first_number(from.first_number());
   to.set_count(to.count() + from.count());
-  auto& sums = *to.mutable_category_ns();
-  if (sums.size() < from.category_ns_size()) sums.Resize(from.category_ns_size(), 0);
-  for (int i = 0; i < from.category_ns_size(); ++i) sums[i] += from.category_ns(i);
+  AddEach(from.category_ns(), *to.mutable_category_ns());
   for (const auto& [bin, count] : from.histogram()) (*to.mutable_histogram())[bin] += count;
+  to.set_resident_bytes(LeastKnown(from.resident_bytes(), to.resident_bytes()));
+  to.set_allocated_bytes(LeastKnown(from.allocated_bytes(), to.allocated_bytes()));
   if (from.slowest_ns() > to.slowest_ns()) {
     to.set_slowest_ns(from.slowest_ns());
     to.set_slowest_number(from.slowest_number());
   }
-}
-
-// Warm-up counts in the sums, but must not show in the steady percentiles.
-proto::StepBucket BucketOf(const proto::Step& step) {
-  proto::StepBucket bucket;
-  bucket.set_first_number(step.number());
-  bucket.set_count(1);
-  *bucket.mutable_category_ns() = step.category_ns();
-  bucket.set_slowest_number(step.number());
-  bucket.set_slowest_ns(step.duration_ns());
-  if (!step.warm_up()) (*bucket.mutable_histogram())[BinOf(step.duration_ns())] = 1;
-  return bucket;
 }
 
 void HalveBuckets(proto::Summary& summary) {
@@ -45,6 +39,20 @@ void HalveBuckets(proto::Summary& summary) {
 
 }  // namespace
 
+void AddToBucket(const proto::Step& step, proto::StepBucket& bucket) {
+  if (bucket.count() == 0) bucket.set_first_number(step.number());
+  bucket.set_count(bucket.count() + 1);
+  AddEach(step.category_ns(), *bucket.mutable_category_ns());
+  // Warm-up counts in the sums, but must not show in the steady percentiles.
+  if (!step.warm_up()) (*bucket.mutable_histogram())[BinOf(step.duration_ns())] += 1;
+  bucket.set_resident_bytes(LeastKnown(step.resident_bytes(), bucket.resident_bytes()));
+  bucket.set_allocated_bytes(LeastKnown(step.allocated_bytes(), bucket.allocated_bytes()));
+  if (step.duration_ns() > bucket.slowest_ns()) {
+    bucket.set_slowest_ns(step.duration_ns());
+    bucket.set_slowest_number(step.number());
+  }
+}
+
 void FoldOldSteps(proto::Summary& summary, int max_listed) {
   const int excess = std::max(0, summary.steps_size() - max_listed);
   auto& buckets = *summary.mutable_buckets();
@@ -54,7 +62,7 @@ void FoldOldSteps(proto::Summary& summary, int max_listed) {
       if (buckets.size() >= kMaxBuckets) HalveBuckets(summary);
       buckets.Add();
     }
-    AddBucket(BucketOf(summary.steps(i)), *buckets.rbegin());
+    AddToBucket(summary.steps(i), *buckets.rbegin());
   }
   summary.mutable_steps()->DeleteSubrange(0, excess);
 }

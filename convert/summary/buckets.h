@@ -9,6 +9,7 @@ namespace stepscope {
 
 inline constexpr int kMaxListedSteps = 100'000;
 
+void AddToBucket(const proto::Step& step, proto::StepBucket& bucket);
 // Moves the oldest steps into buckets until at most `max_listed` are left.
 void FoldOldSteps(proto::Summary& summary, int max_listed);
 

@@ -59,7 +59,9 @@ void Charger::ChargeBusy(const DeviceBusy& busy, Interval part) {
   }
   Hold(part, account, Length(part));
   busy_ns_ += Length(part);
-  for (const Category category : busy.hides) bill_.hidden[category] += Length(part);
+  for (int category = 0; busy.hides.any() && category < kCategoryCount; ++category) {
+    if (busy.hides[category]) bill_.hidden[category] += Length(part);
+  }
   Divide(
       part, device_.waits(), &DeviceWait::interval,
       [&](const DeviceWait& /*wait*/, Interval waited) { bill_.device_wait_ns += Length(waited); },

@@ -17,9 +17,11 @@ bool IsOfIo(Category category) {
 }  // namespace
 
 Ledger::Account Ledger::AccountOf(const Cause& cause) {
+  auto& recent = recent_[static_cast<size_t>(cause.activity) % recent_.size()];
+  if (recent && recent->first == cause) return recent->second;
   const auto [entry, added] = accounts_.try_emplace(cause, meanings_.size());
   if (added) meanings_.push_back(Interpret(cause));
-  return entry->second;
+  return recent.emplace(*entry).second;
 }
 
 Ledger::Account Ledger::AccountOfDevice(Category category, StackId stack,

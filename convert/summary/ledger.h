@@ -63,6 +63,8 @@ class Ledger {
   SummaryBuilder& builder_;
   std::vector<Meaning> meanings_;
   absl::flat_hash_map<Cause, Account> accounts_;
+  // By activity. Ops and the gaps between them take turns, and a Cause is slow to hash.
+  std::array<std::optional<std::pair<Cause, Account>>, 8> recent_;
   absl::flat_hash_map<std::tuple<Category, StackId, std::string>, Account> device_accounts_;
   std::map<Category, Account> extrapolated_accounts_;
 };

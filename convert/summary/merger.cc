@@ -88,6 +88,7 @@ bool IsSound(proto::Summary& summary) {
   for (const proto::PhaseTotals& totals : summary.phases()) {
     for (const auto& [ordinal, use] : totals.device().uses()) sound &= has_categories(use);
   }
+  sound &= summary.earlier_segments() >= 0;
   return sound && std::ranges::all_of(summary.phases(), has_hidden) &&
          std::ranges::all_of(summary.buckets(), has_categories) &&
          std::ranges::all_of(summary.slow_steps(), has_categories, &proto::SlowStep::step) &&
@@ -124,6 +125,13 @@ absl::Status SummaryMerger::Add(proto::Summary next) {
   MergeSteps(next);
   MergeSegment(std::move(*next.mutable_segment()));
   return absl::OkStatus();
+}
+
+bool SummaryMerger::ListFewerSteps() {
+  if (merged().steps_size() / 2 < kFewestListedSteps) return false;
+  most_listed_ = merged().steps_size() / 2;
+  FoldOldSteps(builder_.summary(), most_listed_);
+  return true;
 }
 
 void SummaryMerger::Reindex(proto::Summary& next) {
@@ -178,6 +186,7 @@ void SummaryMerger::MergeSegment(proto::Segment next) {
   if (next.devices().empty()) next.mutable_devices()->Swap(segment.mutable_devices());
   AddStages(segment.stages(), *next.mutable_stages());
   if (next.framework() == proto::PYTORCH) next.set_framework(segment.framework());
+  if (next.collector_cores() == 0) next.set_collector_cores(segment.collector_cores());
   if (next.world_size() == 0) next.set_world_size(segment.world_size());
   next.set_on_tpu(next.on_tpu() || segment.on_tpu());
   for (const auto& [file, source] : next.sources())
@@ -193,7 +202,7 @@ void SummaryMerger::MergeSteps(proto::Summary& next) {
   summary.mutable_buckets()->MergeFrom(next.buckets());
   for (proto::Step& step : *next.mutable_steps()) summary.mutable_steps()->Add(std::move(step));
   const int ranks = std::max(1, next.segment().world_size());
-  FoldOldSteps(summary, std::clamp(kMostStepsOfJob / ranks, kFewestListedSteps, kMaxListedSteps));
+  FoldOldSteps(summary, std::clamp(kMostStepsOfJob / ranks, kFewestListedSteps, most_listed_));
   ForgetOldCollectives(summary, std::min(kMostCollectivesOfJob / ranks, kMostCollectivesOfRank));
 
   auto& slow = *summary.mutable_slow_steps();

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/status.h"
+#include "convert/summary/buckets.h"
 #include "convert/summary/summary_builder.h"
 
 namespace stepscope {
@@ -18,6 +19,9 @@ class SummaryMerger {
   // Fails, changing nothing, if `next` refers to something that it does not hold.
   absl::Status Add(proto::Summary next);
 
+  // Halves the number of steps that are listed, now and from here on. False if it is too few.
+  bool ListFewerSteps();
+
   const proto::Summary& merged() const { return builder_.summary(); }
   proto::Summary Take() && { return std::move(builder_.summary()); }
 
@@ -27,6 +31,7 @@ class SummaryMerger {
   void MergeSteps(proto::Summary& next);
 
   SummaryBuilder builder_;
+  int most_listed_ = kMaxListedSteps;
   absl::flat_hash_map<uint32_t, int> processes_;
   std::set<std::string> warnings_;
 };

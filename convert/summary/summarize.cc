@@ -11,6 +11,7 @@
 #include "convert/summary/device_totals.h"
 #include "convert/summary/event_totals.h"
 #include "convert/summary/ledger.h"
+#include "convert/summary/own_cost.h"
 #include "convert/summary/stays.h"
 
 namespace stepscope {
@@ -122,6 +123,8 @@ class Summarizer {
         totals.set_cpu_ns(totals.cpu_ns() + CpuTimeIn(timeline_, run));
         totals.set_queued_ns(totals.queued_ns() + std::llround(threads_.view(loop_).QueuedIn(run)));
       }
+      totals.set_hook_ns(HookTimeIn(timeline_, timeline_.threads[loop_].process, progress.runs));
+      if (phase == proto::STEADY) AddCostOfDetail(timeline_, schedule_, steps_, totals);
       totals.set_file_ns(std::llround(FileTimeIn(progress.runs)));
       for (proto::Charge& charge : ledger_.Charges(progress.amounts)) {
         builder_.AddCharge(phase, std::move(charge));

@@ -13,12 +13,6 @@ uint32_t Intern(const Message& message, absl::flat_hash_map<std::string, uint32_
   return entry->second;
 }
 
-void AddEach(const google::protobuf::RepeatedField<int64_t>& from,
-             google::protobuf::RepeatedField<int64_t>& to) {
-  if (to.size() < from.size()) to.Resize(from.size(), 0);
-  for (int i = 0; i < from.size(); ++i) to[i] += from[i];
-}
-
 void AddDevice(const proto::DeviceTotals& from, proto::DeviceTotals& to) {
   to.set_steps(to.steps() + from.steps());
   to.set_allocations(to.allocations() + from.allocations());
@@ -78,6 +72,12 @@ void SummaryBuilder::DemoteToStartUp() {
   summary_.clear_slow_steps();
 }
 
+void AddEach(const google::protobuf::RepeatedField<int64_t>& from,
+             google::protobuf::RepeatedField<int64_t>& to) {
+  if (to.size() < from.size()) to.Resize(from.size(), 0);
+  for (int i = 0; i < from.size(); ++i) to[i] += from[i];
+}
+
 void AddTotals(const proto::PhaseTotals& from, proto::PhaseTotals& to) {
   to.set_duration_ns(to.duration_ns() + from.duration_ns());
   to.set_steps(to.steps() + from.steps());
@@ -86,6 +86,9 @@ void AddTotals(const proto::PhaseTotals& from, proto::PhaseTotals& to) {
   to.set_cpu_ns(to.cpu_ns() + from.cpu_ns());
   to.set_file_ns(to.file_ns() + from.file_ns());
   to.set_detail_steps(to.detail_steps() + from.detail_steps());
+  to.set_hook_ns(to.hook_ns() + from.hook_ns());
+  to.set_compared_steps(to.compared_steps() + from.compared_steps());
+  to.set_detail_excess_ns(to.detail_excess_ns() + from.detail_excess_ns());
   AddEventTotals(from.ops(), *to.mutable_ops());
   AddEventTotals(from.spans(), *to.mutable_spans());
   AddEach(from.hidden_ns(), *to.mutable_hidden_ns());

@@ -33,6 +33,8 @@ class SummaryBuilder {
   absl::flat_hash_map<std::pair<proto::Phase, std::string>, int> charges_;
 };
 
+void AddEach(const google::protobuf::RepeatedField<int64_t>& from,
+             google::protobuf::RepeatedField<int64_t>& to);
 // Adds the counts and times, but not the charges.
 void AddTotals(const proto::PhaseTotals& from, proto::PhaseTotals& to);
 

@@ -8,6 +8,7 @@ namespace stepscope {
 CallSites::CallSites(const Timeline& timeline) : timeline_(timeline) {
   if (!timeline.has_device()) return;
   FindForwardOps();
+  site_of_span_.resize(timeline.threads.size());
   for (ThreadIndex thread = 0; thread < timeline.threads.size(); ++thread) AddThread(thread);
 }
 
@@ -41,7 +42,9 @@ void CallSites::AddThread(ThreadIndex index) {
     if (IsDeviceCall(kind)) {
       if (site.inner_op == kNoText) site.inner_op = spans.name(span);
       if (site.stack == kNoStack) site.stack = StackOf(thread, span);
-      sites_[{index, span}] = site;
+      site_of_span_[index].resize(spans.size());
+      site_of_span_[index][span] = sites_.size();
+      sites_.push_back(site);
       continue;
     }
     if (kind == SpanKind::kOp) {

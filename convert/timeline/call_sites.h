@@ -1,11 +1,11 @@
 // What a call to the device was made for: its op, and the code that called that.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "convert/timeline/timeline.h"
 
 namespace stepscope {
@@ -26,7 +26,7 @@ class CallSites {
   explicit CallSites(const Timeline& timeline);
 
   // `call` is a span of which IsDeviceCall() holds.
-  const CallSite& of(SpanRef call) const { return sites_.at(std::pair(call.thread, call.span)); }
+  const CallSite& of(SpanRef call) const { return sites_[site_of_span_[call.thread][call.span]]; }
 
  private:
   // Stacks by sequence number. Each holds until the next number.
@@ -38,8 +38,9 @@ class CallSites {
   StackId Inherited(const Track& thread, SpanIndex op, StackId outer) const;
 
   const Timeline& timeline_;
-  std::map<uint32_t, ForwardOps> forward_ops_;  // By process.
-  absl::flat_hash_map<std::pair<ThreadIndex, SpanIndex>, CallSite> sites_;
+  std::map<uint32_t, ForwardOps> forward_ops_;       // By process.
+  std::vector<std::vector<uint32_t>> site_of_span_;  // By thread.
+  std::deque<CallSite> sites_;
 };
 
 }  // namespace stepscope

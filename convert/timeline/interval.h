@@ -6,6 +6,8 @@
 #include <ranges>
 #include <vector>
 
+#include "base/sort_runs.h"
+
 namespace stepscope {
 
 // A duration, or a moment in Unix time.
@@ -41,9 +43,16 @@ template <std::ranges::random_access_range Items, typename IntervalOf = std::ide
 auto Overlapping(const Items& items, Interval query, IntervalOf interval_of = {}) {
   const auto first = std::ranges::partition_point(
       items, [&](Interval item) { return item.end <= query.begin; }, interval_of);
-  const auto last = std::ranges::partition_point(
-      first, std::ranges::end(items),
-      [&](Interval item) { return !query.empty() && item.begin < query.end; }, interval_of);
+  const auto begins_in_time = [&](Interval item) {
+    return !query.empty() && item.begin < query.end;
+  };
+  // Mostly they are few, so the search widens from the first.
+  ptrdiff_t reach = 1;
+  const ptrdiff_t left = std::ranges::end(items) - first;
+  while (reach < left && begins_in_time(std::invoke(interval_of, first[reach]))) reach *= 2;
+  const auto last =
+      std::ranges::partition_point(first + std::min(reach / 2, left), first + std::min(reach, left),
+                                   begins_in_time, interval_of);
   return std::ranges::subrange(first, last);
 }
 
@@ -79,7 +88,7 @@ void Divide(Interval whole, const Items& items, IntervalOf interval_of, OnItem o
 // Sorts `items`, and leaves each moment to the one that began first.
 template <typename Item>
 void TrimOverlaps(std::vector<Item>& items, Interval Item::* interval) {
-  std::ranges::stable_sort(items, {}, [&](const Item& item) { return (item.*interval).begin; });
+  SortRuns(items, [&](const Item& item) { return (item.*interval).begin; });
   Nanos taken_until = INT64_MIN;
   for (Item& item : items) {
     (item.*interval).begin = std::max((item.*interval).begin, taken_until);
@@ -90,7 +99,7 @@ void TrimOverlaps(std::vector<Item>& items, Interval Item::* interval) {
 
 // The same moments, sorted, with those that touch joined.
 inline std::vector<Interval> Union(std::vector<Interval> intervals) {
-  std::ranges::sort(intervals, {}, &Interval::begin);
+  SortRuns(intervals, &Interval::begin);
   std::vector<Interval> joined;
   for (const Interval interval : intervals) {
     if (interval.empty()) continue;

@@ -3,27 +3,47 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
-
 namespace stepscope {
 namespace {
 
-using Calls = absl::flat_hash_map<std::pair<uint32_t, uint64_t>, SpanRef>;
-
-// A runtime call and the driver call inside it may share a number. The outer one counts.
-Calls IndexCalls(const Timeline& timeline) {
-  Calls calls;
-  for (ThreadIndex thread = 0; thread < timeline.threads.size(); ++thread) {
-    const Spans& spans = timeline.spans(thread);
-    for (const SpanIndex span : spans.indices()) {
-      if (!IsDeviceCall(spans.kind(span))) continue;
-      if (const auto id = spans.Find(span, Attribute::kCorrelation)) {
-        calls.try_emplace({timeline.threads[thread].process, *id}, SpanRef{thread, span});
+// Numbers rise with time, so a sorted list is nearly made as it is read, and read in order too.
+class Calls {
+ public:
+  explicit Calls(const Timeline& timeline) {
+    for (ThreadIndex thread = 0; thread < timeline.threads.size(); ++thread) {
+      const Spans& spans = timeline.spans(thread);
+      for (const SpanIndex span : spans.indices()) {
+        if (!IsDeviceCall(spans.kind(span))) continue;
+        if (const auto id = spans.Find(span, Attribute::kCorrelation))
+          calls_.push_back({{timeline.threads[thread].process, *id}, {thread, span}});
       }
     }
+    SortRuns(calls_, &Call::key);
   }
-  return calls;
-}
+
+  // A runtime call and the driver call inside it may share a number. The outer one counts.
+  std::optional<SpanRef> Find(uint32_t process, uint64_t id) {
+    constexpr size_t kNear = 16;
+    const Key key{process, id};
+    std::span<const Call> among =
+        std::span(calls_).subspan(last_, std::min(kNear, calls_.size() - last_));
+    if (among.empty() || key <= among.front().key || key > among.back().key) among = calls_;
+    const auto found = std::ranges::lower_bound(among, key, {}, &Call::key);
+    if (found == among.end() || found->key != key) return std::nullopt;
+    last_ = &*found - calls_.data();
+    return found->span;
+  }
+
+ private:
+  using Key = std::pair<uint32_t, uint64_t>;
+  struct Call {
+    Key key;
+    SpanRef span;
+  };
+
+  std::vector<Call> calls_;
+  size_t last_ = 0;
+};
 
 // A stream runs its work in the order of the calls, which places the work that has none: before
 // the first that has one, right behind the work that it followed, or else as it began.
@@ -63,26 +83,28 @@ Nanos FirstLaunch(const Timeline& timeline, Interval interval) {
 
 Launches FindLaunches(const Timeline& timeline) {
   if (timeline.devices.empty()) return {};
-  const Calls calls = IndexCalls(timeline);
+  Calls calls(timeline);
   Launches launches;
   for (const Device& device : timeline.devices) {
     std::vector<Work>& all = launches.emplace_back();
+    size_t count = 0;
+    for (const Track& stream : device.streams) count += stream.spans.size();
+    all.reserve(count);
     for (const Track& stream : device.streams) {
       const size_t first = all.size();
       for (const SpanIndex span : stream.spans.indices()) {
         if (!IsDeviceWork(stream.spans.kind(span))) continue;
         Work& work = all.emplace_back(Work{stream.spans.interval(span), &stream.spans, span});
         const auto id = stream.spans.Find(span, Attribute::kCorrelation);
-        const auto call = id ? calls.find({device.process, *id}) : calls.end();
-        if (call == calls.end()) continue;
-        const Interval called = timeline.spans(call->second.thread).interval(call->second.span);
-        work.call = call->second;
+        if (id) work.call = calls.Find(device.process, *id);
+        if (!work.call) continue;
+        const Interval called = timeline.spans(work.call->thread).interval(work.call->span);
         work.launched = called.begin;
         work.queued = called.end;
       }
       PlaceUnmatched(std::span(all).subspan(first));
     }
-    std::ranges::stable_sort(all, {}, [](const Work& work) { return work.interval.begin; });
+    SortRuns(all, [](const Work& work) { return work.interval.begin; });
   }
   return launches;
 }

@@ -10,8 +10,9 @@ SpanIndex Spans::Add(SpanKind kind, TextId name, Interval interval, Attributes a
   kinds_.push_back(kind);
   names_.push_back(name);
   intervals_.push_back(interval);
-  word_ranges_.emplace_back();
-  AddAttributes(span, attributes);
+  word_ranges_.push_back(
+      {static_cast<uint32_t>(words_.size()), static_cast<uint32_t>(attributes.size())});
+  for (const AttributeWord word : attributes) words_.push_back(word);
   return span;
 }
 
@@ -27,19 +28,23 @@ void Spans::AddAttributes(SpanIndex span, Attributes attributes) {
   range.count += attributes.size();
 }
 
+// One column at a time, as a second copy of all would be the peak of a reader's memory.
 void Spans::Sort() {
-  const auto precedes = [](Interval a, Interval b) {
-    return a.begin != b.begin ? a.begin < b.begin : a.end > b.end;
-  };
-  if (std::ranges::is_sorted(intervals_, precedes)) return;
+  const auto key_of = [](Interval interval) { return std::pair(interval.begin, ~interval.end); };
+  if (std::ranges::is_sorted(intervals_, {}, key_of)) return;
   const auto all = indices();
   std::vector<SpanIndex> order(all.begin(), all.end());
-  std::ranges::stable_sort(order, precedes, [&](SpanIndex span) { return interval(span); });
-  Spans sorted;
-  for (const SpanIndex span : order) {
-    sorted.Add(kind(span), name(span), interval(span), attributes(span));
-  }
-  *this = std::move(sorted);
+  SortRuns(order, [&](SpanIndex span) { return key_of(interval(span)); });
+  const auto arrange = [&](auto& column) {
+    std::remove_reference_t<decltype(column)> sorted;
+    sorted.reserve(order.size());
+    for (const SpanIndex span : order) sorted.push_back(column[span]);
+    column = std::move(sorted);
+  };
+  arrange(kinds_);
+  arrange(names_);
+  arrange(intervals_);
+  arrange(word_ranges_);
 }
 
 void Spans::Shift(Nanos by) {
@@ -53,13 +58,6 @@ std::ranges::iota_view<SpanIndex, SpanIndex> Spans::BeginningIn(Interval interva
   };
   return std::views::iota(first_from(interval.begin),
                           first_from(std::max(interval.begin, interval.end)));
-}
-
-std::optional<uint64_t> Spans::Find(SpanIndex span, Attribute key) const {
-  for (const AttributeWord word : std::views::reverse(attributes(span))) {
-    if (word.key() == key) return word.value();
-  }
-  return std::nullopt;
 }
 
 }  // namespace stepscope

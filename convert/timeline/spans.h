@@ -41,7 +41,13 @@ class Spans {
   }
 
   // What a span's end says replaces what its begin said.
-  std::optional<uint64_t> Find(SpanIndex span, Attribute key) const;
+  std::optional<uint64_t> Find(SpanIndex span, Attribute key) const {
+    const WordRange range = word_ranges_[span];
+    for (uint32_t i = range.first + range.count; i-- > range.first;) {
+      if (words_[i].key() == key) return words_[i].value();
+    }
+    return std::nullopt;
+  }
   // Zero if absent.
   int64_t Number(SpanIndex span, Attribute key) const {
     return static_cast<int64_t>(Find(span, key).value_or(0));

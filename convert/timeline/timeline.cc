@@ -51,12 +51,12 @@ void Timeline::Sort() {
                     [](const Track& thread) { return std::pair(thread.process, thread.id); });
   for (Track& thread : threads) {
     thread.spans.Sort();
-    std::ranges::stable_sort(thread.samples, {}, &Sample::time);
+    SortRuns(thread.samples, &Sample::time);
   }
   for (Device& device : devices) {
     for (Track& stream : device.streams) stream.spans.Sort();
   }
-  for (auto& [key, readings] : counters) std::ranges::stable_sort(readings, {}, &Reading::time);
+  for (auto& [key, readings] : counters) SortRuns(readings, &Reading::time);
 }
 
 const proto::Process* Timeline::FindProcess(uint32_t serial) const {

@@ -219,6 +219,7 @@ view::Activity ActivityOf(std::span<const IndexedSegment> segments, StepRange st
   size_t events = 0;
   for (const IndexedSegment& segment : std::views::reverse(segments)) {
     if (any_steps && segment.steps.Intersect(steps).empty()) continue;
+    if (segment.thinned && !latest.empty()) break;
     if (events >= kMostActivityEvents || latest.size() >= kMostActivitySegments) break;
     const auto timeline = segment.ReadTimeline();
     first_error.Update(timeline.status());

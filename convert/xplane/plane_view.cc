@@ -17,6 +17,8 @@ using tensorflow::profiler::XPlane;
 using tensorflow::profiler::XStat;
 using tensorflow::profiler::XStatMetadata;
 
+constexpr int64_t kSmallStatIds = 4096;
+
 std::pair<int64_t, absl::string_view> ReadMapEntry(absl::string_view bytes, bool* damaged) {
   std::pair<int64_t, absl::string_view> entry;
   for (wire::Reader reader(bytes, damaged); reader.Next();) {
@@ -54,7 +56,7 @@ PlaneView::PlaneView(absl::string_view bytes, bool* damaged) : damaged_(damaged)
         ReadEventMetadata(field.bytes);
         break;
       case XPlane::kStatsFieldNumber:
-        stats_.push_back(ReadStat(field.bytes));
+        ReadStat(field.bytes, stats_.emplace_back());
         break;
       default:
         break;
@@ -81,7 +83,7 @@ void PlaneView::ForEachEvent(const Line& line, absl::FunctionRef<void(const Even
           event.duration_ps = field.signed_integer();
           break;
         case XEvent::kStatsFieldNumber:
-          stats.push_back(ReadStat(field.bytes));
+          ReadStat(field.bytes, stats.emplace_back());
           break;
         case XEvent::kNumOccurrencesFieldNumber:
           aggregate = true;
@@ -95,30 +97,31 @@ void PlaneView::ForEachEvent(const Line& line, absl::FunctionRef<void(const Even
   }
 }
 
-Stat PlaneView::ReadStat(absl::string_view bytes) const {
-  const auto name_of = [&](int64_t id) {
-    const auto found = stat_names_.find(id);
-    return found != stat_names_.end() ? found->second : absl::string_view();
-  };
-  Stat stat;
+inline absl::string_view PlaneView::StatName(int64_t id) const {
+  if (static_cast<uint64_t>(id) < stat_names_.size()) return stat_names_[id];
+  const auto found = other_stat_names_.find(id);
+  return found != other_stat_names_.end() ? found->second : absl::string_view();
+}
+
+inline void PlaneView::ReadStat(absl::string_view bytes, Stat& stat) const {
   for (wire::Reader reader(bytes, damaged_); reader.Next();) {
     const wire::Field& field = reader.field();
     if (field.number == XStat::kMetadataIdFieldNumber) {
-      stat.name = name_of(field.signed_integer());
+      stat.name = StatName(field.signed_integer());
     } else if (field.number == XStat::kRefValueFieldNumber) {
-      stat.text = name_of(field.signed_integer());
+      stat.text = StatName(field.signed_integer());
     } else {
       stat.integer = field.integer;
       stat.text = field.bytes;
     }
   }
-  return stat;
 }
 
 Line PlaneView::ReadLine(absl::string_view bytes) const {
   Line line{.bytes = bytes};
   for (wire::Reader reader(bytes, damaged_); reader.Next();) {
     const wire::Field& field = reader.field();
+    if (field.number == XLine::kEventsFieldNumber) ++line.events;
     if (field.number == XLine::kIdFieldNumber) line.id = field.signed_integer();
     if (field.number == XLine::kNameFieldNumber) line.name = field.bytes;
     if (field.number == XLine::kTimestampNsFieldNumber) line.timestamp_ns = field.signed_integer();
@@ -130,7 +133,10 @@ void PlaneView::ReadStatMetadata(absl::string_view entry) {
   const auto [id, bytes] = ReadMapEntry(entry, damaged_);
   for (wire::Reader reader(bytes, damaged_); reader.Next();) {
     const wire::Field& field = reader.field();
-    if (field.number == XStatMetadata::kNameFieldNumber) stat_names_[id] = field.bytes;
+    if (field.number != XStatMetadata::kNameFieldNumber) continue;
+    const bool is_small = id >= 0 && id < kSmallStatIds;
+    if (is_small && id >= std::ssize(stat_names_)) stat_names_.resize(id + 1);
+    (is_small ? stat_names_[id] : other_stat_names_[id]) = field.bytes;
   }
 }
 
@@ -141,7 +147,7 @@ void PlaneView::ReadEventMetadata(absl::string_view entry) {
     const wire::Field& field = reader.field();
     if (field.number == XEventMetadata::kNameFieldNumber) metadata.name = field.bytes;
     if (field.number == XEventMetadata::kStatsFieldNumber) {
-      metadata.stats.push_back(ReadStat(field.bytes));
+      ReadStat(field.bytes, metadata.stats.emplace_back());
     }
   }
 }

@@ -39,6 +39,7 @@ struct Line {
   absl::string_view name;
   int64_t timestamp_ns = 0;
   absl::string_view bytes;
+  size_t events = 0;
 };
 
 // One serialized XPlane, with its metadata decoded and its events left where they are. It points
@@ -57,7 +58,8 @@ class PlaneView {
   void ForEachEvent(const Line& line, absl::FunctionRef<void(const Event&)> visit) const;
 
  private:
-  Stat ReadStat(absl::string_view bytes) const;
+  inline absl::string_view StatName(int64_t id) const;
+  [[gnu::always_inline]] inline void ReadStat(absl::string_view bytes, Stat& stat) const;
   Line ReadLine(absl::string_view bytes) const;
   void ReadStatMetadata(absl::string_view entry);
   void ReadEventMetadata(absl::string_view entry);
@@ -67,7 +69,9 @@ class PlaneView {
   absl::string_view name_;
   std::vector<Stat> stats_;
   std::vector<Line> lines_;
-  absl::flat_hash_map<int64_t, absl::string_view> stat_names_;
+  // Ids are mostly small, and the others are in the map.
+  std::vector<absl::string_view> stat_names_;
+  absl::flat_hash_map<int64_t, absl::string_view> other_stat_names_;
   std::map<int64_t, EventMetadata> event_metadata_;
 };
 

@@ -89,20 +89,26 @@ void AddDevicePlane(const xplane::PlaneView& plane, Clock clock, Timeline& timel
       !absl::SimpleAtoi(number, &device.ordinal))
     return;
   std::vector<AttributeWord> attributes;
+  absl::flat_hash_map<int64_t, std::pair<SpanKind, TextId>> names;
   for (const xplane::Line& line : plane.lines()) {
     if (tpu ? line.name != "XLA Ops" : IsDerived(line)) continue;
     Track stream{.id = line.id, .name = ValidUtf8(line.name)};
     plane.ForEachEvent(line, [&](const xplane::Event& event) {
-      const auto metadata = plane.event_metadata().find(event.metadata_id);
-      if (metadata == plane.event_metadata().end()) return;
-      const auto [kind, name] = tpu ? OnTpu(metadata->second.name) : OnGpu(metadata->second.name);
+      auto known = names.find(event.metadata_id);
+      if (known == names.end()) {
+        const auto metadata = plane.event_metadata().find(event.metadata_id);
+        if (metadata == plane.event_metadata().end()) return;
+        const auto [kind, name] = (tpu ? OnTpu : OnGpu)(metadata->second.name);
+        known = names.try_emplace(event.metadata_id, kind, timeline.symbols->Intern(name)).first;
+      }
+      const auto [kind, name] = known->second;
       attributes.clear();
       if (const xplane::Stat link = FindStat(event.stats, "correlation_id"); !link.name.empty()) {
         attributes.emplace_back(Attribute::kCorrelation, link.integer);
         ops.try_emplace(link.integer, OpOf(event.stats));
       }
       if (IsCopy(kind)) AddCopyDetails(FindStat(event.stats, "memcpy_details").text, attributes);
-      stream.spans.Add(kind, timeline.symbols->Intern(name), clock.Of(line, event), attributes);
+      stream.spans.Add(kind, name, clock.Of(line, event), attributes);
     });
     if (stream.spans.size() > 0) device.streams.push_back(std::move(stream));
   }

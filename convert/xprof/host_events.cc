@@ -32,34 +32,54 @@ uint16_t SmallCount(const xplane::Stat& stat) {
   return stat.integer <= UINT16_MAX ? stat.integer : 0;
 }
 
-void ReadStats(xplane::Stats stats, HostEvent& event) {
-  bool is_root = false;
-  bool starts_run = false;
-  for (const xplane::Stat& stat : stats) {
-    if (stat.name == "id") event.id = stat.integer;
-    if (stat.name == "parent_id") event.parent_id = stat.integer;
-    if (stat.name == "element_id") event.element = stat.integer;
-    if (stat.name == "correlation_id") event.correlation = stat.integer;
-    if (stat.name == "step_num") event.step_number = stat.integer;
-    if (stat.name == "buffer_limit") event.buffer_limit = SmallCount(stat);
-    if (stat.name == "parallelism") event.parallelism = SmallCount(stat);
-    if (stat.name == "autotune") event.autotuned = stat.text == "true";
-    if (stat.name == "name") event.label = stat.text;
-    if (stat.name == "tf_function_call") event.call_kind = stat.text;
-    if (stat.name == "eager_op") event.eager_op = stat.text;
-    event.is_xla_op |= stat.name == "hlo_op";
-    is_root |= stat.name == "_r";
-    starts_run |= stat.name == "_pt" || stat.name == "id";
-  }
-  // The runtime makes a root of each run of a function, a map's included.
-  event.marks_step = (is_root || event.step_number) && !starts_run;
-  if (absl::string_view op = event.name; absl::ConsumePrefix(&op, "EagerExecute: "))
-    event.eager_op = op;
-  event.is_stage =
-      absl::StartsWith(event.name, "Iterator::") || absl::StartsWith(event.name, kReducePrefix);
+// All that a name alone tells.
+struct Meaning {
+  HostEvent event;
+  RareStats rare;
+  std::optional<TextId> python_call;
+};
+
+Meaning MeaningOf(absl::string_view name, Symbols& symbols) {
+  Meaning meaning{{.name = name}};
+  if (absl::StartsWith(name, "$")) meaning.python_call = symbols.Intern(AsTracedCall(name));
+  if (absl::string_view op = name; absl::ConsumePrefix(&op, "EagerExecute: "))
+    meaning.rare.eager_op = op;
+  HostEvent& event = meaning.event;
+  event.is_stage = absl::StartsWith(name, "Iterator::") || absl::StartsWith(name, kReducePrefix);
   event.is_request =
-      absl::StartsWith(event.name, "IteratorGetNext") && absl::EndsWith(event.name, "::DoCompute");
-  event.is_loop = absl::StartsWith(event.name, "ReduceDatasetOp");
+      absl::StartsWith(name, "IteratorGetNext") && absl::EndsWith(name, "::DoCompute");
+  event.is_loop = absl::StartsWith(name, "ReduceDatasetOp");
+  event.is_executor = name == "ExecutorState::Process";
+  event.is_ours = absl::StartsWith(name, "stepscope:");
+  event.runs_function = absl::StartsWith(name, "InstantiatedCapturedFunction::");
+  event.named_like_op = absl::StrContains(name, ':') && !absl::StrContains(name, "::");
+  return meaning;
+}
+
+// Returns whether it is one of those.
+bool ReadRare(const xplane::Stat& stat, RareStats& rare) {
+  if (stat.name == "parent_id") {
+    rare.parent_id = stat.integer;
+  } else if (stat.name == "element_id") {
+    rare.element = stat.integer;
+  } else if (stat.name == "step_num") {
+    rare.step_number = stat.integer;
+  } else if (stat.name == "buffer_limit") {
+    rare.buffer_limit = SmallCount(stat);
+  } else if (stat.name == "parallelism") {
+    rare.parallelism = SmallCount(stat);
+  } else if (stat.name == "autotune") {
+    rare.autotuned = stat.text == "true";
+  } else if (stat.name == "name") {
+    rare.label = stat.text;
+  } else if (stat.name == "tf_function_call") {
+    rare.call_kind = stat.text;
+  } else if (stat.name == "eager_op") {
+    if (rare.eager_op.empty()) rare.eager_op = stat.text;
+  } else {
+    return false;
+  }
+  return true;
 }
 
 // The rest of a reduction's stage's name, from the first stage that the user may have written.
@@ -87,30 +107,55 @@ absl::string_view TypeOfOp(absl::string_view name) {
 }
 
 void HostEvents::Add(const xplane::PlaneView& plane, Clock clock, Symbols& symbols) {
-  absl::flat_hash_map<int64_t, TextId> python_names;
+  absl::flat_hash_map<int64_t, Meaning> meanings;
+  for (const auto& [id, metadata] : plane.event_metadata()) {
+    Meaning& meaning = meanings[id] = MeaningOf(metadata.name, symbols);
+    if (!meaning.rare.eager_op.empty()) meaning.event.rare = &rare_.emplace_back(meaning.rare);
+  }
   const size_t first_of_plane = events_.size();
+  size_t most = first_of_plane;
+  for (const xplane::Line& line : plane.lines()) most += line.events;
+  if (first_of_plane == 0) events_.reserve(most);
   for (const xplane::Line& line : plane.lines()) {
     const size_t first = events_.size();
     Thread& thread = threads_.emplace_back(Thread{line.id, line.name});
     plane.ForEachEvent(line, [&](const xplane::Event& event) {
-      const auto metadata = plane.event_metadata().find(event.metadata_id);
-      if (metadata == plane.event_metadata().end()) return;
-      const absl::string_view name = metadata->second.name;
-      if (absl::StartsWith(name, "$")) {
-        const auto [call, added] = python_names.try_emplace(event.metadata_id);
-        if (added) call->second = symbols.Intern(AsTracedCall(name));
-        if (call->second != kNoText)
-          thread.python_calls.Add(SpanKind::kRange, call->second, clock.Of(line, event));
+      const auto meaning = meanings.find(event.metadata_id);
+      if (meaning == meanings.end()) return;
+      if (const std::optional<TextId> call = meaning->second.python_call) {
+        if (call != kNoText)
+          thread.python_calls.Add(SpanKind::kRange, *call, clock.Of(line, event));
         return;
       }
-      events_.push_back({.interval = clock.Of(line, event),
-                         .name = name,
-                         .thread = static_cast<ThreadIndex>(threads_.size() - 1)});
-      ReadStats(event.stats, events_.back());
+      HostEvent& added = events_.emplace_back(meaning->second.event);
+      added.interval = clock.Of(line, event);
+      added.thread = threads_.size() - 1;
+      if (!event.stats.empty()) ReadStats(event.stats, added);
     });
     Nest(first);
   }
   FindLoopsInGraphs(first_of_plane);
+}
+
+void HostEvents::ReadStats(xplane::Stats stats, HostEvent& event) {
+  RareStats rare = *event.rare;
+  bool has_rare = false;
+  bool is_root = false;
+  bool starts_run = false;
+  for (const xplane::Stat& stat : stats) {
+    if (stat.name == "correlation_id" || (stat.name == "id" && !event.is_launch)) {
+      event.number = stat.integer;
+      event.has_id = stat.name == "id";
+      event.is_launch = !event.has_id;
+    }
+    has_rare |= ReadRare(stat, rare);
+    event.is_xla_op |= stat.name == "hlo_op";
+    is_root |= stat.name == "_r";
+    starts_run |= stat.name == "_pt" || stat.name == "id";
+  }
+  // The runtime makes a root of each run of a function, a map's included.
+  event.marks_step = (is_root || rare.step_number) && !starts_run;
+  if (has_rare) event.rare = &rare_.emplace_back(rare);
 }
 
 // AutoGraph makes `for x in dataset` a reduction over a Scan whose function is the loop's body. The
@@ -119,32 +164,35 @@ void HostEvents::FindLoopsInGraphs(size_t first) {
   std::vector<HostEvent*> stages;
   absl::flat_hash_set<uint64_t> of_loops;
   for (HostEvent& event : std::span(events_).subspan(first)) {
-    if (!absl::StartsWith(event.name, kReducePrefix)) continue;
+    if (!event.is_stage || !absl::StartsWith(event.name, kReducePrefix)) continue;
     stages.push_back(&event);
-    if (WithoutLoopControl(event.name) == "Scan") of_loops.insert(event.id.value_or(0));
+    if (WithoutLoopControl(event.name) == "Scan") of_loops.insert(event.id().value_or(0));
   }
   // Each stage's name is longer than that of the stage which it feeds.
   std::ranges::sort(stages, std::greater(),
                     [](const HostEvent* stage) { return stage->name.size(); });
   for (const HostEvent* stage : stages) {
-    if (stage->parent_id && of_loops.contains(stage->id.value_or(0)))
-      of_loops.insert(*stage->parent_id);
+    if (stage->rare->parent_id && of_loops.contains(stage->id().value_or(0)))
+      of_loops.insert(*stage->rare->parent_id);
   }
   for (HostEvent* stage : stages) {
     const absl::string_view rest = WithoutLoopControl(stage->name);
-    stage->is_loop = (rest.empty() || rest == "Scan") && of_loops.contains(stage->id.value_or(0));
+    stage->is_loop = (rest.empty() || rest == "Scan") && of_loops.contains(stage->id().value_or(0));
     stage->is_stage = !stage->is_loop;
     if (absl::StartsWith(rest, "Scan::")) {
       stage->name = rest;
-      if (rest.find("::") == rest.rfind("::")) stage->parent_id.reset();
+      if (rest.find("::") == rest.rfind("::")) {
+        stage->rare = &rare_.emplace_back(*stage->rare);
+        rare_.back().parent_id.reset();
+      }
     }
-    stage->is_request = stage->is_stage && !stage->parent_id;
+    stage->is_request = stage->is_stage && !stage->rare->parent_id;
   }
 }
 
 // Neighbours may overlap slightly, so an event is inside the one that holds its middle.
 void HostEvents::Nest(size_t first) {
-  std::ranges::stable_sort(std::span(events_).subspan(first), {}, [](const HostEvent& event) {
+  SortRuns(std::span(events_).subspan(first), [](const HostEvent& event) {
     return std::pair(event.interval.begin, -event.interval.end);
   });
   EventIndex open = kNoEvent;
@@ -158,34 +206,25 @@ void HostEvents::Nest(size_t first) {
   }
 }
 
-std::vector<EventIndex> HostEvents::Children(EventIndex parent) const {
-  std::vector<EventIndex> children;
+absl::InlinedVector<EventIndex, 8> HostEvents::Children(EventIndex parent) const {
+  absl::InlinedVector<EventIndex, 8> children;
   for (EventIndex child = parent + 1; child < events_[parent].after; child = events_[child].after)
     children.push_back(child);
   return children;
-}
-
-std::optional<uint64_t> HostEvents::RunOfOp(EventIndex index) const {
-  const HostEvent& event = events_[index];
-  const bool named_like_op = absl::StrContains(event.name, ':') &&
-                             !absl::StrContains(event.name, "::") && !event.correlation;
-  if (!named_like_op || event.parent == kNoEvent || events_[event.parent].name != kExecutorEvent)
-    return std::nullopt;
-  return events_[event.parent].id.value_or(0);
 }
 
 std::vector<bool> HostEvents::InPipelines() const {
   absl::flat_hash_set<uint64_t> runs;
   absl::flat_hash_set<uint64_t> bodies;
   for (const HostEvent& event : events_) {
-    if (!event.id || !absl::StartsWith(event.name, kMapFunctionPrefix)) continue;
-    (event.parent != kNoEvent && events_[event.parent].is_loop ? bodies : runs).insert(*event.id);
+    if (!event.id() || !event.runs_function) continue;
+    (event.parent != kNoEvent && events_[event.parent].is_loop ? bodies : runs).insert(*event.id());
   }
   std::vector<bool> inside;
   for (const HostEvent& event : events_) {
     // A run that began before the trace shows only by its thread.
-    const bool runs_map = event.name == kExecutorEvent && !bodies.contains(event.id.value_or(0)) &&
-                          (runs.contains(event.id.value_or(0)) ||
+    const bool runs_map = event.is_executor && !bodies.contains(event.id().value_or(0)) &&
+                          (runs.contains(event.id().value_or(0)) ||
                            absl::StartsWith(threads_[event.thread].name, "tf_data_"));
     inside.push_back(runs_map || event.is_stage ||
                      (event.parent != kNoEvent && inside[event.parent]));

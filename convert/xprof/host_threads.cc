@@ -20,7 +20,7 @@ bool StartsWithAny(absl::string_view name, std::initializer_list<absl::string_vi
 
 // Empty if the event is no call of a tf.function or a jitted function.
 absl::string_view FunctionCalled(const HostEvent& event) {
-  if (!event.call_kind.empty()) return event.name;
+  if (!event.rare->call_kind.empty()) return event.name;
   absl::string_view name = event.name;
   return absl::ConsumePrefix(&name, "PjitFunction(") ? absl::StripSuffix(name, ")") : "";
 }
@@ -88,7 +88,7 @@ class Translator {
     std::vector<Interval> marked;
     for (const EventIndex index : markers_) {
       const HostEvent& marker = events_[index];
-      const AttributeWord number(Attribute::kStepNumber, marker.step_number.value_or(0));
+      const AttributeWord number(Attribute::kStepNumber, marker.rare->step_number.value_or(0));
       Add(marker.thread, SpanKind::kStepMarker, marker.name, marker.interval, {&number, 1});
       marked.push_back(marker.interval);
     }
@@ -100,7 +100,7 @@ class Translator {
       if (steps && !marked.empty() && Covered(marked, call.interval) == 0) {
         const AttributeWord number(
             Attribute::kStepNumber,
-            std::max<uint64_t>(1, events_[markers_[0]].step_number.value_or(0)) - 1);
+            std::max<uint64_t>(1, events_[markers_[0]].rare->step_number.value_or(0)) - 1);
         Add(call.thread, SpanKind::kStepMarker, step_function_, call.interval, {&number, 1});
       }
       Add(call.thread, steps ? SpanKind::kCompiledCall : SpanKind::kRuntime, FunctionCalled(call),
@@ -112,7 +112,7 @@ class Translator {
   // In a detail window, our hooks have a span for it.
   void AddCompilation(EventIndex index) {
     const HostEvent& call = events_[index];
-    const bool traced = absl::StartsWith(call.call_kind, "traced");
+    const bool traced = absl::StartsWith(call.rare->call_kind, "traced");
     Nanos end = traced ? call.interval.end : 0;
     for (EventIndex inner = index; inner < call.after; ++inner) {
       if (StartsWithAny(events_[inner].name, {"backend_compile", "lower_sharding_computation",
@@ -131,11 +131,11 @@ class Translator {
     const auto add = [&](SpanKind kind, absl::string_view name) {
       Add(event.thread, kind, name, event.interval);
     };
-    if (event.correlation) {
+    if (event.correlation()) {
       AddLaunch(event);
     } else if (const auto edge = EdgeNumber(event)) {
       Add(event.thread, SpanKind::kTraceEdge, "", event.interval, {{{Attribute::kCount, *edge}}});
-    } else if (event.name == kExecutorEvent) {
+    } else if (event.is_executor) {
       add(SpanKind::kExecutor, event.name);
     } else if (event.is_xla_op && !timeline_.has_device() &&
                !absl::StartsWith(event.name, "end: ")) {
@@ -145,8 +145,8 @@ class Translator {
       AddCallback(index);
     } else if (events_.RunOfOp(index)) {
       AddOp(event, TypeOfOp(event.name));
-    } else if (!event.eager_op.empty()) {
-      AddOp(event, event.eager_op);
+    } else if (!event.rare->eager_op.empty()) {
+      AddOp(event, event.rare->eager_op);
     } else if (StartsWithAny(event.name, {"DevicePut", "H2D Dispatch"})) {
       add(SpanKind::kStaging, event.name);
     } else if (StartsWithAny(event.name, {"np.asarray(jax.Array)", "CommonPjRtBuffer::Await"})) {
@@ -170,12 +170,12 @@ class Translator {
   }
 
   void AddLaunch(const HostEvent& event) {
-    const auto op = ops_.find(*event.correlation);
+    const auto op = ops_.find(*event.correlation());
     const bool in_op = event.parent != kNoEvent && events_.RunOfOp(event.parent);
     if (!in_op && op != ops_.end() && !op->second.empty())
       Add(event.thread, SpanKind::kOp, op->second, event.interval);
     const bool copies = absl::StrContains(event.name, "Memcpy");
-    const AttributeWord link(Attribute::kCorrelation, *event.correlation);
+    const AttributeWord link(Attribute::kCorrelation, *event.correlation());
     Add(event.thread, copies ? SpanKind::kCopyCall : SpanKind::kLaunch,
         copies ? "MemcpyAsync" : "Launch", event.interval, {&link, 1});
   }

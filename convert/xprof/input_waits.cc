@@ -21,7 +21,7 @@ struct Request {
 
 bool IsEager(const HostEvents& events, EventIndex index) {
   for (; index != kNoEvent; index = events[index].parent) {
-    if (absl::StartsWith(events[index].eager_op, "IteratorGetNext")) return true;
+    if (absl::StartsWith(events[index].rare->eager_op, "IteratorGetNext")) return true;
   }
   return false;
 }
@@ -84,13 +84,14 @@ class WaitWriter {
     const HostEvent& stage = events_[prefetch];
     // All devices draw on one pipeline, so they share a producer.
     const bool shared = pipelines_.iterators().IsOnDevice(prefetch);
-    const uint64_t pipeline = shared ? 1 : stage.id.value_or(1);
+    const uint64_t pipeline = shared ? 1 : stage.id().value_or(1);
     const AttributeWord attributes[] = {
         {Attribute::kObject, pipeline},
         {Attribute::kConsumes, batches_},
         {Attribute::kWorkers, 1},
-        {Attribute::kDepth,
-         stage.autotuned || shared ? kAssumedDepth : std::max<uint64_t>(1, stage.buffer_limit)}};
+        {Attribute::kDepth, stage.rare->autotuned || shared
+                                ? kAssumedDepth
+                                : std::max<uint64_t>(1, stage.rare->buffer_limit)}};
     waiter.Add(SpanKind::kLoaderNext, next_, request.interval, attributes);
     if (const std::optional<EventIndex> making = pipelines_.Making(prefetch)) {
       const AttributeWord link(Attribute::kProduces, batches_);

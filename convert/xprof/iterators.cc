@@ -13,9 +13,9 @@ Iterators::Iterators(const HostEvents& events) : events_(events) {
   for (EventIndex index = 0; index < events.all().size(); ++index) {
     const HostEvent& event = events[index];
     if (!IsStage(event)) continue;
-    if (event.id) by_id_[*event.id].push_back(index);
+    if (event.id()) by_id_[*event.id()].push_back(index);
     if (IsFeed(event)) feeds.push_back(index);
-    if (!event.parent_id) requests.push_back(index);
+    if (!event.rare->parent_id) requests.push_back(index);
   }
   for (auto& [id, its_own] : by_id_)
     std::ranges::sort(its_own, {}, [&](EventIndex index) { return events[index].interval.begin; });
@@ -37,7 +37,7 @@ Iterators::Iterators(const HostEvents& events) : events_(events) {
 
 std::optional<EventIndex> Iterators::ConsumerOf(EventIndex stage) const {
   const auto found =
-      events_[stage].parent_id ? by_id_.find(*events_[stage].parent_id) : by_id_.end();
+      events_[stage].rare->parent_id ? by_id_.find(*events_[stage].rare->parent_id) : by_id_.end();
   if (found == by_id_.end()) return std::nullopt;
   const std::vector<EventIndex>& requests = found->second;
   const auto later =

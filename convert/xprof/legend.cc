@@ -26,6 +26,7 @@ Frame ReadFrame(absl::string_view text, Symbols& symbols) {
 
 Legend::Legend(const HostEvents& events, Symbols& symbols) : events_(events), symbols_(symbols) {
   for (const HostEvent& event : events.all()) {
+    if (!event.is_ours) continue;
     is_of_window_ |= EdgeNumber(event).has_value();
     absl::string_view text = event.name;
     if (absl::ConsumePrefix(&text, "stepscope:stage ")) {
@@ -42,7 +43,7 @@ std::optional<Frame> Legend::FunctionOfStage(EventIndex stage) const {
   std::optional<Frame> joined;
   if (stages_.empty()) return joined;
   for (const absl::string_view label :
-       absl::StrSplit(events_[stage].label, absl::ByAnyChar("(,)"))) {
+       absl::StrSplit(events_[stage].rare->label, absl::ByAnyChar("(,)"))) {
     const auto found = stages_.find(label);
     if (found == stages_.end()) continue;
     if (!joined) {
@@ -63,8 +64,8 @@ std::optional<Frame> Legend::FunctionOfOp(EventIndex op) const {
 std::optional<uint64_t> EdgeNumber(const HostEvent& event) {
   absl::string_view text = event.name;
   uint64_t number = 0;
-  const bool is_edge =
-      absl::ConsumePrefix(&text, "stepscope:edge ") && absl::SimpleAtoi(text, &number);
+  const bool is_edge = event.is_ours && absl::ConsumePrefix(&text, "stepscope:edge ") &&
+                       absl::SimpleAtoi(text, &number);
   return is_edge ? std::optional(number) : std::nullopt;
 }
 

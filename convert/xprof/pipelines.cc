@@ -30,9 +30,14 @@ Pipelines::Pipelines(const HostEvents& events, const Legend& legend, Symbols& sy
   TrimOverlaps(supplies_, &Part::interval);
   for (EventIndex index = 0; index < events.all().size(); ++index) {
     if (const auto run = events.RunOfOp(index))
-      ops_of_run_[*run].push_back({events[index].interval, index});
+      runs_[*run].ops.push_back({events[index].interval, index});
+    if (const HostEvent& event = events[index]; RunsFunction(event))
+      runs_[event.id().value_or(0)].starts.emplace_back(event.name, event.interval.begin);
   }
-  for (auto& [run, ops] : ops_of_run_) TrimOverlaps(ops, &Part::interval);
+  for (auto& [id, runs] : runs_) {
+    TrimOverlaps(runs.ops, &Part::interval);
+    std::ranges::sort(runs.starts);
+  }
   for (EventIndex index = 0; index < events.all().size(); ++index) {
     if (IsProduce(events[index])) AddMaking(index);
   }
@@ -43,13 +48,13 @@ Pipelines::Pipelines(const HostEvents& events, const Legend& legend, Symbols& sy
 // A parallel map's Produce only starts its function, which then runs on other threads.
 void Pipelines::AddMaking(EventIndex produce) {
   const std::optional<EventIndex> input = InputOf(produce);
-  const std::optional<uint64_t> stage = input ? events_[*input].parent_id : std::nullopt;
+  const std::optional<uint64_t> stage = input ? events_[*input].rare->parent_id : std::nullopt;
   if (!stage) return;
   Parts parts = {{events_[produce].interval, produce}};
   for (const EventIndex child : events_.Children(produce))
     std::ranges::copy(OpsOf(child), std::back_inserter(parts));
   for (Parts* all :
-       {&work_on_element_[{*stage, *events_[produce].element}], &work_of_stage_[*stage]}) {
+       {&work_on_element_[{*stage, *events_[produce].rare->element}], &work_of_stage_[*stage]}) {
     all->insert(all->end(), parts.begin(), parts.end());
   }
 }
@@ -61,14 +66,21 @@ std::optional<EventIndex> Pipelines::InputOf(EventIndex produce) const {
   return std::nullopt;
 }
 
-const Pipelines::Parts& Pipelines::OpsOf(EventIndex run) const {
-  const auto ops = ops_of_run_.find(events_[run].id.value_or(0));
-  return RunsFunction(events_[run]) && ops != ops_of_run_.end() ? ops->second : NoParts();
+std::span<const Pipelines::Part> Pipelines::OpsOf(EventIndex run) const {
+  const HostEvent& event = events_[run];
+  const auto found = RunsFunction(event) ? runs_.find(event.id().value_or(0)) : runs_.end();
+  if (found == runs_.end()) return {};
+  const auto& [ops, starts] = found->second;
+  const auto [first, last] = std::ranges::equal_range(starts, event.name, {}, &Start::first);
+  const auto next = std::upper_bound(first, last, Start(event.name, event.interval.begin));
+  return Overlapping(
+      ops, {next - first > 1 ? event.interval.begin : 0, next != last ? next->second : kForever},
+      &Part::interval);
 }
 
 const Pipelines::Parts& Pipelines::WorkOn(EventIndex consume) const {
-  const uint64_t stage = events_[events_[consume].parent].id.value_or(0);
-  const auto work = work_on_element_.find(std::tuple(stage, *events_[consume].element));
+  const uint64_t stage = events_[events_[consume].parent].id().value_or(0);
+  const auto work = work_on_element_.find(std::tuple(stage, *events_[consume].rare->element));
   return work != work_on_element_.end() ? work->second : NoParts();
 }
 
@@ -143,7 +155,7 @@ void Pipelines::FollowChildren(EventIndex event, Interval interval, Walk walk) c
 
 // While its own element has not been begun, the wait is for the stage's work on earlier ones.
 void Pipelines::FollowWait(EventIndex consume, Interval interval, Walk walk) const {
-  const auto any = work_of_stage_.find(events_[events_[consume].parent].id.value_or(0));
+  const auto any = work_of_stage_.find(events_[events_[consume].parent].id().value_or(0));
   const auto follow = [&](const Part& work, Interval part) { Follow(work.event, part, walk); };
   Divide(interval, WorkOn(consume), &Part::interval, follow, [&](Interval gap) {
     Divide(gap, any != work_of_stage_.end() ? any->second : NoParts(), &Part::interval, follow,

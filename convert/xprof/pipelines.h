@@ -34,7 +34,7 @@ class Pipelines {
   // What the stage did for the element that a Consume hands on.
   const Parts& WorkOn(EventIndex consume) const;
   // Of the function that an event runs.
-  const Parts& OpsOf(EventIndex run) const;
+  std::span<const Part> OpsOf(EventIndex run) const;
   // The request that a Produce makes of the stage before its own.
   std::optional<EventIndex> InputOf(EventIndex produce) const;
 
@@ -42,6 +42,13 @@ class Pipelines {
   void Trace(EventIndex event, Interval interval, Spans& spans) const;
 
  private:
+  using Start = std::pair<absl::string_view, Nanos>;
+  // Those of one id. If that is used again, each has the ops until the next of its name begins.
+  struct Runs {
+    Parts ops;
+    absl::InlinedVector<Start, 1> starts;
+  };
+
   struct Walk {
     std::vector<Sample>& samples;  // Each holds until the next.
     StackId stack;
@@ -63,7 +70,7 @@ class Pipelines {
   Symbols& symbols_;
   const Iterators iterators_;
   Parts supplies_;
-  absl::flat_hash_map<uint64_t, Parts> ops_of_run_;
+  absl::flat_hash_map<uint64_t, Runs> runs_;
   // What a stage did for an element, and for any: its Produce events and the ops that they started.
   absl::flat_hash_map<std::tuple<uint64_t, uint64_t>, Parts> work_on_element_;
   absl::flat_hash_map<uint64_t, Parts> work_of_stage_;

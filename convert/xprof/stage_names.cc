@@ -31,15 +31,11 @@ bool IsFeed(const HostEvent& event) {
 }
 
 bool IsProduce(const HostEvent& event) {
-  return event.element && absl::EndsWith(event.name, "Produce");
+  return event.rare->element && absl::EndsWith(event.name, "Produce");
 }
 
 bool IsConsume(const HostEvent& event) {
-  return event.element && absl::EndsWith(event.name, "Consume");
-}
-
-bool RunsFunction(const HostEvent& event) {
-  return absl::StartsWith(event.name, kMapFunctionPrefix);
+  return event.rare->element && absl::EndsWith(event.name, "Consume");
 }
 
 std::vector<std::string> StagePath(absl::string_view event_name) {
@@ -53,8 +49,13 @@ std::vector<std::string> StagePath(absl::string_view event_name) {
 }
 
 std::string StageName(absl::string_view event_name) {
-  const std::vector<absl::string_view> parts = absl::StrSplit(event_name, "::");
-  return NameOfPart(parts.end()[-2], parts.back());
+  const auto take_last = [&] {
+    const size_t colons = event_name.rfind("::");
+    if (colons == absl::string_view::npos) return std::exchange(event_name, {});
+    return std::exchange(event_name, event_name.substr(0, colons)).substr(colons + 2);
+  };
+  const absl::string_view part = take_last();
+  return NameOfPart(take_last(), part);
 }
 
 }  // namespace stepscope::xprof

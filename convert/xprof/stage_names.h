@@ -17,7 +17,7 @@ bool IsFeed(const HostEvent& event);
 // An asynchronous stage makes an element in the one, and hands it on in the other.
 bool IsProduce(const HostEvent& event);
 bool IsConsume(const HostEvent& event);
-bool RunsFunction(const HostEvent& event);
+inline bool RunsFunction(const HostEvent& event) { return event.runs_function; }
 
 // {"Prefetch", "Zip", "Zip[1]::Map"} for "Iterator::Root::Prefetch::Zip[1]::MapV2". Stages that
 // TensorFlow adds for itself are left out.

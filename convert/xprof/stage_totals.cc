@@ -18,8 +18,8 @@ class StageTotals {
   void AddRequest(EventIndex index) {
     const HostEvent& event = events_[index];
     if (pipelines_.iterators().IsOnDevice(index)) return;
-    if (!event.parent_id) {
-      Use& use = uses_[ValidUtf8(event.label)];
+    if (!event.rare->parent_id) {
+      Use& use = uses_[ValidUtf8(event.rare->label)];
       use.batches += 1;
       use.extent = use.extent.Hull(event.interval);
     }
@@ -27,9 +27,9 @@ class StageTotals {
     if (added && !StageName(event.name).empty()) entry->second = &Describe(index);
     proto::Stage* stage = entry->second;
     if (stage == nullptr) return;
-    stage->set_parallelism(std::max<int>(stage->parallelism(), event.parallelism));
-    stage->set_buffer_size(std::max<int>(stage->buffer_size(), event.buffer_limit));
-    bool waits = event.parallelism > 0 || event.buffer_limit > 0;
+    stage->set_parallelism(std::max<int>(stage->parallelism(), event.rare->parallelism));
+    stage->set_buffer_size(std::max<int>(stage->buffer_size(), event.rare->buffer_limit));
+    bool waits = event.rare->parallelism > 0 || event.rare->buffer_limit > 0;
     for (const EventIndex child : events_.Children(index)) {
       if (!IsConsume(events_[child])) continue;
       waits = true;
@@ -72,7 +72,7 @@ class StageTotals {
   // Each epoch and each interleaved file has iterators of its own, which count as one.
   proto::Stage& Describe(EventIndex index) {
     proto::Stage stage;
-    stage.set_pipeline(ValidUtf8(pipelines_.iterators().EndOf(index).label));
+    stage.set_pipeline(ValidUtf8(pipelines_.iterators().EndOf(index).rare->label));
     for (const std::string& name : StagePath(events_[index].name)) stage.add_path(ValidUtf8(name));
     if (const auto function = legend_.FunctionOfStage(index))
       *stage.mutable_function() = symbols_.Stored(*function);

@@ -105,7 +105,7 @@ absl::StatusOr<Timeline> ReadXProf(const SpaceFile& file, std::shared_ptr<Symbol
         absl::StrCat(name, " is cut off. Its whole planes are in the report; the rest is lost.")));
   }
   const bool launches = std::ranges::any_of(
-      events.all(), [](const auto& event) { return event.correlation.has_value(); });
+      events.all(), [](const auto& event) { return event.correlation().has_value(); });
   if (launches) segment.set_uses_device(true);
   const auto is_gpu = [](const auto& plane) {
     return absl::StartsWith(plane.name(), xplane::kGpuPlanePrefix);

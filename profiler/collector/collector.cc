@@ -33,13 +33,15 @@ class Collector {
       : control_(control),
         switchboard_(switchboard),
         options_(options),
+        limits_(DiskLimits::ShareOf(options.max_bytes)),
         trunk_(run,
                Segmenter(run, std::move(journals),
-                         options.saves_all() ? options.segment_limits : kDroppedLimits,
+                         options.saves_all() ? limits_.segments() : kDroppedLimits,
                          options.saves_all() ? Bounds{} : Bounds::Nothing(),
-                         [this](const std::string& folder) { return mounts_.Describe(folder); })),
+                         [this](const std::string& folder) { return mounts_.Describe(folder); }),
+               {.max_bytes = limits_.bytes}, [this] { return CoresUsed(); }),
         windows_(run, trunk_.segmenter(), switchboard,
-                 {options.detail, options.segment_limits, options.lends_run}) {
+                 {options.detail, limits_, options.lends_run}) {
     if (options.window) windows_.OpenAtHome(*options.window, assembler().launched() + 1);
   }
 
@@ -84,6 +86,14 @@ class Collector {
 
  private:
   Assembler& assembler() { return trunk_.segmenter().assembler(); }
+  // This thread's and the sampler's, on average since the launch.
+  double CoresUsed() const {
+    const Nanos used =
+        journal::ReadClockNs(CLOCK_THREAD_CPUTIME_ID) + journal::Load(control_.sampler_cpu_ns);
+    const Nanos passed = journal::ReadClockNs(CLOCK_MONOTONIC) - control_.launched.monotonic_ns;
+    return static_cast<double>(used) / static_cast<double>(passed);
+  }
+
   bool IsRecording() const { return options_.saves_all() || needs_.recording; }
   bool SchedulesDetail() const {
     return needs_.scheduled_detail ||
@@ -100,16 +110,17 @@ class Collector {
       journal::Store(control_.well_sampled, 0);
     }
     const bool judges_sampling = IsRecording() && journal::Load(control_.well_sampled) == 0;
-    const Progress progress =
-        WatchesSteps() || judges_sampling ? trunk_.segmenter().progress() : Progress{};
+    const Progress progress = WatchesSteps() || SchedulesDetail() || judges_sampling
+                                  ? trunk_.segmenter().progress()
+                                  : Progress{};
     if (judges_sampling) {
       if (progress.steps == 0 || progress.provisional) stepless_until_ = now;
       journal::Store(control_.well_sampled, progress.steps >= kWellSampledSteps &&
                                                 now - stepless_until_ >= kWellSampledTime);
     }
     if (SchedulesDetail())
-      detail_.Update(
-          {now, progress.steps, assembler().ops_seen(), assembler().any_tracer_running()});
+      detail_.Update({now, progress.steps, assembler().ops_seen(), assembler().any_tracer_running(),
+                      progress.step_ends});
     const bool all_detail =
         needs_.all_detail || (options_.saves_all() && options_.detail == DetailMode::kAll);
     journal::Store(control_.steered_at_s, journal::ReadClockNs(CLOCK_MONOTONIC) / kSecond);
@@ -156,6 +167,7 @@ class Collector {
   journal::Control& control_;
   Switchboard& switchboard_;
   const CollectorOptions& options_;
+  const DiskLimits limits_;
   Mounts mounts_;
   Recording trunk_;
   Windows windows_;

@@ -8,6 +8,7 @@
 #include "convert/recording/layout.h"
 #include "convert/recording/segmenter.h"
 #include "convert/report/build_report.h"
+#include "profiler/collector/disk_limits.h"
 #include "profiler/collector/recording.h"
 #include "profiler/collector/switchboard.h"
 #include "profiler/journal/format.h"
@@ -16,8 +17,8 @@ namespace stepscope {
 
 struct CollectorOptions {
   local::DetailMode detail = local::DetailMode::kAuto;
-  int64_t stop_after_steps = 0;  // Zero: never.
-  Segmenter::Limits segment_limits;
+  int64_t stop_after_steps = 0;                    // Zero: never.
+  uint64_t max_bytes = DiskLimits::kDefaultBytes;  // For the host.
   // Only windows are saved. The run itself is then `window`, or the first that the job asks for if
   // it `lends_run`, or else is taken back.
   bool paused = false;

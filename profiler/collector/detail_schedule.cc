@@ -5,7 +5,10 @@
 namespace stepscope {
 namespace {
 
-// An op costs the job well under a microsecond. A pause this long for each keeps that to 0.1%.
+// What windows add to the steps is kept to 0.2% of the time.
+constexpr Nanos kPausePerCost = 500;
+constexpr Nanos kLongestPause = 1800 * kSecond;
+// Each op also takes the collector's time and the disk's space, which no step shows.
 constexpr Nanos kPausePerOp = kMillisecond;
 // Early windows come closer, while the step time settles.
 constexpr Nanos kShortestPause = kSecond;
@@ -24,14 +27,8 @@ constexpr int64_t kMostOps = 500'000;
 }  // namespace
 
 void DetailSchedule::Update(Status status) {
-  if (!wanted_) {
-    if (status.tracer_running) closed_ = status.now;
-    const Nanos growing =
-        std::clamp((closed_ - first_opened_) / 2, kShortestPause, kLongestGrowingPause);
-    wanted_ = status.now >= closed_ + std::max(growing, (status.ops - ops_before_) * kPausePerOp);
-    if (wanted_) ops_before_ = status.ops;
-    return;
-  }
+  pace_.Add(status.step_ends);
+  if (!wanted_) return OpenIfDue(status);
   if (!opened_) {
     if (status.ops == ops_before_) return;
     opened_ = status;
@@ -39,9 +36,26 @@ void DetailSchedule::Update(Status status) {
   }
   if (!IsLongEnough(*opened_, status)) return;
   closed_ = status.now;
+  pace_.CloseWindow(closed_);
   wanted_ = false;
   opened_.reset();
   ++windows_;
+}
+
+// A shift does not wait for the last window to be paid off, and later windows make up for that.
+void DetailSchedule::OpenIfDue(Status status) {
+  if (status.tracer_running) pace_.CloseWindow(closed_ = status.now);
+  const Nanos pause = std::max((status.ops - ops_before_) * kPausePerOp,
+                               std::min(pace_.CostOfWindow() * kPausePerCost, kLongestPause));
+  const Nanos paid_off = std::max(paid_off_, closed_) + pause;
+  const Nanos growing =
+      std::clamp((closed_ - first_opened_) / 2, kShortestPause, kLongestGrowingPause);
+  wanted_ = status.now >= std::max(paid_off, closed_ + growing) ||
+            (status.now >= paid_off_ && pace_.HasShifted());
+  if (!wanted_) return;
+  paid_off_ = paid_off;
+  ops_before_ = status.ops;
+  pace_.OpenWindow(status.now);
 }
 
 bool DetailSchedule::IsLongEnough(Status opened, Status status) const {

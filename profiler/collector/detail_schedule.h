@@ -4,11 +4,12 @@
 #include <optional>
 
 #include "convert/timeline/interval.h"
+#include "profiler/collector/step_pace.h"
 
 namespace stepscope {
 
-// Decides when ops are recorded under `--detail auto`: a window at the start, and then further
-// ones, spaced so that their cost stays within a budget.
+// Decides when ops are recorded under `--detail auto`: a window at the start, further ones spaced
+// so that their measured cost stays within a budget, and one when the step time shifts.
 class DetailSchedule {
  public:
   // Totals since the job began.
@@ -18,9 +19,10 @@ class DetailSchedule {
     int64_t ops = 0;
     // A framework's own, which stops when it is ready to, and hands its events over only then.
     bool tracer_running = false;
+    std::span<const Nanos> step_ends;  // The latest.
   };
 
-  // While this is true, Update() should come often, and needs Status::steps.
+  // While this is true, Update() should come often.
   bool wanted() const { return wanted_; }
 
   void Update(Status status);
@@ -31,6 +33,7 @@ class DetailSchedule {
   }
 
  private:
+  void OpenIfDue(Status status);
   bool IsLongEnough(Status opened, Status status) const;
 
   bool wanted_ = true;
@@ -39,6 +42,8 @@ class DetailSchedule {
   std::optional<Status> opened_;  // When the first op of this window was seen.
   Nanos first_opened_ = 0;
   Nanos closed_ = 0;
+  Nanos paid_off_ = 0;  // When the budget will have covered all windows before the last.
+  StepPace pace_;
 };
 
 }  // namespace stepscope

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <functional>
+
 namespace stepscope {
 namespace {
 
@@ -24,6 +26,44 @@ Outcome Simulate(Nanos step, int64_t ops_per_step, Nanos duration) {
   }
   outcome.recorded_share = static_cast<double>(recorded) / static_cast<double>(duration);
   return outcome;
+}
+
+// For steps whose length depends on the time and on being in a window.
+std::vector<Interval> WindowsOver(Nanos duration, const std::function<Nanos(Nanos, bool)>& step) {
+  DetailSchedule schedule;
+  std::vector<Interval> windows = {{0, 0}};
+  std::vector<Nanos> ends = {1};
+  for (int64_t ops = 0; ends.back() < duration;) {
+    const bool wanted = schedule.wanted();
+    ops += wanted ? 10 : 0;
+    const Nanos now = ends.emplace_back(ends.back() + step(ends.back(), wanted));
+    schedule.Update({now, std::ssize(ends), ops, false, std::span(ends).last(2)});
+    if (wanted) windows.back().end = now;
+    if (!wanted && schedule.wanted()) windows.push_back({now, now});
+  }
+  return windows;
+}
+
+TEST(DetailSchedule, WindowsThatSlowTheStepsComeLessOften) {
+  constexpr Nanos kStep = 50 * kMillisecond;
+  constexpr Nanos kHour = 3600 * kSecond;
+  const auto cheap = WindowsOver(kHour, [](Nanos, bool) { return kStep; });
+  const auto dear =
+      WindowsOver(kHour, [](Nanos, bool detail) { return detail ? 4 * kStep : kStep; });
+  EXPECT_GT(cheap.size(), 60U);
+  EXPECT_GT(dear.size(), 10U);
+  Nanos lost = 0;
+  for (const Interval window : dear) lost += window.length() * 3 / 4;
+  EXPECT_LT(lost, kHour / 400);
+}
+
+TEST(DetailSchedule, AShiftInTheStepTimeOpensAWindow) {
+  for (const Nanos shift : {1000 * kSecond, 1020 * kSecond, 1040 * kSecond}) {
+    const auto windows = WindowsOver(
+        1200 * kSecond, [&](Nanos now, bool) { return (now < shift ? 50 : 62) * kMillisecond; });
+    EXPECT_FALSE(Overlapping(windows, {shift, shift + 6 * kSecond}).empty()) << shift;
+    EXPECT_LE(Overlapping(windows, {shift, shift + 59 * kSecond}).size(), 2U);
+  }
 }
 
 TEST(DetailSchedule, WaitsThroughStartUpForTheFirstOp) {

@@ -1,16 +1,11 @@
 #include "profiler/collector/recording.h"
 
-#include <fcntl.h>
-
-#include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "convert/recording/jobs.h"
 #include "convert/recording/load_run.h"
-#include "convert/xplane/xplane_writer.h"
 #include "profiler/collector/manifest.h"
 #include "profiler/collector/membership.h"
 #include "profiler/journal/clock.h"
-#include "profiler/journal/disk_space.h"
 
 namespace stepscope {
 namespace {
@@ -61,7 +56,7 @@ void Recording::ShareUnsaved(Nanos now) {
   const int64_t steps = segmenter_.progress().steps;
   if (std::exchange(steps_at_last_look_, steps) != steps) return;
   const Nanos began = journal::ReadClockNs(CLOCK_MONOTONIC);
-  ReadUnsaved(run_, merger_.LatestSegments(), [&](const FinishedSegment& tail) {
+  ReadUnsaved(run_, writer_.merger().LatestSegments(), [&](const FinishedSegment& tail) {
     WriteFileAtomically(run_.UnsavedFileOf(tail.summary.segment()),
                         tail.summary.SerializeAsString())
         .IgnoreError();
@@ -69,42 +64,15 @@ void Recording::ShareUnsaved(Nanos now) {
   next_look_ += kRestAfterSharing * (journal::ReadClockNs(CLOCK_MONOTONIC) - began);
 }
 
-absl::StatusOr<RunSummary> Recording::TakeSummary() {
-  RETURN_IF_ERROR(merge_status_);
-  return std::exchange(merger_, RunMerger()).Finish(run_.manifest());
-}
-
-// An XPlane file is large, so unlike a summary it must leave the last of the disk to the job.
-absl::Status Recording::SaveXPlane(const FinishedSegment& segment, const Path& path) const {
-  if (!saves_xplanes_) return absl::OkStatus();
-  const std::string bytes = WriteXPlane(segment.timeline, LabelsOf(segment.schedule));
-  const Descriptor folder(run_.folder(), O_RDONLY);
-  if (const int error = journal::CheckRoom(folder.get(), bytes.size(), bytes.size())) {
-    return FileError("write", path, error);
-  }
-  return WriteFileAtomically(path, bytes);
-}
-
 void Recording::Save(FinishedSegment& segment) {
-  const RunFolder::SegmentFiles files = run_.FilesOf(segment.timeline.segment);
-  const auto warn_once = [&](bool& warned, absl::string_view loss, const absl::Status& status) {
-    if (std::exchange(warned, true)) return;
-    segment.summary.mutable_segment()->add_warnings(
-        ValidUtf8(absl::StrCat(loss, ": ", status.message(), ".")));
-  };
   sources_.AddSources(segment.summary);
   *segment.timeline.segment.mutable_sources() = segment.summary.segment().sources();
-  if (const absl::Status status = SaveXPlane(segment, files.xplane); !status.ok()) {
-    warn_once(warned_of_xplane_, "Not all XPlane files were saved", status);
+  if (collector_cores_) {
+    segment.timeline.segment.set_collector_cores(collector_cores_());
+    segment.summary.mutable_segment()->set_collector_cores(
+        segment.timeline.segment.collector_cores());
   }
-  if (const absl::Status status =
-          WriteFileAtomically(files.summary, segment.summary.SerializeAsString());
-      !status.ok()) {
-    save_status_.Update(status);
-    warn_once(warned_of_summary_, "A later `stepscope report` may lack steps that this one has",
-              status);
-  }
-  merge_status_.Update(merger_.Add(std::move(segment.summary)));
+  save_status_.Update(writer_.Save(segment));
 }
 
 }  // namespace stepscope

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "convert/recording/layout.h"
-#include "convert/recording/run_merger.h"
+#include "convert/recording/run_writer.h"
 #include "convert/recording/segmenter.h"
 #include "convert/recording/source_keeper.h"
 
@@ -16,8 +16,12 @@ using LastLines = std::function<std::vector<std::string>(int rank)>;
 // One run that is being written: the whole job's, or a window's.
 class Recording {
  public:
-  Recording(RunFolder run, Segmenter segmenter, bool saves_xplanes = true)
-      : run_(std::move(run)), segmenter_(std::move(segmenter)), saves_xplanes_(saves_xplanes) {}
+  Recording(RunFolder run, Segmenter segmenter, RunWriter::Options options,
+            std::function<double()> collector_cores = {})
+      : run_(std::move(run)),
+        segmenter_(std::move(segmenter)),
+        writer_(run_, options),
+        collector_cores_(std::move(collector_cores)) {}
 
   const RunFolder& run() const { return run_; }
   Segmenter& segmenter() { return segmenter_; }
@@ -34,27 +38,23 @@ class Recording {
   // a job that hangs. So while no step ends, a summary of them is kept with the run.
   void ShareUnsaved(Nanos now);
 
-  bool empty() const { return merger_.empty(); }
+  bool empty() const { return writer_.merger().empty(); }
   // Of the summaries since SaveRest(), or else all. While it is an error, the journals are needed.
   const absl::Status& save_status() const { return save_status_; }
   // All of it, even what a full disk kept it from saving. Only once, and only if it is not empty.
-  absl::StatusOr<RunSummary> TakeSummary();
+  absl::StatusOr<RunSummary> TakeSummary() { return writer_.TakeSummary(); }
 
  private:
-  absl::Status SaveXPlane(const FinishedSegment& segment, const Path& path) const;
   void Save(FinishedSegment& segment);
 
   RunFolder run_;
   Segmenter segmenter_;
-  bool saves_xplanes_;
+  RunWriter writer_;
+  std::function<double()> collector_cores_;
   SourceKeeper sources_;
-  RunMerger merger_;
-  absl::Status merge_status_;
   absl::Status save_status_;
   Nanos next_look_ = 0;
   int64_t steps_at_last_look_ = 0;
-  bool warned_of_xplane_ = false;
-  bool warned_of_summary_ = false;
 };
 
 }  // namespace stepscope

@@ -38,11 +38,12 @@ Segmenter::Limits LimitsOf(const local::WindowSpec& spec, Segmenter::Limits usua
 }  // namespace
 
 Window::Window(const local::WindowSpec& spec, const RunFolder& run, const Segmenter& trunk,
-               Segmenter::Limits limits, Nanos now)
+               DiskLimits limits, Nanos now)
     : purpose_(spec.purpose),
       detail_(spec.detail),
-      recording_(run, trunk.Branch(run, LimitsOf(spec, limits), BoundsOf(spec, now)),
-                 /*saves_xplanes=*/spec.purpose != Purpose::kGlance) {}
+      recording_(run, trunk.Branch(run, LimitsOf(spec, limits.segments()), BoundsOf(spec, now)),
+                 {.saves_xplanes = spec.purpose != Purpose::kGlance,
+                  .max_bytes = spec.purpose == Purpose::kOwn ? limits.bytes : 0}) {}
 
 void Window::Advance(journal::Anchor now) {
   Segmenter& segmenter = recording_.segmenter();
@@ -57,7 +58,7 @@ void Window::Advance(journal::Anchor now) {
     const Progress progress = segmenter.progress();
     steps_done_ = progress.steps;
     provisional_ = progress.provisional;
-    if (progress.shortest_step > 0) shortest_step_ = progress.shortest_step;
+    if (const Nanos shortest = progress.ShortestStep()) shortest_step_ = shortest;
   }
   stage_ = StageAt(time);
 }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "profiler/collector/disk_limits.h"
 #include "profiler/collector/recording.h"
 #include "profiler/local/protocol.h"
 
@@ -21,7 +22,7 @@ class Window {
   };
 
   Window(const local::WindowSpec& spec, const RunFolder& run, const Segmenter& trunk,
-         Segmenter::Limits limits, Nanos now);
+         DiskLimits limits, Nanos now);
 
   // Reads the journals on, and saves what is due.
   void Advance(journal::Anchor now);

@@ -16,7 +16,7 @@ class Windows {
  public:
   struct Options {
     local::DetailMode detail = local::DetailMode::kAuto;  // For those that leave it to us.
-    Segmenter::Limits limits;
+    DiskLimits limits;
     // The first of the job's own windows is saved in `home` rather than in a new run.
     bool home_is_vacant = false;
   };

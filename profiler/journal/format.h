@@ -87,10 +87,11 @@ struct Control {
   uint32_t logs_ranks;
   uint32_t logs_first_process;  // The command is no launcher, and so a rank even if it has none.
   FileId launcher_streams[2];   // Standard output and error.
+  int64_t sampler_cpu_ns;       // Shared.
 
   bool preloaded() const { return outside_sampler_pid == 0; }
 };
-static_assert(offsetof(Control, detail_wanted) == 52 && sizeof(Control) == 128);
+static_assert(offsetof(Control, detail_wanted) == 52 && sizeof(Control) == 136);
 
 // What the sampler needs in order to read a Python process from outside.
 struct Interpreter {

@@ -69,6 +69,7 @@ enum class SpanKind : uint8_t {
   kFileMetadata,
   kSocketWait,
   kUserSpan,  // stepscope.span()
+  kHookTime,  // An instant that stands for the kCpuNs which our hooks have taken since the last.
 };
 
 inline constexpr auto kSpanKindNames = std::to_array<const char*>({
@@ -100,8 +101,9 @@ inline constexpr auto kSpanKindNames = std::to_array<const char*>({
     "trace_end",      "file_read",
     "file_write",     "file_metadata",
     "socket_wait",    "user_span",
+    "hook_time",
 });
-static_assert(kSpanKindNames.size() == static_cast<size_t>(SpanKind::kUserSpan) + 1);
+static_assert(kSpanKindNames.size() == static_cast<size_t>(SpanKind::kHookTime) + 1);
 
 constexpr bool IsDeviceWork(SpanKind kind) {
   return kind >= SpanKind::kDeviceKernel && kind <= SpanKind::kDeviceMemset;

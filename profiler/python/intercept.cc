@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "profiler/api.h"
+#include "profiler/python/hook_time.h"
 
 namespace stepscope::python {
 namespace {
@@ -55,12 +56,17 @@ bool AbsorbOwnFault(Intercept& self) {
   return true;
 }
 
+PyObject* CallHook(PyObject* hook, auto*... arguments) {
+  const HookTimer timer;
+  return PyObject_CallFunctionObjArgs(hook, arguments..., nullptr);
+}
+
 // Takes over `result`, which is null if the call raised, and returns what the caller should get.
 PyObject* RunAfter(Intercept& self, PyObject* token, PyObject* result) {
   PyObject *type = nullptr, *error = nullptr, *traceback = nullptr;
   PyErr_Fetch(&type, &error, &traceback);
   PyObject* outcome = result != nullptr ? result : raised_marker;
-  PyObject* ignored = PyObject_CallFunctionObjArgs(self.after, token, outcome, nullptr);
+  PyObject* ignored = CallHook(self.after, token, outcome);
   if (ignored != nullptr || AbsorbOwnFault(self)) {
     Py_XDECREF(ignored);
     PyErr_Restore(type, error, traceback);
@@ -72,8 +78,7 @@ PyObject* RunAfter(Intercept& self, PyObject* token, PyObject* result) {
 
 template <typename RealCall>
 PyObject* Surround(Intercept& self, PyObject* arguments, RealCall real_call) {
-  PyObject* token =
-      self.broken ? nullptr : PyObject_CallFunctionObjArgs(self.before, arguments, nullptr);
+  PyObject* token = self.broken ? nullptr : CallHook(self.before, arguments);
   if (token == nullptr && PyErr_Occurred() != nullptr && !AbsorbOwnFault(self)) return nullptr;
   PyObject* result = real_call();
   if (token != nullptr && token != Py_None) result = RunAfter(self, token, result);
@@ -200,6 +205,8 @@ PyObject* FindMethodType() {
 }
 
 }  // namespace
+
+bool IsRaised(const PyObject* outcome) { return outcome == raised_marker; }
 
 bool AddInterceptType(PyObject* module) {
   method_type = FindMethodType();

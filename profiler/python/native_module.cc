@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "profiler/api.h"
+#include "profiler/python/callbacks.h"
 #include "profiler/python/intercept.h"
 #include "profiler/python/requests.h"
 
@@ -150,6 +151,11 @@ PyMethodDef functions[] = {
     {"begin", AsMethod(RecordEdge<StepscopeBegin>), METH_FASTCALL | METH_KEYWORDS},
     {"end", AsMethod(RecordEdge<StepscopeEnd>), METH_FASTCALL | METH_KEYWORDS},
     {"instant", AsMethod(RecordEdge<StepscopeInstant>), METH_FASTCALL | METH_KEYWORDS},
+    {"opener", Opener, METH_O},
+    {"end_span", AsMethod(EndSpan), METH_FASTCALL},
+    {"end_fetch", AsMethod(EndFetch), METH_FASTCALL},
+    {"end_call", AsMethod(EndCall), METH_FASTCALL},
+    {"timed", Timed, METH_O},
     {"join_ranks", JoinRanks, METH_VARARGS},
     {"set_group_of_thread", SetGroupOfThread, METH_VARARGS},
     {"set_owner", CallWithNumber<uint32_t, StepscopeSetOwner>, METH_O},

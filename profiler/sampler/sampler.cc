@@ -27,7 +27,10 @@ constexpr Nanos kIntervalAlone = kMillisecond;
 constexpr Nanos kIntervalInPause = 20 * kMillisecond;
 // A long run has samples to spare, so the rate then drops until it takes half a percent of a core.
 constexpr Nanos kIntervalPerCost = 200;
-constexpr Nanos kLongestInterval = 40 * kMillisecond;
+// How far it may drop grows with the time for which it has been sampled.
+constexpr Nanos kLongestIntervalAtFirst = 40 * kMillisecond;
+constexpr Nanos kLongestInterval = 100 * kMillisecond;
+constexpr Nanos kAgePerInterval = 500;
 // Keeps samples from falling in step with a periodic loop.
 constexpr double kJitter = 0.3;
 
@@ -84,9 +87,12 @@ class Sampler::Loop {
   Nanos Tick(bool refresh = false) {
     const Nanos now = journal::ReadClockNs(CLOCK_MONOTONIC);
     const bool paused = journal::Load(control_.paused) != 0 && !refresh;
+    if (journal::Load(control_.well_sampled) == 0) ill_sampled_until_ = now;
     Adopt();
     if (!paused && (now >= next_census_ || (refresh && !control_.preloaded()))) {
       LookForStrangers(/*at_once=*/refresh);
+      if (!refresh)
+        journal::Store(control_.sampler_cpu_ns, journal::ReadClockNs(CLOCK_THREAD_CPUTIME_ID));
       census_interval_ = std::min(census_interval_ * 5 / 4, kLastCensusInterval);
       next_census_ = now + (options_.alone ? kCensusIntervalAlone : census_interval_);
     }
@@ -95,7 +101,7 @@ class Sampler::Loop {
       const bool lives = refresh ? process.Check() : paused ? process.Rest(now) : process.Tick(now);
       return !lives && NoteEnd(process);
     });
-    return paused ? kIntervalInPause : PauseAfter(journal::ReadClockNs(CLOCK_MONOTONIC) - now);
+    return paused ? kIntervalInPause : PauseAfter(now, journal::ReadClockNs(CLOCK_MONOTONIC) - now);
   }
 
   void Finish(int wait_status) {
@@ -109,7 +115,7 @@ class Sampler::Loop {
  private:
   SampleLog out() { return {*names_, log_}; }
 
-  Nanos PauseAfter(Nanos spent) {
+  Nanos PauseAfter(Nanos now, Nanos spent) {
     // Capped, so that one tick that was itself preempted does not count for much.
     usual_cost_ += (std::min(spent, kMillisecond) - usual_cost_) / 16;
     const auto in_detail = [](const ProcessSampler& process) {
@@ -121,7 +127,9 @@ class Sampler::Loop {
     } else if (options_.faster_in_detail && std::ranges::any_of(processes_, in_detail)) {
       interval = kIntervalInDetail;
     } else if (journal::Load(control_.well_sampled) != 0) {
-      interval = std::clamp(usual_cost_ * kIntervalPerCost, kInterval, kLongestInterval);
+      const Nanos longest = std::clamp((now - ill_sampled_until_) / kAgePerInterval,
+                                       kLongestIntervalAtFirst, kLongestInterval);
+      interval = std::clamp(usual_cost_ * kIntervalPerCost, kInterval, longest);
     }
     const double factor = std::uniform_real_distribution(1 - kJitter, 1 + kJitter)(random_);
     // With very many threads, the rate gives way so that we take at most a third of a core.
@@ -213,6 +221,7 @@ class Sampler::Loop {
   std::optional<uint32_t> job_serial_;
   std::minstd_rand random_{static_cast<uint32_t>(journal::ReadClockNs(CLOCK_MONOTONIC))};
   Nanos usual_cost_ = 0;
+  Nanos ill_sampled_until_ = 0;
   Nanos next_census_ = 0;
   Nanos census_interval_ = kFirstCensusInterval;
   std::map<pid_t, int> sightings_;

@@ -37,6 +37,19 @@ def begin(name: int, /, **attributes: int | None) -> None:
 
 def end(name: int, /, **attributes: int | None) -> None: ...
 def instant(name: int, /, **attributes: int | None) -> None: ...
+def opener(name: int, /) -> Callable[[tuple[Any, ...]], int]:
+    """Returns a `before` callback that opens a plain span, with its name as the token."""
+
+def end_span(name: int, result: object, /) -> None: ...
+def end_fetch(name: int, result: object, /) -> None:
+    """The same, but it notes an exception."""
+
+def end_call(name: int, result: object, /) -> None:
+    """As `end_fetch`, and then as `sync_detail`."""
+
+def timed(hook: Callable[[Any], None], /) -> Callable[[Any], None]:
+    """Counts a hook's time as overhead, as is done for the callbacks of an Intercept."""
+
 def join_ranks(rank: int, world_size: int, local_rank: int, /) -> None:
     """From now on, collectives are recorded. A local rank of -1 is unknown."""
 
@@ -55,7 +68,7 @@ def attach_torch() -> bool:
     """Returns whether the loaded PyTorch has the entry points for recording ops."""
 
 def sync_detail() -> None:
-    """Starts or stops recording ops, as the collector wishes."""
+    """Starts or stops recording ops, as the collector wishes. In a worker it does nothing."""
 
 def is_recording() -> bool: ...
 def detail_wanted() -> bool: ...

@@ -38,19 +38,12 @@ def attempt(what: str, install: Callable[..., None], *arguments: object) -> None
         warn(f"Could not hook {what}, so its time may be misplaced: {error!r}")
 
 
-def end_span(name: int, _result: object) -> None:
-    _native.end(name)
+end_span = _native.end_span
 
 
 def opener(kind: str, text: str) -> Before:
     """Returns a `before` callback that opens a plain span, for `end_span` to close."""
-    name = _native.intern(kind, text)
-
-    def begin_span(_arguments: Arguments) -> int:
-        _native.begin(name)
-        return name
-
-    return begin_span
+    return _native.opener(_native.intern(kind, text))
 
 
 def patch(owner: object, attribute: str, before: Before, after: After = end_span) -> None:

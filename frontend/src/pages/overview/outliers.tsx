@@ -1,11 +1,38 @@
 // The time that a mean step does not show.
 import { colourOf, partsOf } from "../../base/categories";
-import { formatCount, formatDuration } from "../../base/format";
+import { formatBytes, formatCount, formatDuration } from "../../base/format";
 import { largest } from "../../base/numbers";
 import type { Profile } from "../../data/source";
 import { hrefOfStep } from "../../state/links";
 import { StackedBar, Swatch } from "../../ui/bars";
 import { Card } from "../../ui/card";
+
+const MOST_GROWING = 4;
+
+export function Trends({ profile }: { profile: Profile }) {
+  const { changes, memory_growth, run } = profile.report;
+  if (changes.length + memory_growth.length === 0) return null;
+  return (
+    <Card title="What changed during the run">
+      {changes.map(({ number, before_ms, after_ms, category }) => (
+        <p key={number} class="pattern">
+          From{" "}
+          <a href={hrefOfStep(profile, { rank: profile.overview.rank, number }, category)}>
+            step {formatCount(number)}
+          </a>
+          , a step takes <b>{formatDuration(after_ms)}</b> and not {formatDuration(before_ms)} (
+          {category}).
+        </p>
+      ))}
+      {memory_growth.slice(0, MOST_GROWING).map(({ rank, memory, bytes_per_step, last_bytes }) => (
+        <p key={`${rank} ${memory}`} class="pattern">
+          The trainer's {memory} memory{run && run.ranks > 1 ? ` on rank ${rank}` : ""} grows by{" "}
+          <b>{formatBytes(bytes_per_step)}</b> a step, and has reached {formatBytes(last_bytes)}.
+        </p>
+      ))}
+    </Card>
+  );
+}
 
 export function SlowSteps({ profile }: { profile: Profile }) {
   const { slow_steps, periodic_stalls } = profile.report;

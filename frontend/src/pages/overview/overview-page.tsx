@@ -7,7 +7,7 @@ import { type Figure, Headline } from "../../ui/figures";
 import { Empty, Warnings } from "../../ui/messages";
 import { Breakdown } from "./breakdown";
 import { Findings } from "./findings";
-import { Phases, SlowSteps } from "./outliers";
+import { Phases, SlowSteps, Trends } from "./outliers";
 import { StepChart } from "./step-chart";
 import { Whereabouts } from "./whereabouts";
 
@@ -74,6 +74,7 @@ export function OverviewPage({ profile }: { profile: Profile }) {
       <div class="columns">
         <div>
           <Breakdown profile={profile} />
+          <Trends profile={profile} />
           <SlowSteps profile={profile} />
           <Phases profile={profile} />
         </div>

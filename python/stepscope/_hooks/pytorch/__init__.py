@@ -55,11 +55,7 @@ def _hook_backward(torch: ModuleType) -> None:
         _native.begin(name, syncs_ranks=ranks.in_process_group and not torch.cuda._initialized)
         return name
 
-    def after(_name: int, _result: object) -> None:
-        _native.end(name)
-        workers.sync_detail()
-
-    patch(torch.autograd, "_engine_run_backward", before, after)
+    patch(torch.autograd, "_engine_run_backward", before, _native.end_call)
 
 
 def _hook_save(torch: ModuleType) -> None:

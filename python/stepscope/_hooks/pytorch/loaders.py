@@ -36,6 +36,11 @@ class _Iteration:
         return workers.batch_identity(self.queue, index)
 
 
+def _adopt(iterator: Any) -> _Iteration:
+    iteration = iterator._stepscope = _Iteration(iterator)
+    return iteration
+
+
 def _sampler_divides(loader: Any) -> int:
     """1 for among workers, as any sampler does, and 2 for among ranks too."""
     samplers = (
@@ -64,11 +69,14 @@ def install(torch: ModuleType) -> None:
         )
         return name
 
+    def before_own_next(arguments: tuple[Any, ...]) -> int:
+        iteration = getattr(arguments[0], "_stepscope", None) or _adopt(arguments[0])
+        _native.begin(iteration.name, object=iteration.loader, grad_off=not is_grad_enabled())
+        return iteration.name
+
     def before_next(arguments: tuple[Any, ...]) -> tuple[Any, int]:
         iterator = arguments[0]
-        iteration = iterator.__dict__.get("_stepscope")
-        if iteration is None:
-            iteration = iterator._stepscope = _Iteration(iterator)
+        iteration = getattr(iterator, "_stepscope", None) or _adopt(iterator)
         _native.begin(
             iteration.name,
             object=iteration.loader,
@@ -83,8 +91,8 @@ def install(torch: ModuleType) -> None:
     with_workers = dataloader._MultiProcessingDataLoaderIter
     patch(dataloader.DataLoader, "_get_iterator", before_iter)
     patch(with_workers, "_reset", before_iter)
-    for iterator_type in (dataloader._SingleProcessDataLoaderIter, with_workers):
-        patch(iterator_type, "_next_data", before_next, _after_next)
+    patch(dataloader._SingleProcessDataLoaderIter, "_next_data", before_own_next, _native.end_call)
+    patch(with_workers, "_next_data", before_next, _after_next)
     patch(with_workers, "_get_data", _before_receive, _after_receive)
     patch(with_workers, "_shutdown_workers", opener("loader_shutdown", "Stop workers"))
 
@@ -99,7 +107,7 @@ def _after_next(token: tuple[Any, int], result: object) -> None:
         cpu_ns=thread_time_ns() - cpu_before_ns,
         raised=raised,
     )
-    workers.sync_detail()
+    _native.sync_detail()
 
 
 def _before_receive(arguments: tuple[Any, ...]) -> object:

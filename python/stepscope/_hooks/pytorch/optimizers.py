@@ -5,7 +5,7 @@ import threading
 from types import FrameType, ModuleType
 
 from stepscope import _native
-from stepscope._hooks.pytorch import devices, modules, workers
+from stepscope._hooks.pytorch import devices, modules
 from stepscope._hooks.spans import patch
 
 
@@ -23,16 +23,17 @@ _thread = _ThreadState()
 
 
 def install(torch: ModuleType) -> None:
-    is_compiling = torch.compiler.is_compiling
+    is_compiling = torch.compiler.is_dynamo_compiling
+    begin, end = _native.timed(_begin), _native.timed(_end)
 
     # Dynamo traces these two when it compiles a step, and must find nothing in them.
     def before_step(optimizer: object, _args: object, _kwargs: object) -> None:
         if not is_compiling():
-            _begin(type(optimizer), id(optimizer))
+            begin(optimizer)
 
-    def after_step(_optimizer: object, _args: object, _kwargs: object) -> None:
+    def after_step(optimizer: object, _args: object, _kwargs: object) -> None:
         if not is_compiling():
-            _end()
+            end(optimizer)
 
     optimizer_module = sys.modules["torch.optim.optimizer"]
     optimizer_module.register_optimizer_step_pre_hook(before_step)
@@ -49,8 +50,8 @@ def catch_up(torch: ModuleType) -> None:
         _native.instant(_SETUP)
 
 
-def _begin(kind: type, identity: int) -> None:
-    thread = _thread
+def _begin(optimizer: object) -> None:
+    thread, kind = _thread, type(optimizer)
     if thread.depth > 0:
         if _is_nested(sys._getframe(2)):
             thread.depth += 1
@@ -60,16 +61,16 @@ def _begin(kind: type, identity: int) -> None:
         thread.names[kind] = _native.intern("optimizer_step", f"{kind.__name__}.step")
         modules.withdraw()
     thread.depth, thread.name = 1, thread.names[kind]
-    _native.begin(thread.name, object=identity)
+    _native.begin(thread.name, object=id(optimizer))
 
 
-def _end() -> None:
+def _end(_optimizer: object) -> None:
     thread = _thread
     if thread.depth == 1:
         devices.note_memory()
-        _native.end(thread.name)
-        workers.sync_detail()
-    thread.depth = max(0, thread.depth - 1)
+        _native.end_call(thread.name, None)
+    if thread.depth > 0:
+        thread.depth -= 1
 
 
 def _is_nested(step_frame: FrameType) -> bool:

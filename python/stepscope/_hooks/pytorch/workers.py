@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import sys
 import threading
-from time import thread_time_ns
 from types import ModuleType
 from typing import Any
 
@@ -61,18 +60,12 @@ _worker: _Worker | None = None
 _thread = _ThreadState()
 
 
-def sync_detail() -> None:
-    """Lets a detail window open here, unless this is a worker."""
-    if _worker is None:
-        _native.sync_detail()
-
-
 def install(torch: ModuleType) -> None:
     utils = torch.utils.data._utils
     patch(utils.worker, "_worker_loop", _become_worker)
     patch(utils.fetch._BaseDatasetFetcher, "__init__", lambda args: args[0], _hook_collate)
     for fetcher in (utils.fetch._MapDatasetFetcher, utils.fetch._IterableDatasetFetcher):
-        patch(fetcher, "fetch", _before_fetch, _after_fetch)
+        patch(fetcher, "fetch", _before_fetch, _native.end_fetch)
     patch(utils.pin_memory, "pin_memory", _before_pin, _after_pin)
 
 
@@ -108,11 +101,7 @@ def _before_fetch(arguments: tuple[Any, ...]) -> int:
         produces=_worker.batch if _worker else None,
         samples=len(indices) if sized else None,
     )
-    return thread_time_ns()
-
-
-def _after_fetch(cpu_before_ns: int, result: object) -> None:
-    _native.end(_FETCH, cpu_ns=thread_time_ns() - cpu_before_ns, raised=result is _native.RAISED)
+    return _FETCH
 
 
 def _before_pin(_arguments: object) -> bool | None:

@@ -14,9 +14,9 @@ Value Quantile(std::vector<Value> values, double fraction) {
   return *place;
 }
 
-// Of two ranks, the one with less is the usual one.
-template <typename Items, typename ValueOf>
-auto LowerMedian(const Items& items, ValueOf value_of) {
+// Of two, the one with less is the usual one.
+template <typename Items, typename ValueOf = std::identity>
+auto LowerMedian(const Items& items, ValueOf value_of = {}) {
   std::vector<std::decay_t<std::invoke_result_t<ValueOf, decltype(*items.begin())>>> values;
   values.reserve(items.size());
   for (const auto& item : items) values.push_back(std::invoke(value_of, item));

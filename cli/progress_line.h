@@ -1,0 +1,35 @@
+#pragma once
+
+#include <csignal>
+#include <thread>
+
+#include "base/files.h"
+
+namespace stepscope {
+
+// While it exists, work that takes over a second shows how far it is, if standard error is a
+// terminal, and Ctrl-C ends the program without leaving half-written files. Make it before any
+// other thread, and let it go before printing.
+class ProgressLine {
+ public:
+  ProgressLine();
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+ private:
+  void Watch() const;
+
+  sigset_t original_mask_{};
+  Descriptor signals_;
+  Descriptor done_;
+  std::thread watcher_;
+};
+
+template <typename Work>
+auto WithProgress(Work work) {
+  const ProgressLine line;
+  return work();
+}
+
+}  // namespace stepscope

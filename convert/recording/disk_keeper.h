@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+
+#include "convert/recording/layout.h"
+#include "convert/recording/run_merger.h"
+
+namespace stepscope {
+
+// Keeps a run that is being written within a size. Older segments are compressed, and then deleted
+// once the digest has their totals. Those with the slowest steps go last.
+class DiskKeeper {
+ public:
+  // Journals alone take a good part of this.
+  static constexpr uint64_t kSmallestCap = 50'000'000;
+
+  DiskKeeper(RunFolder run, uint64_t max_bytes) : run_(std::move(run)), max_bytes_(max_bytes) {}
+
+  // Before a segment of so many bytes is written. `merger` has all that came before it. Fails if
+  // that is more than all deleting makes room for.
+  absl::Status MakeRoom(uint64_t bytes, RunMerger& merger);
+  // After it has been written.
+  void Add(const proto::Summary& summary);
+
+ private:
+  struct Entry {
+    proto::Digest::Outline outline;
+    RunFolder::SegmentFiles files;
+    uint64_t bytes = 0;
+    bool packed = false;
+    bool in_digest = false;
+  };
+
+  void Pack(Entry& entry);
+  void Measure(Entry& entry);
+  absl::Status Delete(std::list<Entry>::iterator entry, RunMerger& merger);
+  absl::Status WriteDigest(RunMerger& merger);
+  bool Fits(uint64_t bytes) const;
+
+  RunFolder run_;
+  uint64_t max_bytes_;
+  std::list<Entry> entries_;  // The oldest first.
+  uint64_t entry_bytes_ = 0;
+  uint64_t digest_bytes_ = 0;
+  uint64_t most_journal_bytes_ = 0;
+  int since_digest_ = 0;  // Segments of the rank that has had most.
+};
+
+}  // namespace stepscope

@@ -1,0 +1,52 @@
+#include "convert/recording/run_writer.h"
+
+#include <fcntl.h>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "convert/xplane/xplane_writer.h"
+#include "profiler/journal/disk_space.h"
+
+namespace stepscope {
+
+RunWriter::RunWriter(const RunFolder& run, Options options)
+    : run_(run), saves_xplanes_(options.saves_xplanes) {
+  if (options.max_bytes > 0) keeper_.emplace(run, options.max_bytes);
+}
+
+absl::Status RunWriter::Save(FinishedSegment& segment) {
+  const RunFolder::SegmentFiles files = run_.FilesOf(segment.timeline.segment);
+  const auto warn_once = [&](bool& warned, absl::string_view loss, const absl::Status& status) {
+    if (status.ok() || std::exchange(warned, true)) return;
+    segment.summary.mutable_segment()->add_warnings(
+        ValidUtf8(absl::StrCat(loss, ": ", status.message(), ".")));
+  };
+  if (saves_xplanes_)
+    warn_once(warned_of_xplane_, "Not all XPlane files were saved",
+              SaveXPlane(segment, files.xplane));
+  absl::Status saved = WriteFileAtomically(files.summary, segment.summary.SerializeAsString());
+  warn_once(warned_of_summary_, "A later `stepscope report` may lack steps that this one has",
+            saved);
+  if (keeper_) keeper_->Add(segment.summary);
+  merge_status_.Update(merger_.Add(std::move(segment.summary)));
+  return saved;
+}
+
+absl::StatusOr<RunSummary> RunWriter::TakeSummary() {
+  RETURN_IF_ERROR(merge_status_);
+  return std::exchange(merger_, RunMerger()).Finish(run_.manifest());
+}
+
+// An XPlane file is large, so unlike a summary it must leave the last of the disk to the job.
+absl::Status RunWriter::SaveXPlane(const FinishedSegment& segment, const Path& path) {
+  const std::string bytes = WriteXPlane(segment.timeline, LabelsOf(segment.schedule));
+  if (keeper_)
+    RETURN_IF_ERROR(keeper_->MakeRoom(bytes.size() + segment.summary.ByteSizeLong(), merger_));
+  const Descriptor folder(run_.folder(), O_RDONLY);
+  if (const int error = journal::CheckRoom(folder.get(), bytes.size(), bytes.size()))
+    return FileError("write", path, error);
+  return WriteFileAtomically(path, bytes);
+}
+
+}  // namespace stepscope

@@ -1,0 +1,72 @@
+#include "convert/recording/stored.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/input.h"
+#include "base/status.h"
+#include "base/version.h"
+
+namespace stepscope {
+namespace {
+
+constexpr size_t kMostSummaryBytes = size_t{256} << 20;
+constexpr size_t kMostDigestBytes = size_t{1} << 30;
+
+absl::Status Damaged(const Path& path) {
+  return absl::InvalidArgumentError(absl::StrCat(path.string(), " is damaged"));
+}
+
+absl::Status Parse(const Path& path, size_t most_bytes, google::protobuf::Message& message) {
+  ASSIGN_OR_RETURN(input, Input::Open(path));
+  const absl::string_view bytes = input.Ahead(most_bytes);
+  if (bytes.size() >= most_bytes)
+    return absl::InvalidArgumentError(absl::StrCat(path.string(), " is too large for a summary"));
+  RETURN_IF_ERROR(input.status());
+  return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ? absl::OkStatus()
+                                                                              : Damaged(path);
+}
+
+absl::Status CheckWhole(const Path& path, const proto::Summary& summary) {
+  if (!summary.complete()) return Damaged(path);
+  if (summary.segment().format_version() <= kRecordingVersion) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat(path.string(), " was written by a later stepscope; upgrade to read it"));
+}
+
+}  // namespace
+
+absl::StatusOr<proto::Summary> ReadStoredSummary(const Path& path) {
+  proto::Summary summary;
+  RETURN_IF_ERROR(Parse(path, kMostSummaryBytes, summary));
+  RETURN_IF_ERROR(CheckWhole(path, summary));
+  return summary;
+}
+
+absl::StatusOr<proto::Digest> ReadStoredDigest(const Path& path) {
+  proto::Digest digest;
+  RETURN_IF_ERROR(Parse(path, kMostDigestBytes, digest));
+  if (digest.ranks().empty()) return Damaged(path);
+  for (const proto::Summary& rank : digest.ranks()) RETURN_IF_ERROR(CheckWhole(path, rank));
+  return digest;
+}
+
+proto::Digest::Outline OutlineOf(const proto::Summary& summary) {
+  const proto::Segment& segment = summary.segment();
+  proto::Digest::Outline outline;
+  outline.set_rank(segment.rank());
+  outline.set_number(segment.number());
+  *outline.mutable_window() = segment.window();
+  outline.set_rule(segment.carry().rule());
+  if (summary.steps().empty()) {
+    outline.set_first_step(segment.carry().steps());
+    outline.set_end_step(segment.carry().steps());
+  } else {
+    outline.set_first_step(summary.buckets().empty() ? summary.steps(0).number()
+                                                     : summary.buckets(0).first_number());
+    outline.set_end_step(summary.steps().rbegin()->number() + 1);
+  }
+  return outline;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,150 @@
+#include "convert/report/trends.h"
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+
+#include "base/quantile.h"
+#include "convert/report/levels.h"
+#include "convert/summary/buckets.h"
+
+namespace stepscope {
+namespace {
+
+using Block = proto::StepBucket;
+using Blocks = std::span<const Block>;
+
+constexpr int64_t kMostListedBlocks = 400;
+// So that a short cycle of steps, such as an epoch of a few, evens out.
+constexpr int64_t kFewestStepsInBlock = 4;
+// A change is at least this large, and lasts for so many blocks.
+constexpr double kSmallestChange = 1.1;
+constexpr size_t kShortestLevel = 8;
+constexpr size_t kMostChanges = 10;
+
+// Memory has to rise from each of so many parts of the run to the next.
+constexpr size_t kMemoryParts = 5;
+constexpr double kSmallestGrowthBytes = 32e6;
+constexpr double kSmallestGrowth = 0.02;
+
+// All steady steps, in order.
+std::vector<Block> BlocksOf(const SteadyState& steady) {
+  const auto& buckets = steady.summary().buckets();
+  std::vector<Block> blocks;
+  std::ranges::copy_if(buckets, std::back_inserter(blocks),
+                       [](const Block& b) { return b.count() > 0; });
+  const auto& steps = steady.listed_steps();
+  const int64_t size =
+      std::max({kFewestStepsInBlock, std::ssize(steps) / kMostListedBlocks,
+                blocks.empty() ? 0 : std::min<int64_t>(blocks[0].count(), std::ssize(steps) / 32)});
+  for (int64_t i = 0; i < std::ssize(steps); ++i) {
+    if (i % size == 0) blocks.emplace_back();
+    AddToBucket(*steps[i], blocks.back());
+  }
+  return blocks;
+}
+
+double MeanNs(const Block& block) {
+  return std::reduce(block.category_ns().begin(), block.category_ns().end(), 0.0) /
+         static_cast<double>(block.count());
+}
+
+double UsualNs(Blocks blocks, int category) {
+  return LowerMedian(blocks, [&](const Block& block) {
+    if (category >= block.category_ns_size()) return 0.0;
+    return static_cast<double>(block.category_ns(category)) / static_cast<double>(block.count());
+  });
+}
+
+// The step near the edge between two blocks that best divides those of one time from the other's.
+int64_t FirstChangedStep(const SteadyState& steady, const Block& before, const Block& after,
+                         double before_ns, double after_ns) {
+  const auto& steps = steady.listed_steps();
+  if (steps.empty() || before.first_number() < steps[0]->number()) return after.first_number();
+  const auto from = [&](int64_t number) {
+    return std::ranges::lower_bound(steps, number, {}, &proto::Step::number);
+  };
+  std::pair<int64_t, int64_t> best{0, before.first_number()};
+  int64_t balance = 0;
+  for (const proto::Step* step : std::ranges::subrange(
+           from(before.first_number()), from(after.first_number() + after.count()))) {
+    const auto ns = static_cast<double>(step->duration_ns());
+    balance += std::abs(ns - before_ns) < std::abs(ns - after_ns) ? 1 : -1;
+    best = std::max(best, {balance, step->number() + 1});
+  }
+  return best.second;
+}
+
+Report::Change DescribeChange(const SteadyState& steady, Blocks before, Blocks after) {
+  const double before_ns = LowerMedian(before, MeanNs);
+  const double after_ns = LowerMedian(after, MeanNs);
+  Report::Change change;
+  change.set_number(static_cast<double>(
+      FirstChangedStep(steady, before.back(), after.front(), before_ns, after_ns)));
+  change.set_before_ms(ToMs(before_ns));
+  change.set_after_ms(ToMs(after_ns));
+  for (int category = 0; category < kCategoryCount; ++category) {
+    const double ms = ToMs(UsualNs(after, category) - UsualNs(before, category));
+    if (after_ns > before_ns ? ms <= change.category_ms() : ms >= change.category_ms()) continue;
+    change.set_category(CategoryName(category, steady.summary().segment()));
+    change.set_category_ms(ms);
+  }
+  return change;
+}
+
+// By the least of each part, as memory that is given back comes down to the same again.
+void AddGrowth(const SteadyState& steady, std::vector<Block> blocks, const char* memory,
+               int64_t (Block::*bytes_of)() const, Report& report) {
+  std::erase_if(blocks, [&](const Block& block) { return (block.*bytes_of)() <= 0; });
+  const size_t size = blocks.size() / kMemoryParts;
+  if (size < 2) return;
+  std::vector<const Block*> floors;
+  for (size_t part = 0; part < kMemoryParts; ++part) {
+    const Blocks within = Blocks(blocks).subspan(part * blocks.size() / kMemoryParts, size);
+    floors.push_back(&*std::ranges::min_element(within, {}, bytes_of));
+  }
+  const auto bytes = [&](const Block* block) { return static_cast<double>((block->*bytes_of)()); };
+  const double growth = bytes(floors.back()) - bytes(floors[0]);
+  if (growth < std::max(kSmallestGrowthBytes, kSmallestGrowth * bytes(floors[0]))) return;
+  for (size_t part = 1; part < kMemoryParts; ++part) {
+    if (bytes(floors[part]) - bytes(floors[part - 1]) < growth / (3 * kMemoryParts)) return;
+  }
+  Report::MemoryGrowth& row = *report.add_memory_growth();
+  row.set_rank(steady.summary().segment().rank());
+  row.set_memory(memory);
+  row.set_first_bytes(bytes(floors[0]));
+  row.set_last_bytes(bytes(&blocks.back()));
+  // The first part has what the job's start still had to allocate.
+  const int64_t steps = floors.back()->first_number() - floors[1]->first_number();
+  row.set_bytes_per_step((bytes(floors.back()) - bytes(floors[1])) /
+                         static_cast<double>(std::max<int64_t>(1, steps)));
+}
+
+}  // namespace
+
+void AddChanges(const SteadyState& steady, Report& report) {
+  const std::vector<Block> blocks = BlocksOf(steady);
+  std::vector<double> means;
+  std::ranges::transform(blocks, std::back_inserter(means), MeanNs);
+  std::vector<size_t> edges = FindLevelShifts(means, kSmallestChange, kShortestLevel);
+  // Of a run that keeps changing, the large lines are wanted.
+  for (double ratio = kSmallestChange; edges.size() > kMostChanges;)
+    edges = FindLevelShifts(means, ratio *= kSmallestChange, kShortestLevel);
+  edges.insert(edges.begin(), 0);
+  edges.push_back(blocks.size());
+  const auto level = [&](size_t i) {
+    return Blocks(blocks).subspan(edges[i], edges[i + 1] - edges[i]);
+  };
+  for (size_t i = 1; i + 1 < edges.size(); ++i) {
+    Report::Change change = DescribeChange(steady, level(i - 1), level(i));
+    if (!change.category().empty()) *report.add_changes() = std::move(change);
+  }
+}
+
+void AddMemoryGrowth(const SteadyState& steady, Report& report) {
+  const std::vector<Block> blocks = BlocksOf(steady);
+  AddGrowth(steady, blocks, "resident", &Block::resident_bytes, report);
+  AddGrowth(steady, blocks, "device", &Block::allocated_bytes, report);
+}
+
+}  // namespace stepscope

@@ -1,0 +1,15 @@
+// The commonest callbacks of an Intercept. Between two steps the caches are cold, and a Python
+// function then costs microseconds.
+#pragma once
+
+#include <Python.h>
+
+namespace stepscope::python {
+
+PyObject* Opener(PyObject* module, PyObject* name);
+PyObject* EndSpan(PyObject* module, PyObject* const* values, Py_ssize_t count);
+PyObject* EndFetch(PyObject* module, PyObject* const* values, Py_ssize_t count);
+PyObject* EndCall(PyObject* module, PyObject* const* values, Py_ssize_t count);
+PyObject* Timed(PyObject* module, PyObject* hook);
+
+}  // namespace stepscope::python

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+namespace stepscope::python {
+
+// Measures the time of our hooks, for the report to state. Only with the GIL.
+class HookTimer {
+ public:
+  HookTimer() {
+    if (++calls_ % kOneIn == 0) began_ns_ = Now();
+  }
+  HookTimer(const HookTimer&) = delete;
+  HookTimer& operator=(const HookTimer&) = delete;
+  ~HookTimer() {
+    if (began_ns_ != 0) Count(Now() - began_ns_);
+  }
+
+ private:
+  // A prime, so that each of a step's hooks has its turn.
+  static constexpr int kOneIn = 31;
+
+  static int64_t Now();
+  static void Count(int64_t ns);
+
+  static inline uint64_t calls_ = 0;
+  int64_t began_ns_ = 0;
+};
+
+}  // namespace stepscope::python
