@@ -6,13 +6,12 @@ python bench/many_files.py [--files 1000000]
 import argparse
 import json
 import os
-import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
-STEPSCOPE = str(Path(sys.executable).parent / "stepscope")
+from measuring import STEPSCOPE, cost_of, scratch
+
 FILES_PER_FOLDER = 1000
 FILE_BYTES = 3000
 
@@ -39,34 +38,22 @@ def make_dataset(root: Path, files: int) -> None:
             os.link(f"{stem}0.JPEG", f"{stem}{number}.JPEG")
 
 
-def measure(*arguments: str) -> tuple[bytes, float]:
-    """Returns the output, and the peak in MB of the largest process."""
-    with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen(
-            [STEPSCOPE, *arguments], stdout=output, stderr=subprocess.DEVNULL
-        )
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        output.seek(0)
-        return output.read(), usage.ru_maxrss * 1024 / 1e6
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=1_000_000)
     files = parser.parse_args().files
-    with tempfile.TemporaryDirectory(dir=".") as scratch:
-        data, recording = Path(scratch, "data").resolve(), f"{scratch}/recording"
+    with scratch() as folder:
+        data, recording = Path(folder, "data").resolve(), f"{folder}/recording"
         make_dataset(data, files)
-        ended, peak_mb = measure("run", "-o", recording, "--", sys.executable, "-c", JOB, str(data))
-        delay_s = time.time() - float(ended)
-        print(f"run: {peak_mb:.0f} MB, and the summary {delay_s:.1f} s after the job's end")
-        began = time.monotonic()
-        _, peak_mb = measure("report", recording)
-        print(f"report: {peak_mb:.0f} MB, {time.monotonic() - began:.1f} s")
-        text, peak_mb = measure("report", recording, "--json")
-        (images,) = (row for row in json.loads(text)["io"]["extensions"] if row["name"] == ".JPEG")
+        run = cost_of(STEPSCOPE, "run", "-o", recording, "--", sys.executable, "-c", JOB, data)
+        delay_s = time.time() - float(run.output)
+        print(f"run: {run.peak_mb:.0f} MB, and the summary {delay_s:.1f} s after the job's end")
+        print(f"report: {cost_of(STEPSCOPE, 'report', recording)}")
+        report = cost_of(STEPSCOPE, "report", recording, "--json")
+        extensions = json.loads(report.output)["io"]["extensions"]
+        (images,) = (row for row in extensions if row["name"] == ".JPEG")
         exact = (images["files"], images["counts"]["read_bytes"]) == (files, files * FILE_BYTES)
-        print(f"report --json: {peak_mb:.0f} MB; {images['files']:,} files, exact: {exact}")
+        print(f"report --json: {report}; {images['files']:,} files, exact: {exact}")
         sys.exit(not exact)
 
 

@@ -15,9 +15,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from measuring import STEPSCOPE
 from playwright.sync_api import Browser, Page, sync_playwright
 
-STEPSCOPE = str(Path(sys.executable).parent / "stepscope")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 PATIENCE_MS = 600_000
 OPS_PER_STEP = 2000

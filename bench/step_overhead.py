@@ -1,10 +1,11 @@
-"""How much default recording slows a job's steps.
+"""How much stepscope and other profilers slow a job's steps.
 
     python bench/step_overhead.py [OPTION...] -- SCRIPT [ARGUMENT...]
 
 The script must run more steps than are measured. A machine's speed drifts by more than the cost in
-question, so three copies run side by side and take short turns: plain, recorded, and plain again
-as a control. All processes of a copy, stepscope's included, are stopped outside its turns.
+question, so copies of the job run side by side and take short turns: one plain, one under each
+profiler, and another plain one as a control. All processes of a copy, its profiler's included, are
+stopped outside its turns.
 """
 
 import argparse
@@ -16,12 +17,12 @@ import statistics
 import struct
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
-TURN_S = 0.1
+from measuring import PEERS, STEPSCOPE, scratch
+
+TURN_S = 0.05
 WARM_UP_STEPS = 5
 # By default, how often glibc hands a process's memory back differs from one process to the next,
 # and moves its step time by several percent. Keeping the memory also makes steps shorter.
@@ -30,36 +31,53 @@ COUNTER = struct.Struct("q")
 
 # Runs the script, and publishes how many optimizer steps or calls of a tf.function it has made.
 COUNTING_RUNNER = """
-import mmap, runpy, sys
-with open(sys.argv[1], "r+b") as file:
+import mmap, os, runpy, sys
+counter, framework, profiler = sys.argv[1:4]
+del sys.argv[:4]
+with open(counter, "r+b") as file:
     steps = memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
 def count(*_): steps[0] += 1
-if sys.argv[2] == "torch":
+if framework == "torch":
+    import torch
     from torch.optim.optimizer import register_optimizer_step_post_hook
     register_optimizer_step_post_hook(count)
+    if profiler == "own":
+        (running := torch.profiler.profile()).start()
 else:
+    import tensorflow as tf
     from tensorflow.python.eager.polymorphic_function.polymorphic_function import Function
     call = Function.__call__
     Function.__call__ = lambda *args, **kwargs: count() or call(*args, **kwargs)
-del sys.argv[:3]
+    if profiler == "own":
+        tf.profiler.experimental.start(os.path.dirname(counter))
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
+RUN = [STEPSCOPE, "run", "-o", "{folder}"]
+# What comes before the job's command. "own" is the framework's profiler, which only gathers here.
+PROFILERS = {
+    "plain": [],
+    "control": [],
+    "stepscope": [*RUN, "--"],
+    "all": [*RUN, "--detail", "all", "--"],
+    "paused": [*RUN, "--paused", "--serve", "0", "--"],
+    "own": [],
+    "py-spy": [str(PEERS / "py-spy"), "record", "-s", "--nonblocking", "-o", "{folder}/out", "--"],
+}
 
 
 class Copy:
-    def __init__(self, job: list[str], flags: list[str] | None, cleanup: ExitStack) -> None:
-        """With no `flags`, it runs without stepscope."""
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=".")))
-        with open(folder / "steps", "w+b") as file:
+    def __init__(self, job: list[str], profiler: str, cleanup: ExitStack) -> None:
+        folder = cleanup.enter_context(scratch())
+        with open(f"{folder}/steps", "w+b") as file:
             file.truncate(COUNTER.size)
             self._counter = mmap.mmap(file.fileno(), 0)
-        stepscope = [str(Path(sys.executable).parent / "stepscope"), "run", "-o", str(folder)]
-        python, *arguments = job
-        command = [python, "-c", COUNTING_RUNNER, str(folder / "steps"), *arguments]
+        python, framework, *script = job
+        command = [python, "-c", COUNTING_RUNNER, f"{folder}/steps", framework, profiler, *script]
         self._process = subprocess.Popen(
-            command if flags is None else [*stepscope, *flags, "--", *command],
-            env=os.environ | STEADY_MALLOC,
+            [word.format(folder=folder) for word in PROFILERS[profiler]] + command,
+            env=os.environ | STEADY_MALLOC | {"PYTHONHASHSEED": "0"},
             stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
         cleanup.callback(self._process.wait)
@@ -87,15 +105,15 @@ class Copy:
         return int(COUNTER.unpack(self._counter)[0])
 
 
-def measure_round(job: list[str], flags: list[str], steps: int) -> tuple[float, float, float]:
-    """Returns the plain step in ms, and by what part the recorded and the control's are longer."""
+def measure_round(job: list[str], profilers: list[str], steps: int) -> list[float]:
+    """Returns the plain step in ms, and by what part each profiler's is longer."""
     with ExitStack() as cleanup:
-        copies = [Copy(job, each, cleanup) for each in (None, flags, None)]
-        while min(copy.steps for copy in copies) < steps:
+        copies = [Copy(job, profiler, cleanup) for profiler in ("plain", *profilers)]
+        while copies[0].steps < steps:
             for copy in random.sample(copies, len(copies)):
                 copy.take_turn()
-    plain, recorded, control = (copy.seconds / copy.steps for copy in copies)
-    return plain * 1e3, recorded / plain - 1, control / plain - 1
+    plain, *others = (copy.seconds / copy.steps for copy in copies)
+    return [plain * 1e3, *(other / plain - 1 for other in others)]
 
 
 def main() -> None:
@@ -103,17 +121,17 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--steps", type=int, default=2000)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--tensorflow", metavar="PYTHON", help="for a job of one tf.function")
-    parser.add_argument("--paused", action="store_true", help="serve, and wait for captures")
+    parser.add_argument("--profilers", default="control,stepscope", help=",".join(PROFILERS))
     parser.add_argument("job", nargs="+")
     args = parser.parse_args()
     runner = [args.tensorflow, "tensorflow"] if args.tensorflow else [sys.executable, "torch"]
-    row = "{:8} step {:6.2f} ms   recorded {:+6.2%}   control {:+6.2%}"
-    flags = ["--paused", "--serve", "0"] if args.paused else []
+    profilers = args.profilers.split(",")
+    row = "{:8} step {:6.2f} ms" + "".join(f"   {name} {{:+6.2%}}" for name in profilers)
     rounds = []
     for number in range(1, args.rounds + 1):
-        rounds.append(measure_round(runner + args.job, flags, args.steps))
+        rounds.append(measure_round(runner + args.job, profilers, args.steps))
         print(row.format(f"round {number}", *rounds[-1]), flush=True)
     print(row.format("median", *map(statistics.median, zip(*rounds, strict=True))))
 

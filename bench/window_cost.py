@@ -8,12 +8,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
+
+from measuring import ROOT, STEPSCOPE, cpu_s, memory_mb, own_processes
 
 import stepscope
 
-STEPSCOPE = str(Path(sys.executable).parent / "stepscope")
-JOB = Path(__file__).resolve().parent.parent / "tests" / "programs" / "open_ended.py"
+JOB = ROOT / "tests" / "programs" / "open_ended.py"
 PAUSE_S = 20
 
 
@@ -28,22 +28,6 @@ def time_start_and_stop(folder: str) -> None:
         stops.append(time.perf_counter() - started)
     start_ms, stop_ms = (statistics.median(times) * 1e3 for times in (starts, stops))
     print(f"start {start_ms:.1f} ms   stop {stop_ms:.1f} ms")
-
-
-def own_processes(launcher: int) -> list[Path]:
-    """The launcher, the server and the collector."""
-    children = Path(f"/proc/{launcher}/task/{launcher}/children").read_text().split()
-    folders = [Path(f"/proc/{pid}") for pid in (launcher, *children)]
-    return [each for each in folders if (each / "cmdline").read_text().startswith("stepscope")]
-
-
-def cpu_s(processes: list[Path]) -> float:
-    files = (file for process in processes for file in process.glob("task/*/schedstat"))
-    return sum(int(file.read_text().split()[0]) for file in files) / 1e9
-
-
-def anonymous_mb(process: Path) -> float:
-    return int((process / "status").read_text().split("RssAnon:")[1].split()[0]) / 1e3
 
 
 def watch_server(folder: str, captures: int) -> None:
@@ -63,7 +47,7 @@ def watch_server(folder: str, captures: int) -> None:
                 capture = [STEPSCOPE, "capture", port, "--duration", "40ms", "-o", output]
                 subprocess.run(capture, check=True, capture_output=True)
             if done % max(1, captures // 5) == 0:
-                _, server, collector = map(anonymous_mb, processes)
+                _, server, collector = map(memory_mb, processes)
                 print(f"{done} captures: collector {collector:.1f} MB   server {server:.1f} MB")
         job.communicate()
 

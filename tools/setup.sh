@@ -45,3 +45,13 @@ install_stepscope() {
   wait $!
   install_python_packages --force-reinstall .
 }
+
+# Their needs clash with each other's and with XProf's. None of them has stepscope installed.
+install_frameworks() {
+  for framework in tensorflow jax; do
+    [[ -x .cache/$framework/bin/pip ]] || /usr/bin/python3 -m venv ".cache/$framework"
+    ".cache/$framework/bin/pip" install "${quietly[@]}" -r "tests/$framework-requirements.txt"
+  done
+  # It would bring the TensorFlow for GPUs with it.
+  .cache/tensorflow/bin/pip install "${quietly[@]}" --no-deps 'tf_keras<2.23'
+}

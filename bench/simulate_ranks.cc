@@ -1,7 +1,7 @@
 // Writes the recording of a job whose ranks meet in two all-reduces a step. Each host has eight
 // ranks, a launcher and a clock of its own, and one rank is late.
 //
-//   simulate DIR RANKS STEPS LATE_RANK
+//   simulate_ranks DIR RANKS STEPS LATE_RANK
 #include <cstdio>
 #include <cstdlib>
 #include <random>
@@ -69,7 +69,7 @@ int main(int argc, char** argv) {
   const absl::Status status =
       argc == 5 && number(4) >= 0 && number(4) < number(2)
           ? stepscope::Simulate(argv[1], number(2), number(3), number(4))
-          : absl::InvalidArgumentError("simulate DIR RANKS STEPS LATE_RANK");
+          : absl::InvalidArgumentError("simulate_ranks DIR RANKS STEPS LATE_RANK");
   if (status.ok()) return EXIT_SUCCESS;
   std::fprintf(stderr, "%s\n", status.ToString().c_str());
   return EXIT_FAILURE;

@@ -1,0 +1,51 @@
+"""A PyTorch job with steps of about a millisecond, which prints how many it made."""
+
+import argparse
+import time
+
+import torch
+from torch.utils.data import DataLoader
+
+BATCH = 64
+WIDTH = 128
+
+
+class Rows:
+    """It hands out whole batches, so that a worker keeps up with such steps."""
+
+    def __init__(self, batches: int) -> None:
+        self._batches = batches
+        self._batch = torch.randn(BATCH, WIDTH), torch.randint(10, (BATCH,))
+
+    def __len__(self) -> int:
+        return self._batches
+
+    def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
+        return self._batch
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=float("inf"))
+    parser.add_argument("--workers", type=int, default=0, help="they restart each epoch")
+    parser.add_argument("--epoch", type=int, default=2000, help="in steps")
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    linear, relu = torch.nn.Linear, torch.nn.ReLU
+    model = torch.nn.Sequential(
+        linear(WIDTH, WIDTH), relu(), linear(WIDTH, WIDTH), relu(), linear(WIDTH, 10)
+    )
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
+    loader = DataLoader(Rows(args.epoch), batch_size=None, num_workers=args.workers)
+    steps, end = 0, time.monotonic() + args.seconds
+    while time.monotonic() < end:
+        for inputs, labels in loader:
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(model(inputs), labels).backward()
+            optimizer.step()
+            steps += 1
+    print(steps, flush=True)
+
+
+if __name__ == "__main__":
+    main()
