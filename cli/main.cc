@@ -6,19 +6,11 @@
 #include <string_view>
 
 #include "base/version.h"
-#include "cli/attach_command.h"
-#include "cli/capture_command.h"
 #include "cli/collect_command.h"
-#include "cli/diff_command.h"
-#include "cli/export_command.h"
-#include "cli/flags.h"
-#include "cli/report_command.h"
-#include "cli/run_command.h"
+#include "cli/completion.h"
+#include "cli/subcommands.h"
 #include "cli/terminal.h"
-#include "cli/top_command.h"
-#include "cli/view_command.h"
 #include "profiler/launcher/signal_witness.h"
-#include "remote/host_window.h"
 #include "remote/server.h"
 
 namespace stepscope {
@@ -26,160 +18,7 @@ namespace {
 
 constexpr int kUsageError = 2;
 
-CLI::App* AddRun(CLI::App& app, RunOptions& options) {
-  CLI::App* run = app.add_subcommand("run", "Run a job, record it, and print where its steps went");
-  run->footer("Example: stepscope run -- python train.py --epochs 3");
-  run->positionals_at_end();
-  AddOutput(*run, options.output);
-  AddDetail(*run, options.collector.detail);
-  AddMaxSize(*run, options.collector.max_bytes);
-  auto* steps = AddStepRange(*run, options.collector.window);
-  run->add_flag("--paused", options.collector.paused,
-                "Record only the windows that the job or a client asks for")
-      ->excludes(steps);
-  AddServing(*run, options.server);
-  run->add_option("--stop-after", options.collector.stop_after_steps,
-                  "Interrupt the job after this many steps")
-      ->type_name("STEPS")
-      ->check(CLI::Range(int64_t{1}, local::kLastStep).description(""));
-  auto* logdir = run->add_option("--logdir", options.logdir,
-                                 "Send each rank's output to files of its own here")
-                     ->type_name("DIR")
-                     ->check(NotEmpty);
-  run->add_flag("--tee", options.tee, "Also show those lines, each after its rank")->needs(logdir);
-  const auto add_globs = [&](const char* name, std::vector<std::string>& globs, const char* help) {
-    run->add_option(name, globs, help)->type_name("GLOB")->allow_extra_args(false)->check(NotEmpty);
-  };
-  add_globs("--exclude", options.exclude, "Sum these files apart from the data; may be repeated");
-  add_globs("--include", options.include, "Count these as data, even if excluded or the system's");
-  run->add_option("COMMAND", options.command, "The job, after --")->type_name("");
-  return run;
-}
-
-CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
-  CLI::App* report = app.add_subcommand("report", "Print the report of a recorded run or a trace");
-  AddInputs(*report, options.paths);
-  AddRunChoice(*report, options.run);
-  AddStepChoice(*report, options.steps);
-  auto* json = report->add_flag("--json", options.json, "Print all of it as JSON");
-  AddFile(*report, "--html", options.html, "Write it as a web page that needs no server")
-      ->excludes(json);
-  report->add_flag("--json-and-page", options.both)->group("");
-  return report;
-}
-
-CLI::App* AddView(CLI::App& app, ViewOptions& options) {
-  CLI::App* view =
-      app.add_subcommand("view", "Show a run, a trace or a running job in the browser");
-  view->footer("Example: stepscope view stepscope-runs --port 8080");
-  AddInputs(*view, options.paths);
-  AddRunChoice(*view, options.run);
-  view->add_option("--port", options.port, "0 is any that is free (default: 6010, or else any)")
-      ->type_name("N")
-      ->check(CLI::Range(0, UINT16_MAX).description(""));
-  view->add_option("--host", options.host,
-                   "The address to listen on; any but the loopback gets a token")
-      ->type_name("ADDRESS")
-      ->check(NotEmpty)
-      ->capture_default_str();
-  AddFile(*view, "--token-file", options.token_file,
-          "What browsers must show (default: $STEPSCOPE_TOKEN)");
-  view->add_option("--allow-host", options.allowed_hosts,
-                   "Answer to this name too, as behind a proxy; may be repeated")
-      ->type_name("NAME")
-      ->allow_extra_args(false);
-  view->add_flag("--no-browser", options.no_browser, "Only print the address");
-  return view;
-}
-
-CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
-  CLI::App* command =
-      app.add_subcommand("export", "Write a recorded run or a trace in another format");
-  command->footer("Example: stepscope export trace.json.gz --format xplane -o logs");
-  command->add_option("PATH", options.paths, "Recordings, traces or folders of them")
-      ->type_name("")
-      ->required();
-  command
-      ->add_option("--format", options.format,
-                   "xplane: for XProf and TensorBoard; perfetto: the timeline; csv: steps, files "
-                   "and kernels; summary: all that report needs")
-      ->type_name("xplane|perfetto|csv|summary")
-      ->check(CLI::IsMember({"xplane", "perfetto", "csv", "summary"}).description(""))
-      ->required();
-  command
-      ->add_option("-o,--output", options.output,
-                   "A folder; for perfetto, or if it ends in .xplane.pb or .summary.pb, a file")
-      ->type_name("OUT")
-      ->check(NotEmpty)
-      ->required();
-  AddRunChoice(*command, options.run);
-  AddStepChoice(*command, options.steps);
-  return command;
-}
-
-CLI::App* AddDiff(CLI::App& app, DiffOptions& options) {
-  CLI::App* diff = app.add_subcommand("diff", "Say what changed from one run to another");
-  diff->footer("Example: stepscope diff before after --fail-above 5%");
-  options.paths = {kDefaultRecording};
-  diff->add_option("PATH", options.paths,
-                   "Two runs or traces, or a recording for its last two (default: stepscope-runs)")
-      ->type_name("")
-      ->expected(1, 2);
-  diff->add_flag("--json", options.json, "Print all of it as JSON");
-  AddFile(*diff, "--html", options.html, "Also write it as a web page");
-  AddPercentage(*diff, "--fail-above", options.fail_above,
-                "Exit with 1 if a step is slower by more than this, and by more than the noise");
-  return diff;
-}
-
-CLI::App* AddAttach(CLI::App& app, AttachOptions& options) {
-  CLI::App* attach = app.add_subcommand("attach", "Sample a job that runs without stepscope");
-  attach->footer("Example: stepscope attach 4242 --duration 10");
-  attach->add_option("PID", options.pid, "The job's Python, or what launched its ranks")
-      ->type_name("")
-      ->check(CLI::Range(1, INT_MAX).description(""))
-      ->required();
-  AddDuration(*attach, "--duration", options.duration, kLongestCapture, "For how long");
-  AddOutput(*attach, options.output);
-  return attach;
-}
-
-CLI::App* AddCapture(CLI::App& app, CaptureOptions& options) {
-  CLI::App* capture = app.add_subcommand("capture", "Take a window from jobs that serve captures");
-  capture->footer("Example: stepscope capture node1:6009 node2:6009 --steps 20");
-  capture->add_option("HOST:PORT", options.hosts, "Servers of stepscope, TensorFlow or JAX")
-      ->type_name("")
-      ->delimiter(',')
-      ->required();
-  auto* duration =
-      AddDuration(*capture, "--duration", options.order.duration, kLongestCapture, "For how long");
-  capture->add_option("--steps", options.order.steps, "For this many whole steps instead")
-      ->type_name("N")
-      ->check(CLI::Range(int64_t{1}, kMostCapturedSteps).description(""))
-      ->excludes(duration);
-  AddOutput(*capture, options.output);
-  AddDetail(*capture, options.order.detail);
-  AddCredentials(*capture, options.client);
-  return capture;
-}
-
-CLI::App* AddTop(CLI::App& app, TopOptions& options) {
-  CLI::App* top = app.add_subcommand("top", "Show a running job's step time and breakdown, live");
-  options.target = kDefaultRecording;
-  top->add_option("HOST:PORT|DIR", options.target,
-                  "A job's server, or its recording on this host (default: stepscope-runs)")
-      ->type_name("");
-  AddDuration(*top, "--interval", options.interval, kLongestGlance, "How much each view covers");
-  top->add_option("-n,--count", options.count, "Stop after this many views")
-      ->type_name("N")
-      ->check(CLI::Range(1, INT_MAX).description(""));
-  AddCredentials(*top, options.client);
-  return top;
-}
-
-int Main(std::span<char*> arguments) {
-  CLI::App app("Says where every training step went, what is to blame, and what a fix would gain.",
-               "stepscope");
+void AddOwnFlags(CLI::App& app) {
   app.set_version_flag("--version", std::string("stepscope ") + kVersion);
   app.add_flag_callback(
       "--cmake-dir",
@@ -189,6 +28,16 @@ int Main(std::span<char*> arguments) {
       },
       "Print where CMake finds the C++ library, and exit");
   app.require_subcommand(0, 1);
+}
+
+int PrintCompletion(const CLI::App& app, const std::string& shell) {
+  return WriteAll(STDOUT_FILENO, CompletionScript(app, shell)) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int Main(std::span<char*> arguments) {
+  CLI::App app("Says where every training step went, what is to blame, and what a fix would gain.",
+               "stepscope");
+  AddOwnFlags(app);
   RunOptions run_options;
   const CLI::App* run = AddRun(app, run_options);
   ReportOptions report;
@@ -198,6 +47,8 @@ int Main(std::span<char*> arguments) {
   AttachOptions attach;
   CaptureOptions capture;
   TopOptions top;
+  DoctorOptions doctor;
+  std::string shell;
   std::string recording;
   // Those with no group are hidden: only stepscope itself starts them.
   CLI::App* collect = app.add_subcommand("collect")->group("");
@@ -210,6 +61,8 @@ int Main(std::span<char*> arguments) {
       {AddAttach(app, attach), [&] { return AttachCommand(attach); }},
       {AddCapture(app, capture), [&] { return CaptureCommand(capture); }},
       {AddTop(app, top), [&] { return TopCommand(top); }},
+      {AddDoctor(app, doctor), [&] { return DoctorCommand(doctor); }},
+      {AddCompletion(app, shell), [&] { return PrintCompletion(app, shell); }},
       {collect, [&] { return CollectCommand(recording); }},
       {app.add_subcommand("serve")->group(""), RunServer},
   };

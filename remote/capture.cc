@@ -123,7 +123,7 @@ absl::Status Save(Download::Segment& fetched, const RunFolder& run) {
   RETURN_IF_ERROR(WriteFileAtomically(files.summary, fetched.summary.SerializeAsString()));
   if (fetched.xplane.empty()) return absl::OkStatus();
   std::error_code error;
-  std::filesystem::create_directories(files.xplane.parent_path(), error);
+  RETURN_IF_ERROR(files.MakeXPlaneFolder());
   std::filesystem::rename(fetched.xplane, files.xplane, error);
   return error ? FileError("write", files.xplane, error.value()) : absl::OkStatus();
 }

@@ -80,6 +80,15 @@ def test_the_wheel_is_small_and_needs_only_glibc_2_34(wheel, tmp_path):
         assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", headers)) <= 34
 
 
+def test_the_wheel_has_the_licence_and_each_librarys_notice(wheel):
+    archive = zipfile.ZipFile(wheel)
+    assert any(name.endswith("licenses/LICENSE") for name in archive.namelist())
+    notices = archive.read("stepscope/NOTICES.txt").decode()
+    assert "Its notice was not" not in notices
+    for holder in ("gRPC", "OpenSSL", "Jason Miller"):
+        assert holder in notices
+
+
 def test_a_missing_build_tool_gets_the_command_that_installs_it(source, tmp_path):
     command = [sys.executable, "-m", "pip", "wheel", source, "-w", tmp_path]
     done = call(*command, env=os.environ | {"PATH": str(tmp_path)})

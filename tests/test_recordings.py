@@ -50,3 +50,15 @@ def test_xprof_shows_the_trainer_and_the_workers(record):
     assert len(processes_with("Fetch batch") - processes_with("SGD.step")) == 2
     assert len(processes_with("Hand over batch")) == 2
     assert read_report(run.recording) == run.report  # XProf's own files there do no harm.
+
+
+def test_a_recording_is_private_and_holds_no_environment(record):
+    secret = "a-secret-that-only-the-environment-has"
+    job = "import stepscope\nfor _ in range(3): stepscope.step()"
+    record.python(job, env={"API_KEY": secret}, umask=0o022)
+    files = [path for path in record.recording.rglob("*") if path.is_file()]
+    assert len(files) >= 3
+    for file in files:
+        within = file.parents[: len(file.relative_to(record.recording).parts)]
+        assert any(folder.stat().st_mode & 0o077 == 0 for folder in within), file
+        assert secret.encode() not in file.read_bytes()

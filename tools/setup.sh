@@ -50,7 +50,7 @@ install_stepscope() {
 install_frameworks() {
   for framework in tensorflow jax; do
     [[ -x .cache/$framework/bin/pip ]] || /usr/bin/python3 -m venv ".cache/$framework"
-    ".cache/$framework/bin/pip" install "${quietly[@]}" -r "tests/$framework-requirements.txt"
+    ".cache/$framework/bin/pip" install "${quietly[@]}" --no-compile -r "tests/$framework-requirements.txt"
   done
   # It would bring the TensorFlow for GPUs with it.
   .cache/tensorflow/bin/pip install "${quietly[@]}" --no-deps 'tf_keras<2.23'

@@ -1,6 +1,7 @@
 """Builds the wheel's native files with Bazel, when pip builds the wheel."""
 
 import platform
+import runpy
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ NATIVE_FILES = [
     "profiler/libstepscope.so",
     "profiler/python/_native.abi3.so",
 ]
+NOTICES = "NOTICES.txt"
 
 
 def missing_packages(root: Path) -> list[str]:
@@ -46,6 +48,9 @@ def build(root: Path, scratch: Path) -> None:
     for file in NATIVE_FILES:
         copy = shutil.copyfile(root / f"{links}bazel-bin" / file, scratch / Path(file).name)
         copy.chmod(0o755)
+    output_base = (root / f"{links}bazel-bin").resolve().parents[4]
+    notices = runpy.run_path(str(root / "tools/notices.py"))["notices"]
+    (scratch / NOTICES).write_text(notices(output_base / "external/npm/node_modules"))
 
 
 class NativeFilesHook(BuildHookInterface[Any]):
@@ -63,7 +68,7 @@ class NativeFilesHook(BuildHookInterface[Any]):
         self._scratch = tempfile.TemporaryDirectory(prefix="stepscope-build-")
         scratch = Path(self._scratch.name)
         build(root, scratch)
-        for name in (Path(file).name for file in NATIVE_FILES):
+        for name in (Path(file).name for file in [*NATIVE_FILES, NOTICES]):
             build_data["force_include"][str(scratch / name)] = f"stepscope/{name}"
         build_data.update(pure_python=False, tag=wheel_tag())
 

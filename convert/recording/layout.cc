@@ -67,7 +67,7 @@ absl::StatusOr<RunFolder> RunFolder::Create(const Path& root, const proto::Manif
   const absl::Time started = absl::UnixEpoch() + absl::Seconds(manifest.started_unix_s());
   const std::string name = absl::FormatTime("%Y_%m_%d_%H_%M_%S", started, absl::LocalTimeZone());
   Path folder = runs / name;
-  for (int twin = 2; mkdir(folder.c_str(), 0777) != 0; ++twin) {
+  for (int twin = 2; mkdir(folder.c_str(), S_IRWXU) != 0; ++twin) {
     if (errno != EEXIST) return FileError("write to", root, errno);
     folder = runs / absl::StrCat(name, "_", twin);
   }
@@ -155,6 +155,14 @@ RunFolder::SegmentFiles RunFolder::FilesOf(const std::string& host_and_rank, int
   return {folder_ / kSummariesFolder / absl::StrCat(host_and_rank, suffix, ".pb"),
           profiles() / (name() + suffix) / absl::StrCat(host_and_rank, kXPlaneSuffix),
           folder_ / kPackedFolder / absl::StrCat(host_and_rank, suffix, kPackedSuffix), number};
+}
+
+absl::Status RunFolder::SegmentFiles::MakeXPlaneFolder() const {
+  const Path folder = xplane.parent_path();
+  std::error_code ignored;
+  std::filesystem::create_directories(folder.parent_path(), ignored);
+  if (mkdir(folder.c_str(), S_IRWXU) == 0 || errno == EEXIST) return absl::OkStatus();
+  return FileError("create", folder, errno);
 }
 
 Path RunFolder::UnsavedFileOf(const proto::Segment& segment) const {

@@ -8,7 +8,8 @@
 //   DIR/stepscope/<run>/journals/                                    until they are collected
 //   DIR/stepscope/<run>/unsaved/<host>_rank<N>.pb                    see Recording::ShareUnsaved()
 //
-// On a network file system, journals/ is a link to a local folder.
+// On a network file system, journals/ is a link to a local folder. A run holds paths, source lines
+// and a command, so only its owner may enter its folders.
 #pragma once
 
 #include <span>
@@ -47,6 +48,7 @@ class RunFolder {
     Path packed;  // The same, once it has been compressed.
     int number = 0;
 
+    absl::Status MakeXPlaneFolder() const;
     const Path& events() const { return Exists(xplane) || !Exists(packed) ? xplane : packed; }
   };
   SegmentFiles FilesOf(const proto::Segment& segment) const;

@@ -24,7 +24,7 @@ absl::Status RunWriter::Save(FinishedSegment& segment) {
   };
   if (saves_xplanes_)
     warn_once(warned_of_xplane_, "Not all XPlane files were saved",
-              SaveXPlane(segment, files.xplane));
+              SaveXPlane(segment, files));
   absl::Status saved = WriteFileAtomically(files.summary, segment.summary.SerializeAsString());
   warn_once(warned_of_summary_, "A later `stepscope report` may lack steps that this one has",
             saved);
@@ -39,14 +39,15 @@ absl::StatusOr<RunSummary> RunWriter::TakeSummary() {
 }
 
 // An XPlane file is large, so unlike a summary it must leave the last of the disk to the job.
-absl::Status RunWriter::SaveXPlane(const FinishedSegment& segment, const Path& path) {
+absl::Status RunWriter::SaveXPlane(const FinishedSegment& segment, const RunFolder::SegmentFiles& files) {
   const std::string bytes = WriteXPlane(segment.timeline, LabelsOf(segment.schedule));
   if (keeper_)
     RETURN_IF_ERROR(keeper_->MakeRoom(bytes.size() + segment.summary.ByteSizeLong(), merger_));
   const Descriptor folder(run_.folder(), O_RDONLY);
   if (const int error = journal::CheckRoom(folder.get(), bytes.size(), bytes.size()))
-    return FileError("write", path, error);
-  return WriteFileAtomically(path, bytes);
+    return FileError("write", files.xplane, error);
+  RETURN_IF_ERROR(files.MakeXPlaneFolder());
+  return WriteFileAtomically(files.xplane, bytes);
 }
 
 }  // namespace stepscope

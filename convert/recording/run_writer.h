@@ -27,7 +27,7 @@ class RunWriter {
   absl::StatusOr<RunSummary> TakeSummary();
 
  private:
-  absl::Status SaveXPlane(const FinishedSegment& segment, const Path& path);
+  absl::Status SaveXPlane(const FinishedSegment& segment, const RunFolder::SegmentFiles& files);
 
   RunFolder run_;
   bool saves_xplanes_;

@@ -4,6 +4,7 @@ import ctypes
 import sys
 import time
 
+import light_torch  # noqa: F401
 import torch
 from stepscope._hooks.pytorch import devices
 from torch import nn

@@ -12,6 +12,7 @@ import tempfile
 import threading
 import time
 
+import light_torch  # noqa: F401
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, Dataset, IterableDataset

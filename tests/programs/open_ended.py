@@ -8,6 +8,7 @@ import select
 import sys
 import time
 
+import light_torch  # noqa: F401
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, Dataset

@@ -7,6 +7,7 @@ import threading
 import time
 from pathlib import Path
 
+import light_torch  # noqa: F401
 import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 

@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import light_torch  # noqa: F401
 import torch
 import torch.distributed as dist
 

@@ -8,12 +8,9 @@ know what to make of ours.
 import sys
 from types import ModuleType
 
-from stepscope import _native
+from stepscope import _native, _tested
 from stepscope._hooks.pytorch import compiler, devices, loaders, modules, optimizers, ranks, workers
 from stepscope._hooks.spans import attempt, opener, patch, warn
-
-# The releases whose RecordFunction interface matches profiler/torch/record_function.h.
-OLDEST_TESTED, NEWEST_TESTED = (2, 4), (2, 16)
 
 
 def install(torch: ModuleType) -> None:
@@ -40,7 +37,8 @@ def catch_up(torch: ModuleType) -> None:
 def _attach_ops(torch: ModuleType) -> None:
     version = str(torch.__version__)
     release = tuple(int(part) for part in version.split(".")[:2])
-    if not (OLDEST_TESTED <= release <= NEWEST_TESTED and _native.attach_torch()):
+    oldest, newest = _tested.PYTORCH
+    if not (oldest <= release <= newest and _native.attach_torch()):
         warn(
             f"Ops are not recorded, as PyTorch {version} is untested. Steps, loaders and stacks "
             "are, and the model's time is estimated from stack samples."

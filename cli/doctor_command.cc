@@ -1,0 +1,21 @@
+#include "cli/doctor_command.h"
+
+#include <unistd.h>
+
+#include "base/files.h"
+#include "cli/terminal.h"
+
+namespace stepscope {
+
+// Most of what matters is what the job's Python sees, so that runs the checks.
+int DoctorCommand(const DoctorOptions& options) {
+  const Path program = std::filesystem::read_symlink("/proc/self/exe");
+  const Path checks = program.parent_path() / "_doctor.py";
+  execlp(options.python.c_str(), options.python.c_str(), checks.c_str(), program.c_str(),
+         options.output.c_str(), nullptr);
+  const absl::Status failure = FileError("run", options.python, errno);
+  Say(std::string(failure.message()) + "; --python names the job's Python");
+  return EXIT_FAILURE;
+}
+
+}  // namespace stepscope

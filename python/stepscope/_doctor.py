@@ -1,0 +1,208 @@
+"""`stepscope doctor`. The job's own Python runs this file, so it imports nothing of the package.
+
+Arguments: the stepscope program, and the folder that recordings are to go to.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import platform
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+
+TESTED = runpy.run_path(str(Path(__file__).with_name("_tested.py")))
+FRAMEWORKS = {
+    "PyTorch": ("torch",),
+    "TensorFlow": ("tensorflow", "tensorflow-cpu"),
+    "JAX": ("jax",),
+}
+# The default --max-size, and what is left to the job.
+WANTED_DISK_BYTES = 2.3e9
+TRIAL_STEPS = 5
+TRIAL = f"""
+import time, stepscope
+for _ in range({TRIAL_STEPS}):
+    time.sleep(0.1)
+    stepscope.step()
+"""
+
+
+class Result(NamedTuple):
+    verdict: str  # "ok"; "note" if something will be missing; "FAILED" if all or most will be.
+    subject: str
+    text: str
+
+
+def read(path: str) -> str:
+    try:
+        return Path(path).read_text().strip()
+    except OSError:
+        return ""
+
+
+def spell(releases: tuple[tuple[int, int], tuple[int, int]]) -> str:
+    return " to ".join(dict.fromkeys(f"{major}.{minor}" for major, minor in releases))
+
+
+def check_python() -> Iterator[Result]:
+    oldest, newest = TESTED["PYTHON"]
+    found = f"{platform.python_implementation()} {platform.python_version()} at {sys.executable}."
+    usual = sys.implementation.name == "cpython" and "t" not in sys.abiflags
+    if usual and oldest <= sys.version_info[:2] <= newest:
+        yield Result("ok", "Python", found)
+    else:
+        wanted = f"CPython {spell((oldest, newest))}, with its GIL"
+        yield Result("FAILED", "Python", f"{found} Use {wanted}; --python names another.")
+
+
+def installed_version(packages: tuple[str, ...]) -> str | None:
+    versions = (found.version for name in packages for found in metadata.distributions(name=name))
+    return next(versions, None)
+
+
+def check_frameworks() -> Iterator[Result]:
+    versions = {name: installed_version(packages) for name, packages in FRAMEWORKS.items()}
+    for name, version in versions.items():
+        if version is None:
+            continue
+        oldest, newest = TESTED[name.upper()]
+        if oldest <= tuple(map(int, re.findall(r"\d+", version)[:2])) <= newest:
+            yield Result("ok", name, version)
+        else:
+            loss = "Ops are not recorded" if name == "PyTorch" else "A hook that fails will warn"
+            remedy = f"{spell((oldest, newest))} is tested."
+            yield Result("note", name, f"{version} is untested. {loss}; {remedy}")
+    if not any(versions.values()):
+        text = "None is installed. --python names the job's Python; any loop can call step()."
+        yield Result("note", "Frameworks", text)
+
+
+def check_disk(output: Path) -> Iterator[Result]:
+    folder = next(each for each in (output, *output.parents) if each.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        yield Result("FAILED", "Disk", f"{folder} is no folder that can be written to. Use -o.")
+        return
+    free = shutil.disk_usage(folder).free
+    text = f"{free / 1e9:.1f} GB are free in {folder}."
+    if free >= WANTED_DISK_BYTES:
+        yield Result("ok", "Disk", text)
+    else:
+        yield Result("note", "Disk", f"{text} Choose another with -o, or lower --max-size.")
+
+
+def check_trial(program: str) -> Iterator[Result]:
+    """Rules for tracing and preloading are many, so it is simply tried."""
+    with tempfile.TemporaryDirectory() as folder:
+        run = [program, "run", "-o", folder, "--", sys.executable, "-c", TRIAL]
+        done = subprocess.run(run, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        if done.returncode == 0:
+            done = subprocess.run([program, "report", folder, "--json"], capture_output=True, text=True)
+    if done.returncode != 0:
+        cause = re.findall(r"^(?:\w*Error|stepscope): .*", done.stderr, re.MULTILINE)
+        yield Result("FAILED", "Recording", f"A trial failed. {(cause or [done.stderr])[0]}")
+        return
+    report = json.loads(done.stdout)
+    samples = sum(process["stack_samples"] for process in report["processes"])
+    if report["overview"]["steps"] == TRIAL_STEPS and samples > 0:
+        yield Result("ok", "Recording", "A trial had all its steps, and stack samples.")
+    else:
+        yield Result("FAILED", "Recording", " ".join(["A trial was not whole.", *report["warnings"]]))
+
+
+def check_ptrace() -> Iterator[Result]:
+    scope = read("/proc/sys/kernel/yama/ptrace_scope") or "0"
+    if scope == "0" or (scope != "3" and os.geteuid() == 0):
+        yield Result("ok", "ptrace", "Yama is not in the way.")
+    elif scope == "1":
+        yield Result("note", "ptrace", "Yama's scope is 1, so `stepscope attach` needs sudo.")
+    else:
+        remedy = "sudo sysctl kernel.yama.ptrace_scope=1" + (", after a reboot" * (scope == "3"))
+        yield Result("FAILED", "ptrace", f"Yama forbids stack samples. Allow them: {remedy}")
+
+
+def find_cupti() -> str | None:
+    """Much as profiler/cupti/library.cc does."""
+    toolkits = (os.environ.get("CUDA_HOME", "/usr/local/cuda"), "/usr/local/cuda")
+    places = [(folder, "nvidia/*/lib") for folder in sys.path]
+    places += [(folder, below) for folder in toolkits for below in ("extras/CUPTI/lib64", "lib64")]
+    for name in ("libcupti.so.13", "libcupti.so.12"):
+        for folder, below in places:
+            for path in Path(folder).glob(f"{below}/{name}"):
+                return str(path)
+        if load(name) is not None:
+            return name
+    return None
+
+
+def load(library: str) -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL(library)
+    except OSError:
+        return None
+
+
+def check_gpu() -> Iterator[Result]:
+    driver, version = load("libcuda.so.1"), ctypes.c_int()
+    if driver is None or driver.cuDriverGetVersion(ctypes.byref(version)) != 0:
+        text = "There is no NVIDIA driver. In a container, a GPU needs --gpus or the like."
+        yield Result("ok", "GPU", text)
+        return
+    text = f"The driver is for CUDA {version.value // 1000}.{version.value % 1000 // 10}."
+    if version.value >= 12_000:
+        yield Result("ok", "GPU", text)
+    else:
+        yield Result("FAILED", "GPU", f"{text} Recording needs one for 12 or later.")
+    if other := os.environ.get("CUDA_INJECTION64_PATH"):
+        yield Result("FAILED", "CUPTI", f"CUDA_INJECTION64_PATH leaves it to {other}. Unset that.")
+    elif cupti := find_cupti():
+        yield Result("ok", "CUPTI", cupti)
+    else:
+        remedy = "Install PyPI's nvidia-cuda-cupti, or put its folder on LD_LIBRARY_PATH."
+        yield Result("FAILED", "CUPTI", f"There is no libcupti for CUDA 12 or 13. {remedy}")
+
+
+def check_clock() -> Iterator[Result]:
+    folder = "/sys/devices/system/clocksource/clocksource0"
+    source = read(f"{folder}/current_clocksource")
+    if source == "tsc":
+        yield Result("ok", "Clock", "The time-stamp counter.")
+        return
+    text = f"It is {source or 'unknown'} and not tsc, so each event costs more."
+    if "tsc" in read(f"{folder}/available_clocksource").split():
+        text += f" To change that, write tsc to {folder}/current_clocksource."
+    yield Result("note", "Clock", text)
+
+
+def main(program: str, output: str) -> bool:
+    checks = (
+        check_python(),
+        check_frameworks(),
+        check_ptrace(),
+        check_trial(program),
+        check_gpu(),
+        check_disk(Path(output).absolute()),
+        check_clock(),
+    )
+    healthy = True
+    for verdict, subject, text in (result for check in checks for result in check):
+        lead = f"{verdict:8}{subject:12}"
+        text = "".join(c if c.isprintable() else " " for c in text)
+        lines = textwrap.wrap(text, 80, break_long_words=False, break_on_hyphens=False)
+        print(lead + ("\n" + " " * len(lead)).join(lines), flush=True)
+        healthy &= verdict != "FAILED"
+    return healthy
+
+
+if __name__ == "__main__":
+    sys.exit(not main(*sys.argv[1:]))
