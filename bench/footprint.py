@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from measuring import ROOT, STEPSCOPE, cost_of, cpu_s, own_processes, scratch
+from measuring import ROOT, SHARED, STEPSCOPE, cost_of, cpu_s, own_processes, scratch
 
 # Takes turns with and without the environment that stepscope has given it.
 STARTS = """
@@ -27,7 +27,7 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 / 1e6)
 """
 SHORT_STEPS = ROOT / "bench/short_steps.py"
-SETTLING_S = 20
+SETTLING_S = 60
 WATCHED_S = 60
 
 
@@ -67,6 +67,6 @@ if __name__ == "__main__":
     with scratch() as recording:
         print_starts(recording)
         print_resident(recording)
-        example = ROOT / "examples/train.py", "--vectorised", "--steps", 10**6
-        print_collector(recording, "the example with 4 workers", *example, "--workers", 4)
+        images = SHARED / "workloads/torch_train.py", "--steps", 10**6
+        print_collector(recording, "images with 4 workers", *images, "--workers", 4)
         print_collector(recording, "short steps with 4 workers", SHORT_STEPS, "--workers", 4)

@@ -10,20 +10,6 @@ BATCH = 64
 WIDTH = 128
 
 
-class Rows:
-    """It hands out whole batches, so that a worker keeps up with such steps."""
-
-    def __init__(self, batches: int) -> None:
-        self._batches = batches
-        self._batch = torch.randn(BATCH, WIDTH), torch.randint(10, (BATCH,))
-
-    def __len__(self) -> int:
-        return self._batches
-
-    def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
-        return self._batch
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=float("inf"))
@@ -36,10 +22,12 @@ def main() -> None:
         linear(WIDTH, WIDTH), relu(), linear(WIDTH, WIDTH), relu(), linear(WIDTH, 10)
     )
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
-    loader = DataLoader(Rows(args.epoch), batch_size=None, num_workers=args.workers)
+    inputs, labels = torch.randn(BATCH, WIDTH), torch.randint(10, (BATCH,))
+    # Only numbers, since to receive a tensor from a worker takes longer than such a step.
+    loader = DataLoader(range(args.epoch), batch_size=None, num_workers=args.workers)
     steps, end = 0, time.monotonic() + args.seconds
     while time.monotonic() < end:
-        for inputs, labels in loader:
+        for _ in loader:
             optimizer.zero_grad()
             torch.nn.functional.cross_entropy(model(inputs), labels).backward()
             optimizer.step()

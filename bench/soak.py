@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("--max-size-mb", type=int, default=50)
     args = parser.parse_args()
     seconds = args.minutes * 60
-    job = [sys.executable, str(JOB), "--seconds", str(seconds), "--workers", "2"]
+    job = [sys.executable, str(JOB), "--seconds", str(seconds), "--workers", "1"]
     with scratch() as folder:
         run = [STEPSCOPE, "run", "-o", folder, "--max-size", f"{args.max_size_mb}MB", "--", *job]
         with subprocess.Popen(run, stdout=subprocess.PIPE, text=True) as launcher:

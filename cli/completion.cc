@@ -28,7 +28,8 @@ std::vector<const CLI::App*> ShownCommands(const CLI::App& app) {
 }
 
 std::vector<const CLI::Option*> ShownOptions(const CLI::App& command) {
-  return command.get_options([](const CLI::Option* option) { return !option->get_group().empty(); });
+  return command.get_options(
+      [](const CLI::Option* option) { return !option->get_group().empty(); });
 }
 
 // Those of a type such as "auto|all|off".
@@ -48,7 +49,8 @@ std::string BashScript(const CLI::App& app) {
       const bool named = !option->get_lnames().empty();
       if (named) flags.push_back("--" + option->get_lnames()[0]);
       if (const std::string choices = ChoicesOf(*option); !choices.empty())
-        absl::StrAppend(&cases, "      '", name, " ", named ? flags.back() : name, "') words='", choices, "' ;;\n");
+        absl::StrAppend(&cases, "      '", name, " ", named ? flags.back() : name, "') words='",
+                        choices, "' ;;\n");
     }
     absl::StrAppend(&cases, "      '", name, " '*) [[ $word == -* ]] && words='",
                     absl::StrJoin(flags, " "), "' ;;\n");

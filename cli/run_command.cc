@@ -137,6 +137,9 @@ int RunCommand(const RunOptions& options) {
                                                        WaitForEnd wait_for_end) {
     return CollectAndPrint(options, *run, control, *owned, wait_for_end);
   };
+  launch.on_collector_lost = [] {
+    Say("the collector has ended early; the job is still recorded, but --max-size no longer holds");
+  };
   const auto outcome = RunJob(std::move(launch));
   if (!outcome.ok()) {
     run->Remove();

@@ -46,11 +46,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=150)
     parser.add_argument("--vectorised", action="store_true")
-    parser.add_argument("--workers", type=int, default=1)
     args = parser.parse_args()
 
     torch.set_num_threads(1)
-    loader = DataLoader(Shapes(args.steps * 64, args.vectorised), 64, num_workers=args.workers)
+    loader = DataLoader(Shapes(args.steps * 64, args.vectorised), batch_size=64, num_workers=1)
     model = nn.Sequential(
         nn.Conv2d(3, 16, 3, stride=2),
         nn.ReLU(),

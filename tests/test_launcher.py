@@ -124,6 +124,7 @@ def test_killing_the_collector_harms_nothing_and_loses_nothing(record):
     os.kill(collector_of(launcher), signal.SIGKILL)
     output, errors = launcher.communicate("\n", timeout=TIMEOUT_S)
     assert (output, launcher.returncode) == ("finished\n", 7)
+    assert "--max-size no longer holds" in errors
     assert "the collector did not finish" in errors
     assert len(read_report(record.recording)["steps"]) == 10
 

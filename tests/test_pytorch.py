@@ -62,8 +62,9 @@ def test_detail_off_records_no_ops_and_says_what_is_estimated(record):
 def test_an_untested_release_loses_only_its_ops(record):
     source = f"""
         import runpy, sys
-        from stepscope._hooks import pytorch
-        pytorch.NEWEST_TESTED = (1, 0)
+        from stepscope import _tested
+        _tested.PYTORCH = (1, 0), (1, 0)
+        sys.path.append({str(PROGRAMS)!r})
         sys.argv[1:] = ["two_bottlenecks"]
         runpy.run_path({str(PROGRAMS / "loops.py")!r}, run_name="__main__")
     """

@@ -58,8 +58,7 @@ void Producers::AddLoaderBatches(Interval interval, proto::Step& step) const {
   const auto describe = [&](SpanRef fetch, proto::Batch& batch) {
     const Spans& made = threads_.spans(fetch.thread);
     if (fetch.thread != loop_ && made.Flag(fetch.span, Attribute::kGuessed)) {
-      batch.set_produce_ns(guessed_batch_.wall_ns);
-      batch.set_cpu_ns(guessed_batch_.cpu_ns);
+      batch.set_produce_ns(guessed_batch_ns_);
       return;
     }
     if (made.Flag(fetch.span, Attribute::kClipped)) return;
@@ -167,10 +166,7 @@ void Producers::GuessBatchTime() {
   if (batches == 0) return;
   for (const SpanRef fetch : links.guessed_fetches()) {
     const Interval busy = threads_.spans(fetch.thread).interval(fetch.span).Intersect(asking);
-    guessed_batch_.wall_ns += busy.length() / batches;
-    const std::span<const Sample> samples = threads_.view(fetch.thread).SamplesIn(busy);
-    if (!samples.empty())
-      guessed_batch_.cpu_ns += (samples.back().run_ns - samples.front().run_ns) / batches;
+    guessed_batch_ns_ += busy.length() / batches;
   }
 }
 

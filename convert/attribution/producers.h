@@ -48,10 +48,7 @@ class Producers {
   std::vector<SpanIndex> loader_calls_;        // The loop's outermost ones.
   std::set<std::pair<ThreadIndex, SpanIndex>> epoch_starts_;
   std::set<ThreadIndex> feeding_threads_;
-  struct {
-    Nanos wall_ns = 0;
-    Nanos cpu_ns = 0;
-  } guessed_batch_;
+  Nanos guessed_batch_ns_ = 0;
   int of_threads_;
 };
 

@@ -145,8 +145,7 @@ absl::StatusOr<Exported> ExportPerfetto(std::span<const Path> paths, const std::
       const auto timeline = segment.ReadTimeline();
       if (!timeline.ok()) {
         first_error.Update(timeline.status());
-        exported.warnings.push_back(
-            absl::StrCat("A segment was left out: ", timeline.status().message(), "."));
+        exported.warnings.push_back(absl::StrCat("Left out: ", timeline.status().message(), "."));
         continue;
       }
       if (!rank_writer) rank_writer.emplace(writer, rank);

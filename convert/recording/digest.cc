@@ -1,7 +1,5 @@
 #include "convert/recording/digest.h"
 
-#include <set>
-
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "convert/recording/stored.h"
@@ -20,14 +18,14 @@ class Coverage {
     identity_.set_rank(merged.segment().rank());
   }
 
-  bool Holds(const RunFolder::SegmentFiles& files) {
+  bool Holds(const RunFolder::SegmentFiles& files) const {
     return files.number <= rest_.number() && FilesOf(files.number).summary == files.summary;
   }
 
-  void AddTo(Gatherer& merger, const proto::Digest& digest, const std::set<Path>& present) && {
+  void AddTo(Gatherer& merger, const proto::Digest& digest) && {
     for (const Outline& kept : digest.kept()) {
       if (kept.rank() != rest_.rank() || kept.number() < next_ || kept.number() > rest_.number() ||
-          !present.contains(FilesOf(kept.number()).summary)) {
+          !IsPresent(FilesOf(kept.number()))) {
         continue;
       }
       AddGapBefore(kept, merger);
@@ -42,9 +40,14 @@ class Coverage {
   }
 
  private:
-  RunFolder::SegmentFiles FilesOf(int number) {
-    identity_.set_number(number);
-    return run_.FilesOf(identity_);
+  RunFolder::SegmentFiles FilesOf(int number) const {
+    proto::Segment segment = identity_;
+    segment.set_number(number);
+    return run_.FilesOf(segment);
+  }
+
+  static bool IsPresent(const RunFolder::SegmentFiles& files) {
+    return Exists(files.summary) || Exists(files.events());
   }
 
   void AddGapBefore(const Outline& kept, Gatherer& merger) const {
@@ -75,14 +78,12 @@ absl::Status MergeDigest(const RunFolder& run, std::vector<RunFolder::SegmentFil
                          Gatherer& merger) {
   if (!Exists(run.digest())) return absl::OkStatus();
   ASSIGN_OR_RETURN(digest, ReadStoredDigest(run.digest()));
-  std::set<Path> present;
-  for (const RunFolder::SegmentFiles& files : segments) present.insert(files.summary);
   for (proto::Summary& merged : *digest.mutable_ranks()) {
     Coverage coverage(run, merged);
     if (const absl::Status status = merger.Add(std::move(merged)); !status.ok())
       return Refuse(run.digest(), absl::StrCat(": ", status.message()));
     std::erase_if(segments, [&](const auto& files) { return coverage.Holds(files); });
-    std::move(coverage).AddTo(merger, digest, present);
+    std::move(coverage).AddTo(merger, digest);
   }
   return absl::OkStatus();
 }

@@ -1,5 +1,6 @@
 #include "convert/recording/disk_keeper.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,6 +22,8 @@ constexpr int kPlainSegments = 8;
 constexpr int kSegmentsPerDigest = 32;
 // The digest may take one part in so many of the cap.
 constexpr uint64_t kCapsPerDigest = 8;
+// A digest with more bytes than this for each listed step is large for other reasons.
+constexpr uint64_t kMostBytesPerStep = 200;
 // For a segment's folder, and the rest of each file's last block.
 constexpr uint64_t kSlackPerSegment = 12 << 10;
 
@@ -48,9 +51,12 @@ absl::Status CompressFile(const Path& from, const Path& to) {
 }  // namespace
 
 absl::Status DiskKeeper::MakeRoom(uint64_t bytes, RunMerger& merger) {
-  // What a stall has piled up once must not cost room for ever.
-  most_journal_bytes_ = std::max(most_journal_bytes_ / 16 * 15, BytesOnDisk(run_.journals()));
+  NoteJournals();
   if (since_digest_ >= kSegmentsPerDigest) WriteDigest(merger).IgnoreError();
+  if (Needed(bytes) > max_bytes_) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "a segment of ", FormatBytes(static_cast<double>(bytes)), " is too large for --max-size"));
+  }
   const auto is_slow = [&](const Entry& entry) {
     return merger.IsAmongSlowest(entry.outline.rank(),
                                  {entry.outline.first_step(), entry.outline.end_step()});
@@ -69,11 +75,14 @@ absl::Status DiskKeeper::MakeRoom(uint64_t bytes, RunMerger& merger) {
         RETURN_IF_ERROR(Delete(entry, merger));
     }
   }
-  if (Fits(bytes)) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat("--max-size leaves this launcher ", FormatBytes(static_cast<double>(max_bytes_)),
-                   ", which is too little beside journals of ",
-                   FormatBytes(static_cast<double>(most_journal_bytes_))));
+  return absl::OkStatus();
+}
+
+// A backlog is about to be freed, and is not worth all that has been saved.
+void DiskKeeper::NoteJournals() {
+  const uint64_t bytes = BytesOnDisk(run_.journals());
+  most_journal_bytes_ = std::min(std::max(most_journal_bytes_ / 16 * 15, bytes), max_bytes_ / 2);
+  most_bytes_ = std::max(most_bytes_, entry_bytes_ + digest_bytes_ + bytes);
 }
 
 void DiskKeeper::Add(const proto::Summary& summary) {
@@ -116,8 +125,11 @@ absl::Status DiskKeeper::WriteDigest(RunMerger& merger) {
   std::string packed;
   do {
     packed = Compress(merger.Digest() + outlines.SerializeAsString());
-  } while (packed.size() > max_bytes_ / kCapsPerDigest && merger.ListFewerSteps());
+  } while (packed.size() > max_bytes_ / kCapsPerDigest &&
+           merger.ListFewerSteps(packed.size() / kMostBytesPerStep));
   RETURN_IF_ERROR(WriteFileAtomically(run_.digest(), packed));
+  // It is about to be the only record of some steps.
+  for (const Path& path : {run_.digest(), run_.folder()}) fsync(Descriptor(path, O_RDONLY).get());
   digest_bytes_ = packed.size();
   since_digest_ = 0;
   for (Entry& entry : entries_) entry.in_digest = true;
@@ -125,9 +137,8 @@ absl::Status DiskKeeper::WriteDigest(RunMerger& merger) {
 }
 
 // The next digest is written beside the last, and journals may grow beyond what they have been.
-bool DiskKeeper::Fits(uint64_t bytes) const {
-  const uint64_t reserve = most_journal_bytes_ / 4 + max_bytes_ / kCapsPerDigest;
-  return entry_bytes_ + bytes + digest_bytes_ + most_journal_bytes_ + reserve <= max_bytes_;
+uint64_t DiskKeeper::Needed(uint64_t bytes) const {
+  return bytes + digest_bytes_ + max_bytes_ / kCapsPerDigest + most_journal_bytes_ / 4 * 5;
 }
 
 }  // namespace stepscope

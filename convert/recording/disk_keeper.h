@@ -23,6 +23,9 @@ class DiskKeeper {
   // After it has been written.
   void Add(const proto::Summary& summary);
 
+  // Whether journals have taken the run over its size.
+  bool was_exceeded() const { return most_bytes_ > max_bytes_; }
+
  private:
   struct Entry {
     proto::Digest::Outline outline;
@@ -32,11 +35,14 @@ class DiskKeeper {
     bool in_digest = false;
   };
 
+  void NoteJournals();
   void Pack(Entry& entry);
   void Measure(Entry& entry);
   absl::Status Delete(std::list<Entry>::iterator entry, RunMerger& merger);
   absl::Status WriteDigest(RunMerger& merger);
-  bool Fits(uint64_t bytes) const;
+  // For a new segment of so many bytes, with no older one.
+  uint64_t Needed(uint64_t bytes) const;
+  bool Fits(uint64_t bytes) const { return entry_bytes_ + Needed(bytes) <= max_bytes_; }
 
   RunFolder run_;
   uint64_t max_bytes_;
@@ -44,6 +50,7 @@ class DiskKeeper {
   uint64_t entry_bytes_ = 0;
   uint64_t digest_bytes_ = 0;
   uint64_t most_journal_bytes_ = 0;
+  uint64_t most_bytes_ = 0;
   int since_digest_ = 0;  // Segments of the rank that has had most.
 };
 

@@ -84,6 +84,9 @@ TEST_F(KeptRun, WithRoomOldSegmentsAreOnlyCompressed) {
   EXPECT_TRUE(RenderJson(BuildReport(*LoadSteps())) == RenderJson(live));
   EXPECT_EQ(BuildReport(*LoadSteps({5, 305})).overview().steps(), 300);
 
+  std::filesystem::remove(files[5].summary);
+  EXPECT_EQ(BuildReport(*LoadSteps({5, 305})).overview().steps(), 300);
+
   // While all segments are there, the digest is only a short cut.
   std::filesystem::resize_file(run_.digest(), 100);
   Report without = BuildReport(*LoadSteps());
@@ -109,6 +112,22 @@ TEST_F(KeptRun, ThinningKeepsTheTotalsAndTheSlowestAndNewestSteps) {
     EXPECT_EQ(segment.ReadTimeline().ok(), !segment.thinned);
   }
   EXPECT_EQ(next, 800);
+}
+
+TEST_F(KeptRun, ABacklogOfJournalsDoesNotCostAllThatWasSaved) {
+  RunWriter writer(run_, {.max_bytes = 1'000'000});
+  test::LongRun rank(run_);
+  for (int segment = 0; segment < 6; ++segment) {
+    ASSERT_TRUE(
+        WriteFileAtomically(run_.journals() / "1", std::string(segment == 4 ? 2'000'000 : 0, 'x'))
+            .ok());
+    FinishedSegment finished =
+        rank.Next(kSegmentSteps, [](int64_t, test::ThreadBuilder& loop) { loop.Op(1ms); });
+    ASSERT_TRUE(writer.Save(finished).ok());
+  }
+  EXPECT_EQ(std::ranges::count_if(run_.Segments(), [](auto& f) { return Exists(f.events()); }), 6);
+  EXPECT_THAT(BuildReport(*writer.TakeSummary()).warnings(),
+              Contains(HasSubstr("larger than --max-size")));
 }
 
 TEST_F(KeptRun, ExportedSummariesHaveTheStepsThatWereThinnedOut) {

@@ -48,12 +48,16 @@ class Exporter {
                          std::vector<RunFolder::SegmentFiles>& segments) {
     Gatherer merger(RunSummary(), nullptr);
     std::vector<RunFolder::SegmentFiles> later = segments;
-    RETURN_IF_ERROR(MergeDigest(run, later, merger));
+    if (const absl::Status status = MergeDigest(run, later, merger); !status.ok()) {
+      exported_.warnings.push_back(absl::StrCat("Skipped: ", status.message(), "."));
+      return absl::OkStatus();
+    }
     if (merger.thinned() == 0) return absl::OkStatus();
     if (form_ == Form::kXPlane) {
       exported_.warnings.push_back(
           absl::StrCat("Left out ", CountOf(static_cast<double>(merger.thinned()), "segment"),
-                       " that --max-size thinned out. --format summary has their totals."));
+                       " that --max-size thinned out. A report on the export will miss them; "
+                       "--format summary has their totals."));
       return absl::OkStatus();
     }
     proto::Digest digest;

@@ -23,19 +23,15 @@ absl::StatusOr<proto::Summary> SummaryOfPart(const IndexedSegment& segment, Step
   return part;
 }
 
-std::string SayThinned(StepRange steps) {
-  return absl::StrCat("Steps ", steps.first, " to ", steps.end - 1,
-                      " were thinned out to stay within --max-size");
-}
-
 absl::Status AddRank(std::span<const IndexedSegment> segments, StepRange steps, RunMerger& merger) {
   int number = 0;
   Task reading("Reading segments", segments.size());
   for (const IndexedSegment& segment : segments) {
     reading.Advance();
-    if (segment.thinned) {
+    if (segment.IsThinned()) {
       const StepRange gone = segment.steps.Intersect(steps);
-      if (!gone.empty()) merger.Warn(absl::StrCat(SayThinned(gone), ", and are left out."));
+      if (!gone.empty())
+        merger.Warn(absl::StrCat("Not counted: ", ThinnedOut(gone).message(), "."));
       continue;
     }
     ASSIGN_OR_RETURN(summary,
@@ -64,11 +60,11 @@ absl::StatusOr<RunSummary> Narrow(const RunSummary& whole, const SegmentIndex& i
   if (merger.empty()) {
     const StepRange present = index.StepsOf(whole.ranks[0].segment().rank());
     if (steps.Intersect(present).empty()) return NoSuchSteps(steps, present);
-    return absl::OutOfRangeError(absl::StrCat(SayThinned(steps.Intersect(present)),
-                                              "; they count only in the whole run's report"));
+    return ThinnedOut(steps.Intersect(present));
   }
   RunSummary part = std::move(merger).Finish({});
   part.run = whole.run;
+  part.run.clear_thinned_segments();
   if (part.io->files.size() > 0) {
     part.warnings.emplace_back(
         "File totals are kept by segment, so they include calls outside these steps. The time "

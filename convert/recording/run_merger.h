@@ -28,8 +28,8 @@ class RunMerger {
 
   // A serialized proto::Digest of all that was added, with no outlines.
   std::string Digest();
-  // Makes it smaller, if that can be done.
-  bool ListFewerSteps();
+  // Makes it smaller, if it lists at least so many and that can be done.
+  bool ListFewerSteps(size_t least);
   bool IsAmongSlowest(int rank, StepRange steps) const;
 
   bool empty() const { return ranks_.empty(); }

@@ -23,8 +23,11 @@ absl::Status RunWriter::Save(FinishedSegment& segment) {
         ValidUtf8(absl::StrCat(loss, ": ", status.message(), ".")));
   };
   if (saves_xplanes_)
-    warn_once(warned_of_xplane_, "Not all XPlane files were saved",
-              SaveXPlane(segment, files));
+    warn_once(warned_of_xplane_, "Not all XPlane files were saved", SaveXPlane(segment, files));
+  if (keeper_ && keeper_->was_exceeded()) {
+    warn_once(warned_of_size_, "The run was larger than --max-size for a time",
+              absl::ResourceExhaustedError("its journals grew faster than they were collected"));
+  }
   absl::Status saved = WriteFileAtomically(files.summary, segment.summary.SerializeAsString());
   warn_once(warned_of_summary_, "A later `stepscope report` may lack steps that this one has",
             saved);
@@ -39,7 +42,8 @@ absl::StatusOr<RunSummary> RunWriter::TakeSummary() {
 }
 
 // An XPlane file is large, so unlike a summary it must leave the last of the disk to the job.
-absl::Status RunWriter::SaveXPlane(const FinishedSegment& segment, const RunFolder::SegmentFiles& files) {
+absl::Status RunWriter::SaveXPlane(const FinishedSegment& segment,
+                                   const RunFolder::SegmentFiles& files) {
   const std::string bytes = WriteXPlane(segment.timeline, LabelsOf(segment.schedule));
   if (keeper_)
     RETURN_IF_ERROR(keeper_->MakeRoom(bytes.size() + segment.summary.ByteSizeLong(), merger_));

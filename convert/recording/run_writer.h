@@ -34,6 +34,7 @@ class RunWriter {
   std::optional<DiskKeeper> keeper_;
   RunMerger merger_;
   absl::Status merge_status_;
+  bool warned_of_size_ = false;
   bool warned_of_xplane_ = false;
   bool warned_of_summary_ = false;
 };

@@ -4,13 +4,13 @@
 #include "base/input.h"
 #include "base/version.h"
 #include "convert/recording/trace_files.h"
+#include "convert/summary/summarize.h"
 
 namespace stepscope {
 namespace {
 
 // About 1 GB. The first trace is kept whatever its size, as it has been in memory already.
 constexpr size_t kMostKeptEvents = 20'000'000;
-constexpr char kThinned[] = "this part of the run was thinned out to stay within --max-size";
 
 }  // namespace
 
@@ -21,15 +21,32 @@ IndexedSegment::IndexedSegment(std::string run, const proto::Digest::Outline& ou
       steps{outline.first_step(), outline.end_step()},
       rule(outline.rule()) {}
 
+// A running job's may have been since it was indexed.
+bool IndexedSegment::IsThinned() const {
+  return thinned || (!files.packed.empty() && !Exists(files.summary) && !Exists(files.events()));
+}
+
+absl::Status ThinnedOut(StepRange steps) {
+  const std::string what =
+      steps.empty() ? "a part with no steps was"
+      : steps.end - steps.first == 1
+          ? absl::StrCat("step ", steps.first, " was")
+          : absl::StrCat("steps ", steps.first, " to ", steps.end - 1, " were");
+  return absl::OutOfRangeError(what + " thinned out to stay within --max-size");
+}
+
 absl::StatusOr<proto::Summary> IndexedSegment::ReadSummary() const {
   if (kept_summary != nullptr) return *kept_summary;
-  if (thinned) return absl::NotFoundError(kThinned);
-  return ReadStoredSummary(files.summary);
+  if (IsThinned()) return ThinnedOut(steps);
+  absl::StatusOr<proto::Summary> stored = ReadStoredSummary(files.summary);
+  if (stored.ok() || !Exists(files.events())) return stored;
+  ASSIGN_OR_RETURN(timeline, ReadTimeline());
+  return Summarize(*timeline, FindSchedule(*timeline));
 }
 
 absl::StatusOr<std::shared_ptr<const Timeline>> IndexedSegment::ReadTimeline() const {
   if (kept_timeline != nullptr) return kept_timeline;
-  if (thinned) return absl::NotFoundError(kThinned);
+  if (IsThinned()) return ThinnedOut(steps);
   const Path& trace_file = files.events();
   if (trace_file.empty()) return absl::NotFoundError("its events are on the host that it runs on");
   ASSIGN_OR_RETURN(timeline, ReadTrace(trace_file));

@@ -23,6 +23,7 @@ struct IndexedSegment {
       : IndexedSegment(summary.segment().run(), OutlineOf(summary)) {}
   IndexedSegment(std::string run, const proto::Digest::Outline& outline);
 
+  bool IsThinned() const;
   absl::StatusOr<proto::Summary> ReadSummary() const;
   absl::StatusOr<std::shared_ptr<const Timeline>> ReadTimeline() const;
 
@@ -38,6 +39,8 @@ struct IndexedSegment {
   RunFolder::SegmentFiles files;
   bool thinned = false;  // It stands for segments whose files were deleted.
 };
+
+absl::Status ThinnedOut(StepRange steps);
 
 class SegmentIndex {
  public:

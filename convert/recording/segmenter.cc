@@ -15,6 +15,7 @@ namespace {
 // With no step end in sight, a segment is closed anyway at this many times its limits.
 constexpr int kEventsPatience = 10;
 constexpr int kDurationPatience = 120;
+constexpr size_t kMostPieces = 16;
 // Each pending process holds mappings, of which the kernel allows only so many.
 constexpr size_t kEventsPerProcess = 200;
 // How long a segment waits for late records.
@@ -255,6 +256,10 @@ std::optional<Segmenter::Edge> Segmenter::DueEdge(const Rank& rank, Nanos settle
   if (duration <= 0 || (events < limits_.events && duration < limits_.duration))
     return std::nullopt;
   std::vector<Nanos> ends = StepsOf(rank).ends;
+  // A backlog is cut in pieces, though few, as each cut goes over all of it.
+  if (events > 2 * limits_.events)
+    ends.resize(std::min(ends.size(), 2 + std::max(ends.size() * limits_.events / events,
+                                                   ends.size() / kMostPieces)));
   if (!ends.empty()) ends.pop_back();  // It may still move.
   std::erase_if(ends, [&](Nanos end) { return end > settled || end >= before; });
   if (!ends.empty()) return Edge{ends.back(), true};
@@ -287,9 +292,10 @@ void Segmenter::Advance(const Rank& rank, Nanos now, Nanos settled, Receiver rec
     Cut(rank, {*restart, false}, /*reaches_end=*/false, receive);
     if (cursor.stage != Stage::kInside) return;
   }
-  if (end.time <= settled) {
-    Cut(rank, end, /*reaches_end=*/true, receive);
-  } else if (const std::optional<Edge> due = DueEdge(rank, settled, end.time)) {
+  if (end.time <= settled) return Cut(rank, end, /*reaches_end=*/true, receive);
+  while (cursor.stage == Stage::kInside) {
+    const std::optional<Edge> due = DueEdge(rank, settled, end.time);
+    if (!due) break;
     Cut(rank, *due, /*reaches_end=*/false, receive);
   }
 }

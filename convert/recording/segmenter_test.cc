@@ -76,6 +76,7 @@ class Segments : public ::testing::TestWithParam<bool> {
 
   void Poll() {
     Read(7);
+    if (!collects_) return;
     segmenter_.assembler().clock().Add(journal::ReadAnchor(writer_.control().use_tsc != 0));
     segmenter_.assembler().Drain();
     segmenter_.CutDue(segmenter_.assembler().latest_event(), segmenter_.assembler().latest_event(),
@@ -119,6 +120,7 @@ class Segments : public ::testing::TestWithParam<bool> {
     }
   }
 
+  bool collects_ = true;
   uint64_t reads_ = 0;
   test::ScratchFolder folder_;
   RunFolder run_ = *RunFolder::Create(folder_.path(), Manifest());
@@ -135,6 +137,16 @@ TEST_P(Segments, CutsLoseAndRepeatNothing) {
   EXPECT_GT(run_.Segments().size(), 5U);
   ExpectAllStepsAndReads(Loaded());
   EXPECT_THAT(Loaded().warnings, ::testing::IsEmpty());
+}
+
+TEST_P(Segments, ABacklogIsCutInPieces) {
+  collects_ = false;
+  Train(kSteps - 1);
+  collects_ = true;
+  Train(1);
+  Finish();
+  EXPECT_GT(run_.Segments().size(), 3U);
+  ExpectAllStepsAndReads(Loaded());
 }
 
 TEST_P(Segments, JournalsThatNoCollectorGotToAreReadAllTheSame) {

@@ -12,6 +12,9 @@
 namespace stepscope {
 namespace {
 
+// Only to judge whether such calls are worth a mention.
+constexpr double kAboutMsPerCall = 0.0005;
+
 void WriteChanges(const Report& report, Page& page) {
   std::vector<Report::Change> shown(report.changes().begin(), report.changes().end());
   std::ranges::stable_sort(shown, std::greater(), [](const Report::Change& change) {
@@ -20,9 +23,12 @@ void WriteChanges(const Report& report, Page& page) {
   shown.resize(std::min<size_t>(shown.size(), kMaxListed));
   std::ranges::sort(shown, {}, &Report::Change::number);
   for (const Report::Change& change : shown) {
+    const bool is_in_bucket =
+        !report.step_buckets().empty() && change.number() < report.steps(0).number();
     const double ratio = change.after_ms() / change.before_ms();
     page.Paragraph(Label(&change == shown.data() ? "Change" : ""),
-                   {{absl::StrCat("From step ", FormatCount(change.number()), ", steps are ",
+                   {{absl::StrCat(is_in_bucket ? "From about step " : "From step ",
+                                  FormatCount(change.number()), ", steps are ",
                                   FormatShare(std::abs(ratio - 1)),
                                   ratio > 1 ? " slower: " : " shorter: ", change.category())},
                     {absl::StrCat("(", FormatDuration(change.before_ms()), " to ",
@@ -71,6 +77,19 @@ void WriteSlowSteps(const Report& report, Page& page) {
   }
 }
 
+// Timing them would cost as much as recording them does.
+double UntimedCallsPerStep(const Report& report) {
+  double calls = 0;
+  for (const Report::Process& process : report.processes()) {
+    const Report::Counts& io = process.io();
+    if (process.rank() == report.overview().rank() && process.role() == "trainer")
+      calls += io.opens() + io.read_calls() + io.write_calls() + io.other_calls();
+  }
+  calls /= std::max(1.0, report.overview().steps());
+  for (const Report::Span& span : report.spans()) calls += span.calls_per_step();
+  return calls;
+}
+
 std::string FineShare(double share) {
   return share < 0.0005 ? "under 0.1%" : absl::StrFormat("%.1f%%", 100 * share);
 }
@@ -92,7 +111,12 @@ void WriteOverhead(const Report& report, Page& page) {
   if (overhead.collector_cores() > 0)
     absl::StrAppend(&text, "; beside the job, ", FineShare(overhead.collector_cores()),
                     " of a core");
-  page.Paragraph(Label("Overhead"), {{text + ".", Ink::kFaint}});
+  text += ".";
+  if (const double calls = UntimedCallsPerStep(report);
+      calls * kAboutMsPerCall >= kSmallestBar * report.overview().mean_ms())
+    absl::StrAppend(&text, " A step's ", FormatCount(calls),
+                    " file calls and spans of its own add to that.");
+  page.Paragraph(Label("Overhead"), {{text, Ink::kFaint}});
 }
 
 }  // namespace stepscope

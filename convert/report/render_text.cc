@@ -209,10 +209,9 @@ void WriteMethod(const Report& report, Page& page) {
                     " of their time was divided up by samples or by other steps' detail.");
   }
   page.Paragraph(Label("Method"), {{method, Ink::kFaint}});
-  if (const int thinned = report.run().thinned_segments(); thinned > 0) {
-    page.Paragraph(Label("Size"), {{absl::StrCat("To stay within --max-size, only the totals of ",
-                                                 CountOf(thinned, "older segment"),
-                                                 " were kept, not the timeline."),
+  if (report.run().thinned_segments() > 0) {
+    page.Paragraph(Label("Size"), {{"To stay within --max-size, the timeline keeps only the newest "
+                                    "and the slowest steps. All steps are counted here.",
                                     Ink::kFaint}});
   }
   if (const int others = report.run().other_runs_size(); others > 0) {

@@ -99,8 +99,8 @@ double MeanMs(const Steps& steps) {
   return ms / static_cast<double>(steps.size());
 }
 
-void AddPeriodicStall(const SteadyState& steady, double quick_ns, Report& report) {
-  const double threshold_ns = std::max(kStalled * quick_ns, steady.step_ns());
+// Returns whether the steps above the threshold are many and in no order.
+bool LookForPeriod(const SteadyState& steady, double threshold_ns, Report& report) {
   Steps stalled;
   Steps usual;
   std::map<int64_t, int> gaps;
@@ -109,18 +109,25 @@ void AddPeriodicStall(const SteadyState& steady, double quick_ns, Report& report
     if (stalls && !stalled.empty()) gaps[step->number() - stalled.back()->number()] += 1;
     (stalls ? stalled : usual).push_back(step);
   }
-  if (std::ssize(stalled) < kFewestRepeats || usual.empty()) return;
+  if (std::ssize(stalled) < kFewestRepeats || usual.empty()) return false;
   const auto [period, repeats] =
       *std::ranges::max_element(gaps, {}, [](const auto& gap) { return gap.second; });
   const auto chances =
       static_cast<double>(steady.listed_steps().size()) / static_cast<double>(period);
   const double expected = std::max(static_cast<double>(stalled.size()), chances) - 1;
-  if (period < 2 || repeats + 1 < kFewestRepeats || repeats < kRegular * expected) return;
+  if (period < 2 || repeats + 1 < kFewestRepeats || repeats < kRegular * expected) return true;
   Report::PeriodicStall& stall = *report.add_periodic_stalls();
   stall.set_every_steps(static_cast<int32_t>(period));
   stall.set_slow_ms(MeanMs(stalled));
   stall.set_usual_ms(MeanMs(usual));
   stall.set_category(CategoryName(LargestExcess(Medians(stalled), Medians(usual)).first));
+  return false;
+}
+
+// Smaller stalls at random times may hide the pattern of larger ones.
+void AddPeriodicStall(const SteadyState& steady, double quick_ns, Report& report) {
+  double threshold_ns = std::max({1.0, kStalled * quick_ns, steady.step_ns()});
+  while (LookForPeriod(steady, threshold_ns, report)) threshold_ns *= 2;
 }
 
 }  // namespace

@@ -93,21 +93,20 @@ Report::Change DescribeChange(const SteadyState& steady, Blocks before, Blocks a
 }
 
 // By the least of each part, as memory that is given back comes down to the same again.
-void AddGrowth(const SteadyState& steady, std::vector<Block> blocks, const char* memory,
+bool AddGrowth(const SteadyState& steady, Blocks blocks, const char* memory,
                int64_t (Block::*bytes_of)() const, Report& report) {
-  std::erase_if(blocks, [&](const Block& block) { return (block.*bytes_of)() <= 0; });
   const size_t size = blocks.size() / kMemoryParts;
-  if (size < 2) return;
+  if (size < 2) return false;
   std::vector<const Block*> floors;
   for (size_t part = 0; part < kMemoryParts; ++part) {
-    const Blocks within = Blocks(blocks).subspan(part * blocks.size() / kMemoryParts, size);
+    const Blocks within = blocks.subspan(part * blocks.size() / kMemoryParts, size);
     floors.push_back(&*std::ranges::min_element(within, {}, bytes_of));
   }
   const auto bytes = [&](const Block* block) { return static_cast<double>((block->*bytes_of)()); };
   const double growth = bytes(floors.back()) - bytes(floors[0]);
-  if (growth < std::max(kSmallestGrowthBytes, kSmallestGrowth * bytes(floors[0]))) return;
+  if (growth < std::max(kSmallestGrowthBytes, kSmallestGrowth * bytes(floors[0]))) return false;
   for (size_t part = 1; part < kMemoryParts; ++part) {
-    if (bytes(floors[part]) - bytes(floors[part - 1]) < growth / (3 * kMemoryParts)) return;
+    if (bytes(floors[part]) - bytes(floors[part - 1]) < growth / (3 * kMemoryParts)) return false;
   }
   Report::MemoryGrowth& row = *report.add_memory_growth();
   row.set_rank(steady.summary().segment().rank());
@@ -118,6 +117,17 @@ void AddGrowth(const SteadyState& steady, std::vector<Block> blocks, const char*
   const int64_t steps = floors.back()->first_number() - floors[1]->first_number();
   row.set_bytes_per_step((bytes(floors.back()) - bytes(floors[1])) /
                          static_cast<double>(std::max<int64_t>(1, steps)));
+  return true;
+}
+
+// It may have begun late, but has to go on to the end.
+void AddLongestGrowth(const SteadyState& steady, std::vector<Block> blocks, const char* memory,
+                      int64_t (Block::*bytes_of)() const, Report& report) {
+  std::erase_if(blocks, [&](const Block& block) { return (block.*bytes_of)() <= 0; });
+  for (const size_t share : {1, 2, 4}) {
+    if (AddGrowth(steady, Blocks(blocks).last(blocks.size() / share), memory, bytes_of, report))
+      return;
+  }
 }
 
 }  // namespace
@@ -137,14 +147,16 @@ void AddChanges(const SteadyState& steady, Report& report) {
   };
   for (size_t i = 1; i + 1 < edges.size(); ++i) {
     Report::Change change = DescribeChange(steady, level(i - 1), level(i));
-    if (!change.category().empty()) *report.add_changes() = std::move(change);
+    const auto [shorter, longer] = std::minmax({change.before_ms(), change.after_ms()});
+    if (longer >= kSmallestChange * shorter && !change.category().empty())
+      *report.add_changes() = std::move(change);
   }
 }
 
 void AddMemoryGrowth(const SteadyState& steady, Report& report) {
   const std::vector<Block> blocks = BlocksOf(steady);
-  AddGrowth(steady, blocks, "resident", &Block::resident_bytes, report);
-  AddGrowth(steady, blocks, "device", &Block::allocated_bytes, report);
+  AddLongestGrowth(steady, blocks, "resident", &Block::resident_bytes, report);
+  AddLongestGrowth(steady, blocks, "device", &Block::allocated_bytes, report);
 }
 
 }  // namespace stepscope

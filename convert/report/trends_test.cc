@@ -96,10 +96,26 @@ TEST_F(Trends, OnlyMemoryThatKeepsRisingGrows) {
   ASSERT_EQ(leak.memory_growth_size(), 1);
   EXPECT_EQ(leak.memory_growth(0).memory(), "device");
   EXPECT_NEAR(leak.memory_growth(0).bytes_per_step(), 50'000, 1);
+  const Report late = Run(300, [](int64_t number, proto::Step& step) {
+    step.set_resident_bytes(kGigabyte + std::max<int64_t>(0, number - 200) * 2'000'000);
+  });
+  ASSERT_EQ(late.memory_growth_size(), 1);
+  EXPECT_NEAR(late.memory_growth(0).bytes_per_step(), 2'000'000, 1);
   const Report cache = Run(5000, [](int64_t number, proto::Step& step) {
     step.set_resident_bytes(kGigabyte + std::min<int64_t>(number, 2000) * 1'000'000);
   });
   EXPECT_EQ(cache.memory_growth_size(), 0);
+}
+
+TEST(PeriodicStall, ShowsAmongSmallerOnesAtRandomTimes) {
+  using namespace std::chrono_literals;
+  test::TraceBuilder trace;
+  std::mt19937 random(2);
+  for (int step = 1; step <= 400; ++step)
+    trace.Loop().Op(step % 50 == 0 ? 20ms : random() % 8 == 0 ? 3ms : 1ms).OptimizerStep();
+  const Report report = test::ReportOf(trace.Build());
+  ASSERT_EQ(report.periodic_stalls_size(), 1);
+  EXPECT_EQ(report.periodic_stalls(0).every_steps(), 50);
 }
 
 TEST(Overhead, IsTheHooksTimeAndWhatDetailStepsTookLonger) {

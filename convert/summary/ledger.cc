@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "convert/summary/rounding.h"
 
 namespace stepscope {
 namespace {
@@ -91,7 +92,8 @@ void Ledger::Describe(const Amounts& amounts, proto::Step& step) const {
     }
   }
   auto& rounded = *step.mutable_category_ns();
-  for (const double amount : Categories(amounts)) rounded.Add(std::llround(amount));
+  Round(Categories(amounts), rounded);
+  if (rounded.empty()) rounded.Add(0);
   *std::ranges::max_element(rounded) +=
       step.duration_ns() - std::accumulate(rounded.begin(), rounded.end(), Nanos{0});
   while (!rounded.empty() && rounded[rounded.size() - 1] == 0) rounded.RemoveLast();

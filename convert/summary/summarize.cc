@@ -12,6 +12,7 @@
 #include "convert/summary/event_totals.h"
 #include "convert/summary/ledger.h"
 #include "convert/summary/own_cost.h"
+#include "convert/summary/rounding.h"
 #include "convert/summary/stays.h"
 
 namespace stepscope {
@@ -55,11 +56,6 @@ Nanos CpuTimeIn(const Timeline& timeline, Interval interval) {
     if (first < last) total += std::max<Nanos>(0, (last - 1)->run_ns - first->run_ns);
   }
   return total;
-}
-
-void Round(const ByCategory& amounts, google::protobuf::RepeatedField<int64_t>& rounded) {
-  for (const double amount : amounts) rounded.Add(std::llround(amount));
-  while (!rounded.empty() && rounded[rounded.size() - 1] == 0) rounded.RemoveLast();
 }
 
 // A window opens just after a step's end is marked, so it may miss the next step's first moments.

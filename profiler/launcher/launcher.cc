@@ -69,13 +69,14 @@ class Supervisor {
     if (collector < 0) NoteCollectorEnd(EXIT_FAILURE);
   }
 
-  int AwaitJob(bool may_be_stopped) {
+  int AwaitJob(bool may_be_stopped, std::function<void()> on_collector_lost) {
     const sigset_t awaited = AwaitedSignals();
     while (true) {
       Reap();
       const auto trainer = static_cast<pid_t>(journal::Load(control_.stop_pid));
       const bool stopping = trainer != 0 && stopper_.Insist(job_, trainer);
       if (job_status_ && !stopping) return *job_status_;
+      if (collector_status_ && on_collector_lost) std::exchange(on_collector_lost, nullptr)();
       siginfo_t signal{};
       if (sigtimedwait(&awaited, &signal, may_be_stopped ? &kStopPoll : nullptr) > 0 &&
           signal.si_signo != SIGCHLD && !job_status_ && !witness_.AlsoSaw(signal)) {
@@ -147,7 +148,8 @@ absl::StatusOr<Outcome> RunJob(Launch launch) {
   launch.collect = nullptr;
   Sampler sampler(std::move(journals), *control, own_journal, {job, launch.detail_in_windows});
   Supervisor supervisor(*control, witness, job, collector);
-  Outcome outcome{.wait_status = supervisor.AwaitJob(launch.may_be_stopped)};
+  Outcome outcome{.wait_status =
+                      supervisor.AwaitJob(launch.may_be_stopped, launch.on_collector_lost)};
   outcome.stopped_by_us = supervisor.stopper().Caused(outcome.wait_status);
   sampler.Finish(outcome.wait_status);
   outcome.collected = write(end_notice.write_end.get(), "", 1) == 1 && supervisor.AwaitCollector();

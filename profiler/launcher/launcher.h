@@ -24,6 +24,7 @@ struct Launch {
   // Runs beside the job in a process of its own, so that no fault in it can touch the job or its
   // exit status. What it holds lives only there. Returns whether it succeeded.
   std::function<bool(journal::Control&, WaitForEnd)> collect;
+  std::function<void()> on_collector_lost;  // While the job goes on.
 };
 
 struct Outcome {

@@ -6,6 +6,7 @@
 
 namespace stepscope::python {
 
+// python/stepscope/_native.pyi says what each does.
 PyObject* Opener(PyObject* module, PyObject* name);
 PyObject* EndSpan(PyObject* module, PyObject* const* values, Py_ssize_t count);
 PyObject* EndFetch(PyObject* module, PyObject* const* values, Py_ssize_t count);

@@ -107,7 +107,9 @@ def check_trial(program: str) -> Iterator[Result]:
         run = [program, "run", "-o", folder, "--", sys.executable, "-c", TRIAL]
         done = subprocess.run(run, capture_output=True, text=True, stdin=subprocess.DEVNULL)
         if done.returncode == 0:
-            done = subprocess.run([program, "report", folder, "--json"], capture_output=True, text=True)
+            done = subprocess.run(
+                [program, "report", folder, "--json"], capture_output=True, text=True
+            )
     if done.returncode != 0:
         cause = re.findall(r"^(?:\w*Error|stepscope): .*", done.stderr, re.MULTILINE)
         yield Result("FAILED", "Recording", f"A trial failed. {(cause or [done.stderr])[0]}")
@@ -117,7 +119,9 @@ def check_trial(program: str) -> Iterator[Result]:
     if report["overview"]["steps"] == TRIAL_STEPS and samples > 0:
         yield Result("ok", "Recording", "A trial had all its steps, and stack samples.")
     else:
-        yield Result("FAILED", "Recording", " ".join(["A trial was not whole.", *report["warnings"]]))
+        yield Result(
+            "FAILED", "Recording", " ".join(["A trial was not whole.", *report["warnings"]])
+        )
 
 
 def check_ptrace() -> Iterator[Result]:
