@@ -27,8 +27,8 @@ from xprof.convert import raw_to_tool_data
 page = json.loads(raw_to_tool_data.xspace_to_tool_data([sys.argv[1]], "overview_page", {})[0])
 said = {key: value for part in page for key, value in part.get("p", {}).items()}
 step = float(said.get("steptime_ms_average", 0))
-parts = {"input": "infeed", "compilation": "compile_time", "All others": "other_time"}
-shares = (f"{name} {float(said.get(f'{key}_ms_avg', 0)) / step:.0%}" for name, key in parts.items())
+parts = {"input": "infeed_time", "compilation": "compile_time", "All others": "other_time"}
+shares = (f"{name} {float(said[f'{key}_ms_avg']) / step:.0%}" for name, key in parts.items())
 print("XProf:", ", ".join(shares) if step else "no steps")
 """
 HTA = """

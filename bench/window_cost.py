@@ -9,9 +9,8 @@ import sys
 import tempfile
 import time
 
-from measuring import ROOT, STEPSCOPE, cpu_s, memory_mb, own_processes
-
 import stepscope
+from measuring import ROOT, STEPSCOPE, cpu_s, memory_mb, own_processes
 
 JOB = ROOT / "tests" / "programs" / "open_ended.py"
 PAUSE_S = 20

@@ -23,8 +23,8 @@ class Skimmer {
 
   Skimmed Run(const char* begin) && {
     const char* at = begin;
-    if (Peek(at) != '{' || (at = Object(at, &record_.fields, 1)) == nullptr) return {};
-    if (!Take(at, ',') || Peek(at) != '{') return {};
+    at = Peek(at) == '{' ? Object(at, &record_.fields, 1) : nullptr;
+    if (at == nullptr || !Take(at, ',') || Peek(at) != '{') return {};
     return {static_cast<size_t>(at - begin), lines_};
   }
 
@@ -115,7 +115,8 @@ class Skimmer {
     if (Take(++at, '}')) return at;
     do {
       absl::string_view key;
-      if (Peek(at) != '"' || (at = String(at, key)) == nullptr || !Take(at, ':')) return nullptr;
+      at = Peek(at) == '"' ? String(at, key) : nullptr;
+      if (at == nullptr || !Take(at, ':')) return nullptr;
       const char first = Peek(at);
       if (absl::string_view value; StartsScalar(first)) {
         at = Scalar(at, value);

@@ -30,6 +30,12 @@ void AddBucket(const proto::StepBucket& from, proto::StepBucket& to) {
   }
 }
 
+// Only their sum is of use, and each would take many times the rest of its bucket.
+void MoveHistogram(proto::StepBucket& from, proto::StepBucket& to) {
+  for (const auto& [bin, count] : std::exchange(*from.mutable_histogram(), {}))
+    (*to.mutable_histogram())[bin] += count;
+}
+
 void HalveBuckets(proto::Summary& summary) {
   const auto old = std::exchange(*summary.mutable_buckets(), {});
   for (int i = 0; i < old.size(); ++i) {
@@ -60,6 +66,7 @@ void FoldOldSteps(proto::Summary& summary, int max_listed) {
     if (buckets.empty() ||
         buckets.rbegin()->count() >= std::max(kSmallestBucket, buckets[0].count())) {
       if (buckets.size() >= kMaxBuckets) HalveBuckets(summary);
+      if (buckets.size() > 1) MoveHistogram(*buckets.rbegin(), buckets[0]);
       buckets.Add();
     }
     AddToBucket(summary.steps(i), *buckets.rbegin());

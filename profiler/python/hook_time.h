@@ -8,7 +8,8 @@ namespace stepscope::python {
 class HookTimer {
  public:
   HookTimer() {
-    if (++calls_ % kOneIn == 0) began_ns_ = Now();
+    static constinit uint64_t calls = 0;
+    if (++calls % kOneIn == 0) began_ns_ = Now();
   }
   HookTimer(const HookTimer&) = delete;
   HookTimer& operator=(const HookTimer&) = delete;
@@ -23,7 +24,6 @@ class HookTimer {
   static int64_t Now();
   static void Count(int64_t ns);
 
-  static inline uint64_t calls_ = 0;
   int64_t began_ns_ = 0;
 };
 
