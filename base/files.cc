@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <set>
@@ -123,7 +124,8 @@ DraftFile::~DraftFile() {
 
 void DraftFile::AbandonAll() {
   drafts_mutex.lock();
-  for (const Path& partial : Drafts()) unlink(partial.c_str());
+  std::error_code ignored;
+  for (const Path& draft : Drafts()) std::filesystem::remove_all(draft, ignored);
 }
 
 absl::Status DraftFile::Append(absl::string_view bytes) {
@@ -137,6 +139,24 @@ absl::Status DraftFile::Publish() {
   path_.clear();
   Close();
   return absl::OkStatus();
+}
+
+absl::StatusOr<TemporaryFolder> TemporaryFolder::Make() {
+  const char* chosen = std::getenv("TMPDIR");
+  const Path parent = chosen != nullptr && chosen[0] == '/' ? chosen : "/tmp";
+  std::string folder = parent / "stepscope-XXXXXX";
+  const std::scoped_lock lock(drafts_mutex);
+  if (mkdtemp(folder.data()) == nullptr) return FileError("write in", parent, errno);
+  Drafts().insert(folder);
+  return TemporaryFolder(folder);
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  if (path_.empty()) return;
+  const std::scoped_lock lock(drafts_mutex);
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+  Drafts().erase(path_);
 }
 
 absl::Status WriteFileAtomically(const Path& path, absl::string_view contents) {

@@ -98,6 +98,21 @@ class DraftFile {
   Descriptor file_;
 };
 
+// A private folder that goes with all in it, when this does or at DraftFile::AbandonAll().
+class TemporaryFolder {
+ public:
+  static absl::StatusOr<TemporaryFolder> Make();
+  TemporaryFolder(TemporaryFolder&& other) noexcept : path_(std::exchange(other.path_, {})) {}
+  ~TemporaryFolder();
+
+  const Path& path() const { return path_; }
+
+ private:
+  explicit TemporaryFolder(Path path) : path_(std::move(path)) {}
+
+  Path path_;
+};
+
 absl::Status WriteFileAtomically(const Path& path, absl::string_view contents);
 
 // Sorted. Empty if `folder` cannot be listed.

@@ -1,78 +1,19 @@
 #include "base/input.h"
 
-#define ZLIB_CONST
 #include <fcntl.h>
 #include <unistd.h>
-#include <zlib.h>
-#include <zstd.h>
 
 #include <cerrno>
 #include <optional>
 #include <span>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace stepscope {
 
-class Input::Decoder {
- public:
-  virtual ~Decoder() = default;
-  // Takes what it uses off `packed`. Returns how much of `out` it filled, or nothing on damage.
-  virtual std::optional<size_t> Decode(absl::string_view& packed, std::span<char> out) = 0;
-  bool between_frames() const { return between_frames_; }
-
- protected:
-  bool between_frames_ = true;
-};
-
 namespace {
 
 constexpr size_t kBlockBytes = 256 << 10;
-
-class GzipDecoder final : public Input::Decoder {
- public:
-  GzipDecoder() { inflateInit2(&stream_, MAX_WBITS + 16); }
-  ~GzipDecoder() override { inflateEnd(&stream_); }
-
-  std::optional<size_t> Decode(absl::string_view& packed, std::span<char> out) override {
-    while (between_frames_ && !packed.empty() && packed[0] == 0)
-      packed.remove_prefix(1);  // Padding.
-    if (between_frames_ && packed.empty()) return 0;
-    stream_.next_in = reinterpret_cast<const Bytef*>(packed.data());
-    stream_.avail_in = packed.size();
-    stream_.next_out = reinterpret_cast<Bytef*>(out.data());
-    stream_.avail_out = out.size();
-    const int result = inflate(&stream_, Z_NO_FLUSH);
-    if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR) return std::nullopt;
-    packed.remove_prefix(packed.size() - stream_.avail_in);
-    between_frames_ = result == Z_STREAM_END;
-    if (between_frames_) inflateReset(&stream_);
-    return out.size() - stream_.avail_out;
-  }
-
- private:
-  z_stream stream_{};
-};
-
-class ZstdDecoder final : public Input::Decoder {
- public:
-  ~ZstdDecoder() override { ZSTD_freeDCtx(context_); }
-
-  std::optional<size_t> Decode(absl::string_view& packed, std::span<char> out) override {
-    if (between_frames_ && packed.empty()) return 0;
-    ZSTD_inBuffer from{packed.data(), packed.size(), 0};
-    ZSTD_outBuffer to{out.data(), out.size(), 0};
-    const size_t result = ZSTD_decompressStream(context_, &to, &from);
-    if (ZSTD_isError(result) != 0) return std::nullopt;
-    packed.remove_prefix(from.pos);
-    between_frames_ = result == 0;
-    return to.pos;
-  }
-
- private:
-  ZSTD_DCtx* context_ = ZSTD_createDCtx();
-};
 
 }  // namespace
 
@@ -90,8 +31,7 @@ absl::StatusOr<Input> Input::Open(const Path& path) {
   Input input(path, std::move(file));
   const absl::string_view start = input.Ahead(4);
   if (!input.status_.ok()) return input.status_;
-  if (absl::StartsWith(start, "\x1f\x8b")) input.decoder_ = std::make_unique<GzipDecoder>();
-  if (absl::StartsWith(start, "\x28\xb5\x2f\xfd")) input.decoder_ = std::make_unique<ZstdDecoder>();
+  input.decoder_ = Decoder::For(start);
   if (input.compressed()) {
     input.packed_.swap(input.buffer_);
     input.ended_ = false;
@@ -128,8 +68,11 @@ bool Input::DecodeSome() {
   buffer_.resize(before + kBlockBytes);
   const std::optional<size_t> size = decoder_->Decode(packed, std::span(buffer_).subspan(before));
   buffer_.resize(before + size.value_or(0));
+  packed_bytes_ += packed_.size() - packed.size() - next_packed_;
+  unpacked_bytes_ += size.value_or(0);
   next_packed_ = packed_.size() - packed.size();
-  if (size && (more || size > 0)) return true;
+  status_.Update(CheckExpansion(path_, packed_bytes_, unpacked_bytes_));
+  if (size && (more || size > 0)) return status_.ok();
   if (!size) {
     status_.Update(
         absl::DataLossError(absl::StrCat(path_.string(), " has damaged compressed data")));

@@ -5,12 +5,13 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "base/decoders.h"
 #include "base/files.h"
 #include "base/task.h"
 
 namespace stepscope {
 
-// The content of a file or pipe, read once from start to end. gzip and zstd are undone on the way.
+// The content of a file or pipe, read once from start to end. Any encoding is undone on the way.
 class Input {
  public:
   static absl::StatusOr<Input> Open(const Path& path);
@@ -30,8 +31,6 @@ class Input {
   // Why the content ended early, if it did. Compressed data that merely stops is kOutOfRange.
   const absl::Status& status() const { return status_; }
 
-  class Decoder;
-
  private:
   Input(Path path, Descriptor file);
   void Fill(size_t size);
@@ -45,6 +44,8 @@ class Input {
   std::unique_ptr<Decoder> decoder_;
   std::string packed_;
   size_t next_packed_ = 0;
+  uint64_t packed_bytes_ = 0;
+  uint64_t unpacked_bytes_ = 0;
   std::string buffer_;
   size_t next_ = 0;
   bool ended_ = false;

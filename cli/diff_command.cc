@@ -10,6 +10,7 @@
 #include "cli/terminal.h"
 #include "convert/compare/compare.h"
 #include "convert/compare/render_diff.h"
+#include "convert/recording/inputs.h"
 #include "convert/recording/jobs.h"
 #include "convert/recording/load.h"
 #include "web/standalone.h"
@@ -21,24 +22,24 @@ constexpr int kSlower = 1;
 constexpr int kCannotCompare = 2;
 
 // `age` is 1 for the earlier side and 0 for the later.
-absl::StatusOr<RunSummary> LoadSide(const std::vector<std::string>& paths, size_t age) {
-  if (paths.size() == 2) return Load({{Path(paths[1 - age])}});
+absl::StatusOr<RunSummary> LoadSide(const std::vector<Path>& paths, size_t age) {
+  if (paths.size() == 2) return Load({{paths[1 - age]}});
   const std::vector<Job> jobs = ListJobs(paths[0]);
   if (jobs.size() < 2) {
     return absl::InvalidArgumentError(absl::StrCat(
-        paths[0], " is not a recording with two runs; name the two things to compare"));
+        paths[0].string(), " is not a recording with two runs; name the two things to compare"));
   }
-  return Load({{Path(paths[0])}}, jobs[jobs.size() - 1 - age].name());
+  return Load({{paths[0]}}, jobs[jobs.size() - 1 - age].name());
 }
 
-absl::StatusOr<Diff> CompareSides(const DiffOptions& options) {
-  ASSIGN_OR_RETURN(before, LoadSide(options.paths, 1));
-  ASSIGN_OR_RETURN(after, LoadSide(options.paths, 0));
+absl::StatusOr<Diff> CompareSides(const std::vector<Path>& paths) {
+  ASSIGN_OR_RETURN(before, LoadSide(paths, 1));
+  ASSIGN_OR_RETURN(after, LoadSide(paths, 0));
   return Compare(std::move(before), std::move(after));
 }
 
 absl::StatusOr<Diff> PrintDiff(const DiffOptions& options) {
-  ASSIGN_OR_RETURN(diff, WithProgress([&] { return CompareSides(options); }));
+  ASSIGN_OR_RETURN(diff, WithProgress([&] { return WithInputs(options.paths, CompareSides); }));
   if (!WriteAll(STDOUT_FILENO,
                 options.json ? RenderJson(diff) : RenderText(diff, StyleFor(STDOUT_FILENO))))
     return FileError("write", "the comparison", errno);

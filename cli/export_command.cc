@@ -8,12 +8,12 @@
 #include "cli/terminal.h"
 #include "convert/perfetto/export_perfetto.h"
 #include "convert/recording/export.h"
+#include "convert/recording/inputs.h"
 
 namespace stepscope {
 namespace {
 
-absl::StatusOr<Exported> Export(const ExportOptions& options) {
-  const std::vector<Path> paths(options.paths.begin(), options.paths.end());
+absl::StatusOr<Exported> Export(const std::vector<Path>& paths, const ExportOptions& options) {
   if (options.format == "csv") return ExportCsv(paths, options.run, options.steps, options.output);
   if (options.format == "perfetto")
     return ExportPerfetto(paths, options.run, options.steps, options.output);
@@ -27,7 +27,9 @@ absl::StatusOr<Exported> Export(const ExportOptions& options) {
 }  // namespace
 
 int ExportCommand(const ExportOptions& options) {
-  const absl::StatusOr<Exported> exported = WithProgress([&] { return Export(options); });
+  const absl::StatusOr<Exported> exported = WithProgress([&] {
+    return WithInputs(options.paths, [&](const auto& paths) { return Export(paths, options); });
+  });
   if (!exported.ok()) return ExitCodeOf(exported.status());
   for (const std::string& warning : exported->warnings) Say(absl::StrCat("warning: ", warning));
   const char* unit = options.format == "csv"        ? "table"

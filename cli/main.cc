@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <exception>
 #include <functional>
+#include <new>
 #include <span>
 #include <string>
 #include <string_view>
@@ -105,8 +106,10 @@ int main(int argc, char** argv) {
   if (argc == 1 && std::string_view(argv[0]) == SignalWitness::kProgramName) SignalWitness::Main();
   try {
     return stepscope::Main({argv, static_cast<size_t>(argc)});
+  } catch (const std::bad_alloc&) {
+    stepscope::Say("out of memory");
   } catch (const std::exception& error) {
     stepscope::Say(error.what());
-    return EXIT_FAILURE;
   }
+  return EXIT_FAILURE;
 }

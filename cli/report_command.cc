@@ -12,6 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "cli/progress_line.h"
 #include "cli/terminal.h"
+#include "convert/recording/inputs.h"
 #include "convert/recording/load.h"
 #include "convert/view/viewer.h"
 #include "web/standalone.h"
@@ -19,14 +20,14 @@
 namespace stepscope {
 namespace {
 
-absl::Status WriteReportPage(const ReportOptions& options) {
-  ASSIGN_OR_RETURN(viewer, Viewer::Open({options.paths.begin(), options.paths.end()}, options.run));
+absl::Status WriteReportPage(const std::vector<Path>& paths, const ReportOptions& options) {
+  ASSIGN_OR_RETURN(viewer, Viewer::Open(paths, options.run));
   ASSIGN_OR_RETURN(snapshot, viewer.SnapshotOf(options.steps));
   return WritePage(snapshot, options.html);
 }
 
-absl::StatusOr<std::string> RenderReport(const ReportOptions& options) {
-  const std::vector<Path> paths(options.paths.begin(), options.paths.end());
+absl::StatusOr<std::string> RenderReport(const std::vector<Path>& paths,
+                                         const ReportOptions& options) {
   ASSIGN_OR_RETURN(summary, Load(paths, options.run, options.steps));
   const Report report = BuildReport(std::move(summary));
   std::string output = options.json || options.both ? RenderJson(report)
@@ -38,12 +39,17 @@ absl::StatusOr<std::string> RenderReport(const ReportOptions& options) {
 }  // namespace
 
 int ReportCommand(const ReportOptions& options) {
+  const auto make = [&](auto action) {
+    return WithProgress([&] {
+      return WithInputs(options.paths, [&](const auto& paths) { return action(paths, options); });
+    });
+  };
   if (!options.html.empty()) {
-    const absl::Status status = WithProgress([&] { return WriteReportPage(options); });
+    const absl::Status status = make(WriteReportPage);
     if (status.ok()) Say(absl::StrCat("wrote ", options.html));
     return ExitCodeOf(status);
   }
-  const absl::StatusOr<std::string> output = WithProgress([&] { return RenderReport(options); });
+  const absl::StatusOr<std::string> output = make(RenderReport);
   if (!output.ok()) return ExitCodeOf(output.status());
   if (WriteAll(STDOUT_FILENO, *output)) return EXIT_SUCCESS;
   return ExitCodeOf(FileError("write", "the report", errno));

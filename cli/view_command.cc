@@ -12,6 +12,7 @@
 #include "cli/network_options.h"
 #include "cli/progress_line.h"
 #include "cli/terminal.h"
+#include "convert/recording/inputs.h"
 #include "web/routes.h"
 
 namespace stepscope {
@@ -69,7 +70,10 @@ absl::Status ServePage(const ViewOptions& options) {
                       options.allowed_hosts};
   ASSIGN_OR_RETURN(server, ListenAt(endpoint, options.port.has_value()));
   std::optional<ProgressLine> progress(std::in_place);
-  ASSIGN_OR_RETURN(viewer, Viewer::Open({options.paths.begin(), options.paths.end()}, options.run));
+  ASSIGN_OR_RETURN(inputs, Inputs::Open(options.paths));
+  absl::StatusOr<Viewer> opened = Viewer::Open(inputs.paths(), options.run);
+  if (!opened.ok()) return inputs.Restate(opened.status());
+  Viewer& viewer = *opened;
   RETURN_IF_ERROR(viewer.AnalysisOf({}).status());
   progress.reset();
 

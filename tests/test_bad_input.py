@@ -1,21 +1,11 @@
 """What goes wrong gets one clear message, and never costs the job or an earlier recording."""
 
 import os
-import resource
-import shlex
 import signal
 import sys
 
 import pytest
 from harness import STEPSCOPE, call, read_report
-
-MANY_STEPS = """
-    import stepscope
-    for _ in range(400_000):
-        stepscope.step()
-    open("recording/checkpoint", "wb").write(bytes(100_000))
-    print("finished")
-"""
 
 
 def one_line(done):
@@ -63,26 +53,6 @@ def test_a_job_with_no_steps_is_told_so_and_still_explained(record):
     assert "No steps were found" in run.summary
     assert "download (job.py:2)" in run.summary
     assert len(run.report["steps"]) == 1
-
-
-def test_a_full_disk_is_reported_and_room_is_left_for_the_job(record):
-    namespace = ["unshare", "--map-root-user", "--mount"]
-    if call(*namespace, "true").returncode != 0:
-        pytest.skip("a small file system needs user namespaces")
-    record.recording.mkdir()
-    mount = f'mount -t tmpfs -o size=2m none {shlex.quote(str(record.recording))} && exec "$@"'
-    run = record.python(MANY_STEPS, prefix=[*namespace, "sh", "-c", mount, "sh"])
-    assert run.done.stdout == "finished\n"
-    assert "could not be written: No space left on device" in run.summary
-
-
-def test_a_file_size_limit_does_not_kill_the_job(record):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
-
-    run = record.python(MANY_STEPS, preexec_fn=limit)
-    assert run.done.stdout == "finished\n"
-    assert "could not be written: File too large" in run.summary
 
 
 def test_a_cut_off_journal_gives_what_is_left_and_says_so(record):

@@ -4,9 +4,10 @@ import os
 import re
 import shlex
 import sys
+from importlib.metadata import version
 
 import pytest
-from harness import PROGRAMS, STEPSCOPE, call
+from harness import GPU_TRACE, PROGRAMS, STEPSCOPE, call
 
 
 def commands():
@@ -45,6 +46,33 @@ def test_bash_completes(line, offered):
     """
     done = call("bash", "-c", script)
     assert (done.stdout.split(), done.stderr) == (offered, "")
+
+
+def test_fish_completes():
+    script = f"{shlex.quote(STEPSCOPE)} completion fish | source; complete -C 'stepscope run --max'"
+    done = call("fish", "-c", script)
+    assert (done.stdout.split()[0], done.stderr) == ("--max-size", "")
+
+
+def test_zsh_takes_its_script():
+    loading = (
+        f"autoload -U compinit; compinit -uD; source <({shlex.quote(STEPSCOPE)} completion zsh)"
+    )
+    done = call("zsh", "-fc", loading + "; print $_comps[stepscope]")
+    assert ("_stepscope" in done.stdout, done.stderr) == (True, "")
+
+
+def test_the_version_is_the_packages():
+    assert call(STEPSCOPE, "--version").stdout == f"stepscope {version('stepscope')}\n"
+
+
+def test_no_color_takes_the_colour_off_a_terminal():
+    on_terminal = ["script", "-qc", shlex.join([STEPSCOPE, "report", str(GPU_TRACE)]), "/dev/null"]
+    usual = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+    usual["TERM"] = "xterm"
+    assert "\x1b[" in call(*on_terminal, env=usual).stdout
+    plain = call(*on_terminal, env=usual | {"NO_COLOR": "1"}).stdout
+    assert ("12 steps" in plain, "\x1b" in plain) == (True, False)
 
 
 def doctor(*flags, prefix=(), **options):

@@ -41,12 +41,7 @@ def test_the_copy_is_the_first_finding(report):
     assert report["warnings"] == []
 
 
-def test_however_it_was_saved_the_result_is_the_same(tmp_path, trace, report):
-    text = "\ufeff" + json.dumps(trace, indent=1, sort_keys=True).replace("\n", "\r\n")
-    (tmp_path / "my trace.txt").write_text(text, newline="")
-    (tmp_path / "config.json").write_text('{"ph": 7}')
-    (tmp_path / "notes.md").write_text("# notes")
-    assert read_report(tmp_path) == report
+def test_a_slow_pipe_gives_the_same_result(report):
     slowly = '(sleep 0.3; cat "$1") | "$0" report /dev/stdin --json'
     piped = call("sh", "-c", slowly, STEPSCOPE, GPU_TRACE)
     assert json.loads(piped.stdout) == report

@@ -147,9 +147,8 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
 
 // An XPlane file starts with a line feed and a length, which may be that of a bracket. Its next
 // byte is then a field's tag, and no text.
-bool LooksLikeJson(Input& input) {
-  const absl::string_view start =
-      absl::StripLeadingAsciiWhitespace(absl::StripPrefix(input.Ahead(4096), "\uFEFF"));
+bool LooksLikeJson(absl::string_view start) {
+  start = absl::StripLeadingAsciiWhitespace(absl::StripPrefix(start, "\uFEFF"));
   if (!absl::StartsWith(start, "{") && !absl::StartsWith(start, "[")) return false;
   const absl::string_view rest = absl::StripLeadingAsciiWhitespace(start.substr(1));
   return rest.empty() || absl::ascii_isprint(rest[0]);

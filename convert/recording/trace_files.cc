@@ -1,5 +1,7 @@
 #include "convert/recording/trace_files.h"
 
+#include <new>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/input.h"
@@ -42,16 +44,25 @@ void AddTracesIn(const Path& folder, int depth, std::vector<Path>& traces) {
   }
 }
 
+absl::StatusOr<Timeline> ReadByContent(const Path& path) {
+  ASSIGN_OR_RETURN(input, Input::Open(path));
+  if (json::LooksLikeJson(input)) return ReadKineto(input);
+  ASSIGN_OR_RETURN(file, SpaceFile::Open(input));
+  return IsOurs(file) ? ReadXPlane(file) : ReadXProf(file);
+}
+
 }  // namespace
 
 absl::StatusOr<Timeline> ReadTrace(const Path& path) {
   if (IsSummaryFile(path))
     return absl::InvalidArgumentError(
         absl::StrCat(path.string(), " is a summary, which has no events"));
-  ASSIGN_OR_RETURN(input, Input::Open(path));
-  if (json::LooksLikeJson(input)) return ReadKineto(input);
-  ASSIGN_OR_RETURN(file, SpaceFile::Open(input));
-  return IsOurs(file) ? ReadXPlane(file) : ReadXProf(file);
+  try {
+    return ReadByContent(path);
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("cannot read ", path.string(), ": out of memory"));
+  }
 }
 
 std::vector<Path> ListTraces(const Path& path) {

@@ -1,0 +1,119 @@
+"""The job ends as it would have, on a machine that gives us little."""
+
+import os
+import resource
+import shlex
+import stat
+import sys
+
+import pytest
+from harness import call
+
+NAMESPACE = ["unshare", "--map-root-user", "--mount"]
+needs_mounts = pytest.mark.skipif(
+    call(*NAMESPACE, "true").returncode != 0, reason="mounting needs user namespaces"
+)
+MANY_STEPS = """
+    import stepscope
+    for _ in range(400_000):
+        stepscope.step()
+    open("recording/checkpoint", "wb").write(bytes(100_000))
+    print("finished")
+"""
+# It has a thread and a child, as each of those gets a log of its own.
+SOME_STEPS = """
+    import os, shutil, sys, threading, time, stepscope
+    for step in range(60):
+        if step == 20 and "delete" in sys.argv:
+            shutil.rmtree("recording")
+        (thread := threading.Thread(target=lambda: open(__file__).read())).start()
+        thread.join()
+        os.system("true")
+        time.sleep(0.005)
+        stepscope.step()
+    print("finished")
+    sys.exit(7)
+"""
+
+
+def with_mount(options, folder):
+    return [
+        *NAMESPACE,
+        "sh",
+        "-c",
+        f'mount {options} {shlex.quote(str(folder))} && exec "$@"',
+        "sh",
+    ]
+
+
+def survive(record, *arguments, **options):
+    run = record.python(SOME_STEPS, *arguments, status=7, **options)
+    assert run.done.stdout == "finished\n"
+    return run
+
+
+@needs_mounts
+def test_a_full_disk_is_reported_and_room_is_left_for_the_job(record):
+    record.recording.mkdir()
+    run = record.python(MANY_STEPS, prefix=with_mount("-t tmpfs -o size=2m none", record.recording))
+    assert run.done.stdout == "finished\n"
+    assert "could not be written: No space left on device" in run.summary
+
+
+def test_a_file_size_limit_does_not_kill_the_job(record):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+
+    run = record.python(MANY_STEPS, preexec_fn=limit)
+    assert run.done.stdout == "finished\n"
+    assert "could not be written: File too large" in run.summary
+
+
+def test_a_deleted_recording_is_reported(record):
+    assert "No such file or directory" in survive(record, "delete").summary
+
+
+@pytest.mark.parametrize(
+    "limit", ["--nofile=32", "--stack=262144", "--as=600000000", "--data=200000000", "--memlock=0"]
+)
+def test_a_low_limit_costs_no_step(record, limit):
+    assert survive(record, prefix=["prlimit", limit]).report["overview"]["steps"] == 60
+
+
+@needs_mounts
+def test_a_read_only_home_costs_nothing(record):
+    (home := record.folder / "home").mkdir()
+    read_only = with_mount("-t tmpfs -o ro none", home)
+    run = survive(record, prefix=read_only, env={"HOME": str(home), "TMPDIR": str(home)})
+    assert (run.report["overview"]["steps"], run.report.warnings) == (60, "")
+
+
+def test_another_preloaded_library_still_sees_the_jobs_calls(record):
+    source = """
+        #define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <string.h>
+        int open64(const char* path, int flags, int mode) {
+          int (*next)(const char*, int, int) = dlsym(RTLD_NEXT, "open64");
+          return next(strcmp(path, "alias") == 0 ? "real" : path, flags, mode);
+        }
+    """
+    call("gcc", "-shared", "-fPIC", "-xc", "-", "-o", record.folder / "other.so", input=source)
+    (record.folder / "real").write_text("content")
+    preloads = {"LD_PRELOAD": f"{record.folder / 'other.so'}:libjemalloc.so.2"}
+    run = record.run(sys.executable, "-c", "print(open('alias').read())", env=preloads)
+    assert run.done.stdout == "content\n"
+    assert survive(record, env=preloads).report["overview"]["steps"] == 60
+
+
+def test_a_recording_is_its_owners_alone_and_has_no_environment(record):
+    secret = "kept-out-of-recordings"
+    copying = ["sh", "-c", '"$@"; status=$?; cp -a recording live; exit $status', "sh"]
+    job = [*copying, sys.executable, record.script(SOME_STEPS)]
+    record.run(*job, status=7, env={"API_KEY": secret}, umask=0)
+    assert list(record.folder.glob("live/stepscope/*/journals/*.journal"))
+    for root in (record.recording, record.folder / "live"):
+        for file in filter(os.path.isfile, root.rglob("*")):
+            assert secret.encode() not in file.read_bytes()
+            within = [file, *(folder for folder in file.parents if root in folder.parents)]
+            assert any(stat.S_IMODE(path.stat().st_mode) & 0o077 == 0 for path in within), file
