@@ -27,6 +27,12 @@ def test_the_function_and_line_are_read_from_a_deep_stack(record, python):
     assert (len(report["steps"]), report["warnings"]) == (20, [])
 
 
+def test_a_generator_that_yields_as_it_is_read_keeps_its_callers(record, python):
+    report = record.run(python, PROGRAM, "generator").report
+    assert report["findings"][0]["culprit"].startswith("add_squares (")
+    assert "genexpr" not in str(report["findings"])
+
+
 @pytest.mark.parametrize(
     ("case", "category", "culprit"),
     [("gc", "host.gc", "garbage"), ("gil", "host.gil", "hog"), ("lock", "host.blocked", "hold")],

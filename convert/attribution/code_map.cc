@@ -156,6 +156,7 @@ Origin OriginOf(absl::string_view file) {
 }
 
 Role RoleOf(absl::string_view file, absl::string_view function) {
+  if (absl::StartsWith(function, "__create_fn__.")) return Role::kPlumbing;  // A dataclass's.
   if (OriginOf(file) == Origin::kUser) return Role::kNone;
   const absl::string_view path = ShortPath(file);
   function = After(function, ".").value_or(function);
@@ -177,7 +178,13 @@ Role RoleOfPipelinePart(absl::string_view name) {
 
 absl::string_view ShortPath(absl::string_view file) {
   if (const auto path = InstalledPath(file)) return *path;
+  if (absl::StrContains(file, "/ipykernel_")) return "cell";  // Its name is only a hash.
   return StandardPath(file).value_or(After(file, "/").value_or(file));
+}
+
+bool IsPrivate(absl::string_view name) {
+  name = After(name, ".").value_or(name);
+  return absl::StartsWith(name, "_") && !absl::EndsWith(name, "__");
 }
 
 std::string ModuleOf(absl::string_view file) {

@@ -37,6 +37,9 @@ Role RoleOfPipelinePart(absl::string_view name);
 // The path below site-packages or the standard library; for the user's own file, its last part.
 absl::string_view ShortPath(absl::string_view file);
 
+// Of a function or a module, by its last part.
+bool IsPrivate(absl::string_view name);
+
 // "PIL.Image" for ".../site-packages/PIL/Image.py"
 std::string ModuleOf(absl::string_view file);
 

@@ -49,7 +49,7 @@ StackFacts StackReader::Interpret(StackId stack) {
     if (frames[i].role == Role::kLoader && user_end > 0 && !facts.loader_caller) {
       facts.loader_caller = frames[user_end - 1].frame;
     }
-    if (frames[i].origin == Origin::kUser) user_end = i + 1;
+    if (frames[i].IsUsers()) user_end = i + 1;
   }
   // Saving and compiling keep their meaning whatever they call. Otherwise the innermost tells.
   for (const KnownFrame& frame : std::span(frames).subspan(user_end)) {
@@ -117,7 +117,7 @@ StackId StackReader::PathOf(const KnownFrames& frames, size_t user_end) {
   for (size_t i = 0; i < frames.size() && library_frames < kMaxLibraryFrames; ++i) {
     const KnownFrame& known = frames[i];
     if (path != kNoStack && IsAnonymous(symbols_.text(known.frame.function))) continue;
-    if (known.origin == Origin::kUser) {
+    if (known.IsUsers()) {
       path = symbols_.Push(path, known.frame);
     } else if (i >= user_end && !OnlyPassesOn(known.role)) {
       // A library's lines are of no use to the user, and would multiply the paths.

@@ -40,6 +40,8 @@ class StackReader {
     Frame frame;
     Origin origin;
     Role role;
+
+    bool IsUsers() const { return origin == Origin::kUser && role == Role::kNone; }
   };
   using KnownFrames = std::vector<KnownFrame>;
 

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
@@ -33,6 +34,13 @@ std::string CoresInUse(const SteadyState& steady) {
                          CountOf(steady.summary().segment().cores(), "core"));
 }
 
+absl::string_view WorkersOption(const proto::Producer& producer) {
+  // Keras puts that around whatever it is given.
+  if (absl::StrContains(producer.name(), "ConverterIterableDataset"))
+    return "A PyDataset with use_multiprocessing=True and workers=";
+  return producer.threads() ? "A DataLoader with num_workers=" : "num_workers=";
+}
+
 std::string MoreWorkers(const SteadyState& steady, uint32_t index) {
   const proto::Producer& producer = steady.summary().producers(static_cast<int>(index));
   const double model_error_ns = steady.step_ns() - ReplayNs(steady);
@@ -53,11 +61,9 @@ std::string MoreWorkers(const SteadyState& steady, uint32_t index) {
   const int workers = *std::ranges::partition_point(
       std::views::iota(producer.workers() + 1, most + 1),
       [&](int count) { return step_with(count) > kCloseEnough * best_ns; });
-  const std::string change = producer.threads()
-                                 ? absl::StrCat("A DataLoader with num_workers=", workers)
-                                 : absl::StrCat("num_workers=", workers);
   return absl::StrCat(
-      change, " would bring a step to about ", Duration(step_with(workers)),
+      WorkersOption(producer), workers, " would bring a step to about ",
+      Duration(step_with(workers)),
       cores_limit ? absl::StrCat(", all that ", CountOf(steady.summary().segment().cores(), "core"),
                                  " allow")
                   : "",
@@ -84,8 +90,16 @@ absl::string_view CheaperInput(Category category) {
   }
 }
 
+bool IsLibrarys(const SteadyState& steady, const Culprit& culprit) {
+  return !culprit.path.empty() &&
+         OriginOf(steady.summary().frames(static_cast<int>(culprit.path.back())).file()) !=
+             Origin::kUser;
+}
+
 std::string AdviseOnInput(const SteadyState& steady, const Culprit& culprit,
                           absl::string_view remedy) {
+  if (remedy.empty() && culprit.category == proto::INPUT_TRANSFORM && IsLibrarys(steady, culprit))
+    remedy = "To make it cheaper, give it smaller inputs, do it once ahead, or do it on the GPU.";
   if (remedy.empty()) remedy = CheaperInput(culprit.category);
   if (culprit.category == proto::INPUT_UNOBSERVED &&
       !steady.summary().segment().imported_from().empty()) {
@@ -145,8 +159,8 @@ std::string LessOften(const SteadyState& steady, const Culprit& culprit, absl::s
   const std::optional<double> period = Period(steady, culprit);
   const std::string how_often = period ? "once in " + CountOf(std::ceil(*period * rarer), "step")
                                        : FormatCount(std::ceil(rarer)) + " times less often";
-  return absl::StrCat(Frequency(steady, culprit), action, " ", how_often, " would cost ",
-                      FormatShare(kTolerableShare), ". ");
+  return absl::StrCat(Frequency(steady, culprit), action, " ", how_often, " would cost only ",
+                      FormatShare(kTolerableShare), " of a step. ");
 }
 
 std::string AdviseOnEpochStart(const SteadyState& steady, const Culprit& culprit) {
@@ -184,6 +198,10 @@ std::optional<std::string> AdviseOnCommunication(proto::Category category) {
 
 std::string Advise(const SteadyState& steady, const Culprit& culprit,
                    const std::string& io_remedy) {
+  if (culprit.category == proto::HOST_PYTHON && culprit.library_runs_loop) {
+    return "This is the library's own work around the model, which is much the same for a batch of "
+           "any size. Use larger batches, or switch off logging and checks that you do not need.";
+  }
   if (const auto advice = AdviseOnTensorFlowOrJax(steady, culprit))
     return absl::StrCat(io_remedy, " ", *advice);
   if (IsInput(culprit.category)) return AdviseOnInput(steady, culprit, io_remedy);
@@ -228,8 +246,10 @@ std::string Advise(const SteadyState& steady, const Culprit& culprit,
       return LessOften(steady, culprit, "Doing it") +
              "Or buffer the reads and writes, or leave them to another thread.";
     case proto::HOST_PYTHON:
-      return "Vectorise it, or move it to a loader worker or another process. " +
-             LessOften(steady, culprit, "If it can be skipped, running it");
+      return absl::StrCat(
+          culprit.in_loop && culprit.library_call ? "Give it less to do" : "Vectorise it",
+          ", or move it to a loader worker or another process. ",
+          LessOften(steady, culprit, "If it can be skipped, running it"));
     case proto::HOST_NATIVE:
       return "Spans inside it, or perf, would show which part takes the time.";
     case proto::HOST_PREEMPTED:
@@ -240,8 +260,10 @@ std::string Advise(const SteadyState& steady, const Culprit& culprit,
           ". Lower torch.set_num_threads() or "
           "num_workers, or stop what else runs on this machine.");
     case proto::LAUNCH_DISPATCH:
-      return "The ops are so small that calling them costs about as much as they do. Use larger "
-             "batches, torch.compile, or a fused or foreach optimizer.";
+      return "The ops are so small that calling them costs about as much as they do. If a Python "
+             "loop "
+             "calls them, do its work in one op. Otherwise use larger batches, torch.compile, or a "
+             "fused or foreach optimizer.";
     default:
       if (!steady.summary().segment().imported_from().empty()) {
         return "The trace has no events here. `stepscope run` would name the function, and so "

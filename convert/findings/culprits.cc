@@ -71,11 +71,6 @@ std::vector<Charges> TakeOtherKindsOfLine(Charges& charges, int depth, double mi
   return others;
 }
 
-// Blame stays with the code that the user is most likely to be able to change.
-bool StaysWithOwner(Origin caller, Origin callee) {
-  return callee == caller && (caller == Origin::kUser || caller == Origin::kLibrary);
-}
-
 // Categories whose time has one remedy wherever it was spent.
 bool HasOneCause(Category category) {
   return category == proto::HOST_GC || category == proto::HOST_PREEMPTED ||
@@ -109,11 +104,12 @@ CulpritFinder::CulpritFinder(const proto::Summary& summary, const proto::PhaseTo
         functions.try_emplace({frame.function(), frame.file()}, functions.size());
     if (frame.function().find("<locals>") != std::string::npos)
       closures_.insert(function_of_.size());
+    if (IsPrivate(frame.function())) private_.insert(function_of_.size());
     function_of_.push_back(entry->second);
     origins_.push_back(OriginOf(frame.file()));
     if (frame.function() == "<module>") loop_.insert(entry->second);
   }
-  std::map<FunctionId, double> model_ns;
+  std::map<std::pair<FunctionId, bool>, double> model_ns;
   double total_ns = 0;
   for (const proto::Charge& charge : steps.charges()) {
     if (charge.has_waiter() && charge.has_producer()) loop_.insert(function_of_[charge.waiter()]);
@@ -121,12 +117,11 @@ CulpritFinder::CulpritFinder(const proto::Summary& summary, const proto::PhaseTo
         IsKernel(charge.category()) || charge.category() == proto::LAUNCH_DISPATCH;
     if (!by_model || charge.cause().empty()) continue;
     total_ns += charge.ns();
-    for (const uint32_t frame : charge.cause()) {
-      if (IsUsers(frame)) model_ns[function_of_[frame]] += charge.ns();
-    }
+    for (const uint32_t frame : charge.cause())
+      model_ns[{function_of_[frame], IsUsers(frame)}] += charge.ns();
   }
   for (const auto& [function, ns] : model_ns) {
-    if (ns > kMost * total_ns) loop_.insert(function);
+    if (ns > kMost * total_ns) (function.second ? loop_ : library_loop_).insert(function.first);
   }
 }
 
@@ -146,6 +141,7 @@ std::vector<Culprit> CulpritFinder::Find(const proto::PhaseTotals& phase, double
     }
   }
   MergeSamePaths(found);
+  AddBatchWork(phase, found);
   std::ranges::stable_sort(found, std::greater(), &Culprit::ns);
   std::set<std::optional<uint32_t>> producers;
   for (Culprit& culprit : found) {
@@ -166,6 +162,12 @@ Culprit CulpritFinder::Of(const proto::Sync& sync) const {
   return culprit;
 }
 
+// Blame stays with the code that the user is most likely to know, and to be able to change.
+bool CulpritFinder::TakesBlame(uint32_t caller, uint32_t callee) const {
+  if (origins_[caller] != origins_[callee]) return false;
+  return IsUsers(callee) || (origins_[callee] == Origin::kLibrary && !private_.contains(callee));
+}
+
 // All of `charges` share their first `depth` functions.
 void CulpritFinder::Descend(Charges charges, int depth, const Search& search) const {
   const double ns = Sum(charges);
@@ -182,8 +184,7 @@ void CulpritFinder::Descend(Charges charges, int depth, const Search& search) co
     const double called_ns = Sum(called);
     const bool counts =
         called_ns >= search.min_ns && (in_loop || called_ns >= kSeparateCallee * ns);
-    const bool enters_library =
-        here && !StaysWithOwner(origins_[*here], origins_[called[0]->cause(depth)]);
+    const bool enters_library = here && !TakesBlame(*here, called[0]->cause(depth));
     if (counts && !enters_library) {
       Descend(std::move(called), depth + 1, search);
     } else if (counts && in_loop && search.splits_loop) {
@@ -228,6 +229,7 @@ Culprit CulpritFinder::Describe(Charges charges, int depth) const {
       const auto [callee, ns] = Heaviest(all, FrameAt(i));
       if (!callee || IsUsers(*callee) || ns < kMost * culprit.ns) break;
       culprit.library_call = callee;
+      culprit.library_runs_loop = library_loop_.contains(function_of_[*callee]);
     }
     return culprit;
   }
@@ -264,6 +266,25 @@ void CulpritFinder::MergeSamePaths(std::vector<Culprit>& culprits) const {
     merged[index].ns += culprit.ns;
   }
   culprits = std::move(merged);
+}
+
+// The loop may hardly wait for the batches of a function that it waits for the GIL for. Still, they
+// would come sooner without it.
+void CulpritFinder::AddBatchWork(const proto::PhaseTotals& phase,
+                                 std::vector<Culprit>& culprits) const {
+  for (Culprit& holder : culprits) {
+    if (holder.category != proto::HOST_GIL || holder.in_loop) continue;
+    const auto is_holder = [&](uint32_t frame) {
+      return function_of_[frame] == function_of_[holder.path.back()];
+    };
+    const std::set<const proto::Charge*> own(holder.charges.begin(), holder.charges.end());
+    for (const proto::Charge& charge : phase.charges()) {
+      if (IsInput(charge.category()) && !own.contains(&charge) &&
+          std::ranges::any_of(charge.cause(), is_holder)) {
+        holder.charges.push_back(&charge);
+      }
+    }
+  }
 }
 
 }  // namespace stepscope

@@ -23,6 +23,7 @@ struct Culprit {
   std::vector<uint32_t> path;
   // The library function that takes half of the culprit's time or more.
   std::optional<uint32_t> library_call;
+  bool library_runs_loop = false;  // As a trainer's fit() does.
   // The culprit is a place in the loop, not a function that could be done without.
   bool in_loop = false;
   // Its caller, unless that is the loop.
@@ -58,6 +59,8 @@ class CulpritFinder {
   void Descend(Charges charges, int depth, const Search& search) const;
   Culprit Describe(Charges charges, int depth) const;
   void MergeSamePaths(std::vector<Culprit>& culprits) const;
+  void AddBatchWork(const proto::PhaseTotals& phase, std::vector<Culprit>& culprits) const;
+  bool TakesBlame(uint32_t caller, uint32_t callee) const;
   bool IsUsers(uint32_t frame) const { return origins_[frame] == Origin::kUser; }
   bool IsClosure(uint32_t frame) const { return closures_.contains(frame); }
   bool IsLoop(uint32_t frame) const { return loop_.contains(function_of_[frame]); }
@@ -65,7 +68,9 @@ class CulpritFinder {
   std::vector<FunctionId> function_of_;  // For each frame.
   std::vector<Origin> origins_;
   std::set<uint32_t> closures_;
+  std::set<uint32_t> private_;
   std::set<FunctionId> loop_;
+  std::set<FunctionId> library_loop_;
 };
 
 }  // namespace stepscope

@@ -41,7 +41,8 @@ WhatIf Without(const SteadyState& steady, const Culprit& culprit) {
 // A function may cost more than it holds the loop up for: one that makes batches also delays each
 // epoch's first, and part of one on the host may be hidden by the device.
 double MostGainNs(const SteadyState& steady, const Culprit& culprit) {
-  const bool may_cost_more = IsInput(culprit.category) || steady.summary().segment().uses_device();
+  const bool may_cost_more = IsInput(culprit.category) || culprit.category == proto::HOST_GIL ||
+                             steady.summary().segment().uses_device();
   return may_cost_more ? steady.step_ns() : steady.PerStep(culprit.ns);
 }
 
@@ -68,6 +69,13 @@ void AddSource(const proto::Segment& segment, Report::Finding& finding) {
   }
 }
 
+// Where a library's code makes the batches all by itself, the user's line that asks for them.
+const proto::Frame& PlaceOf(const proto::Summary& summary, const Culprit& culprit) {
+  const proto::Frame& own = summary.frames(static_cast<int>(culprit.path.back()));
+  if (!culprit.waiter || OriginOf(own.file()) == Origin::kUser) return own;
+  return summary.frames(static_cast<int>(*culprit.waiter));
+}
+
 Report::Finding Describe(const SteadyState& steady, const IoSurvey& io, const Culprit& culprit,
                          double held_ns, double gain_ns) {
   const proto::Summary& summary = steady.summary();
@@ -88,7 +96,7 @@ Report::Finding Describe(const SteadyState& steady, const IoSurvey& io, const Cu
       absl::StripAsciiWhitespace(absl::StrCat(caveat, Advise(steady, culprit, diagnosis.advice))),
       kMaxAdviceBytes));
   if (!culprit.path.empty()) {
-    const proto::Frame& frame = summary.frames(static_cast<int>(culprit.path.back()));
+    const proto::Frame& frame = PlaceOf(summary, culprit);
     finding.set_file(frame.file());
     finding.set_line(frame.line());
     AddSource(summary.segment(), finding);

@@ -110,7 +110,10 @@ std::string FrameName(const proto::Frame& frame) {
   std::string function = Shorten(frame.function(), kMaxNameBytes);
   if (frame.file().empty() || frame.file() == kAnnotationFile) return function;
   if (OriginOf(frame.file()) != Origin::kUser) {
-    return absl::StrCat(Shorten(ModuleOf(frame.file()), kMaxNameBytes), ".", function);
+    // Users know a private module's names from its package.
+    std::string module = ModuleOf(frame.file());
+    if (IsPrivate(module)) module = module.substr(0, module.rfind('.'));
+    return absl::StrCat(Shorten(module, kMaxNameBytes), ".", function);
   }
   std::string place = Shorten(ShortPath(frame.file()), kMaxNameBytes);
   if (frame.line() > 0) absl::StrAppend(&place, ":", frame.line());

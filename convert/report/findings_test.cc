@@ -93,6 +93,26 @@ TEST_F(Findings, TheUsersFunctionIsBlamedRatherThanTheLibraryThatItCalls) {
   EXPECT_EQ(*finding.chain().rbegin(), "numpy.lib.stats.median");
 }
 
+TEST_F(Findings, ALibrarysBatchesAreBlamedOnANameThatItsUsersKnow) {
+  trace_.TrainWithWorkers(20, 1, 50ms,
+                          "torchvision/_color.py:Jitter.forward>torchvision/_base.py:_call_kernel",
+                          [&] { loop_.Op(10ms); });
+  const Report::Finding finding = ReportOf(trace_.Build()).findings(0);
+  EXPECT_EQ(finding.culprit(), "torchvision.Jitter.forward");
+  EXPECT_THAT(finding.advice(), HasSubstr("smaller inputs"));
+}
+
+TEST_F(Findings, ALibraryThatRunsTheLoopIsNotToldToBeVectorised) {
+  Repeat(5, [&] {
+    loop_.Python(10ms, "train>lightning/trainer.py:fit").Python(5ms, "train>pickle.py:dump");
+    loop_.Span(SpanKind::kOp, "aten::mm", {},
+               [&] { loop_.Spend(20ms, "train>lightning/trainer.py:fit", ThreadState::kNative); });
+  });
+  const Report report = ReportOf(trace_.Build());
+  EXPECT_THAT(report.findings(0).advice(), StartsWith("This is the library's own work"));
+  EXPECT_THAT(report.findings(1).advice(), StartsWith("Give it less to do"));
+}
+
 TEST_F(Findings, AQueueIsFollowedToItsProducerAndALockToItsHolder) {
   ThreadBuilder& feeder = trace_.NewThread();
   ThreadBuilder& writer = trace_.NewThread();

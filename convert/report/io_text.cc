@@ -42,19 +42,25 @@ std::string Manner(const Report::Io& io) {
   std::string manner =
       absl::StrCat(FormatShare(io.data().sequential_reads() / io.data().read_calls()),
                    " of reads are sequential");
-  if (io.has_page_cache_share())
-    absl::StrAppend(&manner, ", and the page cache had at least ",
-                    FormatShare(io.page_cache_share()));
+  if (const double cached = io.page_cache_share(); cached >= 0.01) {
+    absl::StrAppend(&manner, ", and the page cache had ", cached < 0.995 ? "at least " : "",
+                    FormatShare(cached));
+  }
   return manner + ".";
+}
+
+std::string CostOfCalls(const Report& report) {
+  const Report::Io& io = report.io();
+  if (report.overview().steps_found_by() == "none")
+    return absl::StrCat("The calls took ", FormatDuration(Ms(io.data())), " on all threads.");
+  if (io.held_ms_per_step() + io.hidden_ms_per_step() == 0) return "No steady step uses them.";
+  return absl::StrCat("They hold a step up by ", FormatDuration(io.held_ms_per_step()), "; ",
+                      FormatDuration(io.hidden_ms_per_step()), " more is hidden.");
 }
 
 void WriteTotals(const Report& report, Page& page) {
   const Report::Io& io = report.io();
-  const std::string cost =
-      report.overview().steps_found_by() == "none"
-          ? absl::StrCat("The calls took ", FormatDuration(Ms(io.data())), " on all threads.")
-          : absl::StrCat("They hold a step up by ", FormatDuration(io.held_ms_per_step()), "; ",
-                         FormatDuration(io.hidden_ms_per_step()), " more is hidden.");
+  const std::string cost = CostOfCalls(report);
   page.Paragraph(Label("Files"),
                  {{absl::StrCat(CountOf(io.files(), "file"), ": ", Traffic(io.data()), ". ", cost)},
                   {Manner(io), Ink::kFaint}});

@@ -89,6 +89,14 @@ TEST_F(Steps, ValidationIsTakenOutOfTheStepThatItInterrupts) {
   EXPECT_THAT(PhaseMs(proto::VALIDATION), ElementsAre(100));
 }
 
+TEST_F(Steps, ValidationThatCountsItsBatchesDoesNotSwallowWhatFollows) {
+  Train();
+  loop_.Iter(2);
+  for (int i = 0; i < 4; ++i) loop_.Next(1ms, {kGradOff}, 2).Op(9ms);
+  loop_.Python(1000ms, "upload");
+  EXPECT_THAT(PhaseMs(proto::VALIDATION), ElementsAre(49));
+}
+
 TEST_F(Steps, ANewIteratorForEachBatchIsNotValidation) {
   for (int i = 0; i < 3; ++i) {
     loop_.Iter(1).Next(1ms, {}, 1).Iter(2).Next(1ms, {}, 2).Backward(8ms).OptimizerStep();

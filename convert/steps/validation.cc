@@ -1,5 +1,6 @@
 #include "convert/steps/validation.h"
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <utility>
@@ -16,6 +17,7 @@ struct Pass {
   bool exhausted = false;
   int batches = 0;
   Nanos between_requests = 0;
+  Nanos longest_work = 0;  // On one batch.
 };
 
 // Less than this for each batch, and the loop only gathered them.
@@ -43,9 +45,10 @@ std::vector<Interval> FindValidation(const Spans& spans, Interval window, bool t
   std::optional<Pass> pass;
   const auto finish = [&](Nanos next_activity, bool learning_follows) {
     if (pass && IsValidation(*pass, learning_follows)) {
-      // A pass that was broken off is still working on its last batch.
-      const Interval extent{pass->extent.begin, pass->exhausted ? pass->extent.end : next_activity};
-      found.push_back(extent.Intersect(window));
+      // A pass that was broken off, or that counts its batches, is still working on its last one.
+      if (!pass->exhausted)
+        pass->extent.end = std::min(next_activity, pass->extent.end + 2 * pass->longest_work);
+      found.push_back(pass->extent.Intersect(window));
     }
     pass.reset();
   };
@@ -75,7 +78,9 @@ std::vector<Interval> FindValidation(const Spans& spans, Interval window, bool t
       pass =
           Pass{.loader = loader, .extent = {interval.begin, interval.begin}, .from_start = starts};
     }
-    pass->between_requests += interval.begin - std::exchange(pass->extent.end, interval.end);
+    const Nanos work = interval.begin - std::exchange(pass->extent.end, interval.end);
+    pass->between_requests += work;
+    pass->longest_work = std::max(pass->longest_work, work);
     pass->grad_off = grad_off;
     if (starts) continue;
     pass->exhausted = spans.Flag(span, Attribute::kRaised);

@@ -23,6 +23,7 @@ struct PythonLayout {
   std::optional<uint32_t> frame_owner;
 
   // PyCodeObject
+  uint32_t code_flags;
   uint32_t code_first_line;
   uint32_t code_file;
   uint32_t code_name;
@@ -41,6 +42,8 @@ struct PythonLayout {
   static constexpr uint32_t kNewerThreadState = 0;
   static constexpr uint32_t kOlderThreadState = 8;
   static constexpr uint32_t kCodeBytesNeeded = 144;
+  // CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR
+  static constexpr uint32_t kYieldingFlags = 0x20 | 0x80 | 0x200;
   // Frames with this owner or a higher one only mark an entry from C.
   static constexpr uint8_t kFirstShimOwner = 3;
   // From 3.14 a reference on the stack has flags in its lowest bits.
@@ -55,12 +58,12 @@ struct PythonLayout {
 
 // clang-format off
 inline constexpr PythonLayout kPythonLayouts[] = {
-    //   thread state    frame            code                    str
-    {10, 176, 24, {},    24, 32, 96, {},  40, 104, 112, 120, {},  48, 72},
-    {11, 152, 56, 8,     48, 32, 56, 69,  72, 112, 128, 136, 184, 48, 72},
-    {12, 136, 56, 0,      8,  0, 56, 70,  68, 112, 128, 136, 192, 40, 56},
-    {13, 152, 72, {},     8,  0, 56, 70,  68, 112, 128, 136, 200, 40, 56},
-    {14, 152, 72, {},     8,  0, 56, 74,  68, 112, 128, 136, 208, 40, 56},
+    //   thread state    frame            code                        str
+    {10, 176, 24, {},    24, 32, 96, {},  36, 40, 104, 112, 120, {},  48, 72},
+    {11, 152, 56, 8,     48, 32, 56, 69,  48, 72, 112, 128, 136, 184, 48, 72},
+    {12, 136, 56, 0,      8,  0, 56, 70,  48, 68, 112, 128, 136, 192, 40, 56},
+    {13, 152, 72, {},     8,  0, 56, 70,  48, 68, 112, 128, 136, 200, 40, 56},
+    {14, 152, 72, {},     8,  0, 56, 74,  48, 68, 112, 128, 136, 208, 40, 56},
 };
 // clang-format on
 

@@ -13,7 +13,7 @@ constexpr Nanos kRefreshInterval = 50 * kMillisecond;
 constexpr Nanos kDormantAfter = 2 * kSecond;
 constexpr Nanos kIdleInterval = 200 * kMillisecond;
 constexpr Nanos kRestingInterval = 500 * kMillisecond;
-constexpr int kStackAttempts = 3;
+constexpr int kStackAttempts = 4;
 
 ThreadState StateOf(char scheduler_state, bool has_gil) {
   if (scheduler_state == 'D') return ThreadState::kDiskWait;

@@ -54,9 +54,12 @@ std::optional<std::vector<journal::SampleFrame>> PythonReader::Stack(const Pytho
   std::vector<journal::SampleFrame> frames;
   for (size_t i = raw->size(); i-- > 0;) {
     const auto [address, instruction] = (*raw)[i];
-    const Code* code =
-        Resolve(address, std::span(objects).subspan(i * PythonLayout::kCodeBytesNeeded));
-    if (code == nullptr) return std::nullopt;
+    const auto object = std::span(objects).subspan(i * PythonLayout::kCodeBytesNeeded);
+    const Code* code = Resolve(address, object);
+    // A generator that has yielded meanwhile no longer knows its caller.
+    const bool orphaned = frames.empty() && (FieldOf<uint32_t>(object, layout_.code_flags) &
+                                             PythonLayout::kYieldingFlags) != 0;
+    if (code == nullptr || orphaned) return std::nullopt;
     const int64_t index = layout_.InstructionIndex(address, instruction);
     frames.push_back({code->function, code->file, code->lines.LineOf(index)});
   }

@@ -20,6 +20,10 @@ def descend(depth):
     return compute_数(0.03)
 
 
+def add_squares():
+    return sum(i * i for i in range(600_000))
+
+
 def hog(stop):
     while not stop.is_set():
         sum(range(1000))
@@ -39,6 +43,8 @@ def main(case):
     for _ in range(20):
         if case == "stack":
             descend(150)
+        elif case == "generator":
+            add_squares()
         elif case == "gc":
             gc.collect()
         elif case == "gil":

@@ -25,6 +25,7 @@ _HOOKS = {
     "jax._src.profiler": "jax.tracer",
     "keras.src.backend.tensorflow.trainer": "keras",
     "keras.src.backend.jax.trainer": "keras",
+    "keras.src.backend.torch.trainer": "keras",
     "tf_keras.src.engine.training": "keras_2",
     "keras.src.engine.training": "keras_2",
 }

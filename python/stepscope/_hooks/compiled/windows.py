@@ -8,6 +8,7 @@ threads together.
 import _thread
 import atexit
 import os
+import resource
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -26,6 +27,8 @@ _MOST_GROWTH = 10
 _PATIENCE_S = 10.0  # For that many edges.
 # A tracer keeps its events in the job's memory, so it must stop even if no edge comes.
 _DEADLINE_S = 25.0
+# Its small allocations can keep the heap from reusing the room of each step's arrays.
+_MOST_GROWTH_KB = 24 << 10
 _LEAST_FREE_BYTES = 512 << 20
 
 _BEGIN = _native.intern("trace_begin", "Tracer on")
@@ -66,13 +69,15 @@ class _Window:
         self.tracers: list[Tracer] = []
         self.edges = 0
         self.first_edge_s = 0.0
+        self.first_peak_kb = 0
         self.closed = _thread.allocate_lock()
 
     def is_due(self, length_s: float, most_edges: float) -> bool:
         age_s = monotonic() - self.first_edge_s
         if self.edges < _LEAST_EDGES:
             return age_s >= _PATIENCE_S
-        return age_s >= length_s or self.edges >= most_edges
+        has_grown = _peak_kb() - self.first_peak_kb >= _MOST_GROWTH_KB
+        return age_s >= length_s or self.edges >= most_edges or has_grown
 
 
 class _Windows:
@@ -100,6 +105,7 @@ class _Windows:
         if (window := self.window) is not None:
             window.edges += 1
             window.first_edge_s = window.first_edge_s or monotonic()
+            window.first_peak_kb = window.first_peak_kb or _peak_kb()
             _native.instant(_EDGE, object=window.number, count=window.edges)
             for tracer in window.tracers:
                 tracer.mark(f"stepscope:edge {window.edges}")
@@ -165,6 +171,10 @@ class _Windows:
     def _enforce_deadline(self, window: _Window) -> None:
         if not window.closed.acquire(timeout=_DEADLINE_S):
             self.run(lambda: self.close() if self.window is window else None)
+
+
+def _peak_kb() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def _raised_by_us(error: Exception) -> bool:

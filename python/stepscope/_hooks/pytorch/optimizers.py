@@ -38,7 +38,19 @@ def install(torch: ModuleType) -> None:
     optimizer_module = sys.modules["torch.optim.optimizer"]
     optimizer_module.register_optimizer_step_pre_hook(before_step)
     optimizer_module.register_optimizer_step_post_hook(after_step)
-    patch(optimizer_module.Optimizer, "_patch_step_function", lambda _: _native.instant(_SETUP))
+    patch(optimizer_module.Optimizer, "_patch_step_function", note_setup)
+
+
+def note_setup(_arguments: object) -> None:
+    _native.instant(_SETUP)
+
+
+def note_step(name: int) -> None:
+    """For an optimizer of another library's, which has just stepped."""
+    modules.withdraw()
+    _native.begin(name)
+    devices.note_memory()
+    _native.end_call(name, None)
 
 
 def catch_up(torch: ModuleType) -> None:

@@ -1,0 +1,39 @@
+"""The gain that the first finding predicts, beside what following it brings.
+
+python bench/gains.py [NAME...]
+
+The programs are those of tests/libraries, whose environments tools/test-libraries makes.
+"""
+
+import statistics
+import sys
+from pathlib import Path
+
+from measuring import ROOT, scratch
+
+sys.path += [str(ROOT / "tests"), str(ROOT / "tests/libraries")]
+from catalogue import CASES, OFFLINE, outcome, plainly
+from harness import Recorder
+
+ROUNDS = 3
+
+
+def measure(name: str) -> tuple[float, float, float]:
+    """In milliseconds: the step, the predicted gain and the real one."""
+    program = CASES[name]
+    with scratch() as folder:
+        run = Recorder(Path(folder)).run(*program.command(), env=OFFLINE | program.env)
+        before = outcome(run.done)[1]["step_ms"]
+        after = plainly(program, folder, "--fixed")[1]["step_ms"]
+        return before, run.report["findings"][0]["gain_ms"], before - after
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or [name for name, each in CASES.items() if each.can_be_fixed]:
+        rounds = [measure(name) for _ in range(ROUNDS)]
+        step, predicted, real = map(statistics.median, zip(*rounds, strict=True))
+        print(
+            f"{name:18} step {step:5.1f} ms, gain {predicted:5.1f} ms predicted,"
+            f" {real:5.1f} ms real, off by {(predicted - real) / step:+.0%} of the step",
+            flush=True,
+        )
