@@ -57,8 +57,9 @@ def catch_up() -> None:
 
 def after_start() -> None:
     """The GPU source starts with a window or a server, once the frameworks have had their say."""
-    if devices := sys.modules.get(f"{__name__}.pytorch.devices"):
-        attempt("CUDA", devices.catch_up, sys.modules["torch"])
+    devices, torch = sys.modules.get(f"{__name__}.pytorch.devices"), sys.modules.get("torch")
+    if devices and torch:
+        attempt("CUDA", devices.catch_up, torch)
 
 
 def before_stop() -> None:
