@@ -101,3 +101,19 @@ def test_odd_bytes_in_paths_and_arguments_stay_text(record):
     run = record.run(sys.executable, "-c", "pass", os.fsdecode(b"\x1b[2J\xff"))
     assert run.report["run"]["command"][-1] == "\x1b[2J\ufffd"
     assert "\x1b" not in run.done.stderr
+
+
+def test_journals_are_found_whatever_their_count_says(record):
+    source = """
+        import shutil, stepscope
+        for _ in range(5): stepscope.step()
+        shutil.copytree("recording", "copy")
+    """
+    record.python(source)
+    (control,) = record.folder.glob("copy/stepscope/*/journals/control")
+    with control.open("r+b") as file:
+        file.seek(40)
+        assert file.read(4) == (2).to_bytes(4, "little")
+        file.seek(40)
+        file.write(b"\xff" * 4)
+    assert read_report(record.folder / "copy")["overview"]["steps"] == 5

@@ -3,16 +3,18 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
 namespace stepscope {
 namespace {
 
 constexpr uint32_t kMaxMisses = 1000;
-// Far above real use; it keeps a damaged count from making us look for four billion files.
-constexpr uint32_t kMaxNewJournals = 4'000'000;
+// So many of the newest may be still to come, and are looked for by name.
+constexpr uint32_t kMostAwaited = 4096;
 
 // Both kinds of first page start with a magic number and a version.
 template <typename Page>
@@ -51,9 +53,8 @@ absl::StatusOr<JournalFolder> JournalFolder::Open(const Path& folder) {
 
 std::vector<JournalHeader> JournalFolder::TakeNew() {
   const uint32_t count = journal::Load(control().journal_count);
-  while (next_serial_ < count && expected_.size() < kMaxNewJournals) {
-    expected_.push_back({next_serial_++});
-  }
+  if (count > uint64_t{next_serial_} + kMostAwaited) ExpectListed(count - kMostAwaited);
+  while (next_serial_ < count) expected_.push_back({next_serial_++});
   std::vector<JournalHeader> found;
   std::erase_if(expected_, [&](Expected& expected) {
     if (auto header = JournalHeader::Open(PathOf(expected.serial)); header.ok()) {
@@ -65,6 +66,19 @@ std::vector<JournalHeader> JournalFolder::TakeNew() {
     return true;
   });
   return found;
+}
+
+// Most of a long run's have been deleted, and a damaged count may be in the billions.
+void JournalFolder::ExpectListed(uint32_t end) {
+  for (const Path& file : ListFolder(folder_)) {
+    uint32_t serial = 0;
+    if (absl::SimpleAtoi(file.stem().string(), &serial) && file == PathOf(serial) &&
+        serial >= next_serial_ && serial < end) {
+      expected_.push_back({serial});
+    }
+  }
+  std::ranges::sort(expected_, {}, &Expected::serial);
+  next_serial_ = end;
 }
 
 std::vector<absl::Status> JournalFolder::Unreadable() const {

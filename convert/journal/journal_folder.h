@@ -55,6 +55,7 @@ class JournalFolder {
 
   JournalFolder(Path folder, Mapping control)
       : folder_(std::move(folder)), control_(std::make_shared<Mapping>(std::move(control))) {}
+  void ExpectListed(uint32_t end);
   Path PathOf(uint32_t serial) const;
 
   Path folder_;

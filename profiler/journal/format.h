@@ -192,8 +192,6 @@ struct RecordHeader {
 };
 static_assert(sizeof(RecordHeader) == 8);
 
-inline constexpr size_t kMaxBodyWords = 255;
-
 struct NameBody {
   uint32_t size_bytes;
   SpanKind kind;
