@@ -32,7 +32,9 @@ class Unit:
 
 
 def bazel_units() -> list[Unit]:
-    query = output_of("bazel", "aquery", "--output=jsonproto", "mnemonic(CppCompile, //...)")
+    query = output_of(
+        "bazel", "aquery", "--output=jsonproto", "mnemonic(CppCompile, //... + //fuzz)"
+    )
     groups = defaultdict(set)
     includes = set()  # Shared by all, so that a folder's tests go with its other files.
     for action in json.loads(query)["actions"]:

@@ -1,0 +1,64 @@
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "fuzz/targets.h"
+#include "remote/own_service.h"
+#include "remote/stock_service.h"
+#include "web/routes.h"
+
+namespace stepscope::fuzz {
+namespace {
+
+template <typename Service, typename Request, typename Response>
+void Call(Service& service,
+          grpc::Status (Service::*method)(grpc::ServerContext*, const Request*, Response*),
+          absl::string_view bytes) {
+  Request request;
+  if (!request.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return;
+  grpc::ServerContext context;
+  if constexpr (std::is_default_constructible_v<Response>) {
+    Response response;
+    (service.*method)(&context, &request, &response);
+  } else {
+    (service.*method)(&context, &request, nullptr);  // With no job, nothing is streamed.
+  }
+}
+
+}  // namespace
+
+void Http(absl::string_view bytes) {
+  static auto& viewer = *new Viewer(Viewer::Open({Workplace() / "recording"}, "").value());
+  const std::vector<std::string> lines = absl::StrSplit(bytes, '\n');
+  if (lines.size() < 3) return;
+  HttpRequest request{lines[0], lines[1], lines[2]};
+  for (const std::string& line : std::span(lines).subspan(3))
+    request.query.insert(std::pair<std::string, std::string>(absl::StrSplit(line, '=')));
+  const Access access{.token = request.authorization.empty() ? "" : "secret"};
+  // The recording is sound, so any failure has to be laid to the request.
+  if (Respond(request, access, viewer).status >= 500) std::abort();
+}
+
+void Grpc(absl::string_view bytes) {
+  if (bytes.empty()) return;
+  Doorman doorman("");
+  const SharedPort port(0, Workplace().string());  // No collector has this name.
+  StockService stock(doorman, port);
+  OwnService own(doorman, port);
+  const absl::string_view request = bytes.substr(1);
+  switch (static_cast<uint8_t>(bytes[0]) % 5) {
+    case 0:
+      return Call(stock, &StockService::Profile, request);
+    case 1:
+      return Call(stock, &StockService::Terminate, request);
+    case 2:
+      return Call(stock, &StockService::Monitor, request);
+    case 3:
+      return Call(own, &OwnService::Capture, request);
+    default:
+      return Call(own, &OwnService::Glance, request);
+  }
+}
+
+}  // namespace stepscope::fuzz

@@ -1,0 +1,67 @@
+"""Real inputs, cut down so that many can be tried."""
+
+import gzip
+import json
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+from large_traces import encode, fields
+
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "tests/recordings"
+EVENTS_OF_A_KIND = 12
+EVENTS_OF_A_LINE = 40
+
+# Copies its own recording, so that the copy has journals too.
+JOB = """
+import os, shutil, sys, time, stepscope, torch
+model = torch.nn.Linear(8, 8)
+optimizer = torch.optim.SGD(model.parameters())
+for batch in torch.utils.data.DataLoader(torch.rand(16, 8), 2, num_workers=1):
+    with stepscope.span("work"):
+        model(batch).sum().backward()
+    optimizer.step()
+    open(sys.executable, "rb").read(9)
+    time.sleep(0.01)
+shutil.copytree(*sys.argv[1:])
+"""
+
+
+def record(folder: Path) -> Path:
+    """A run that is still in its journals, with the XPlane that it became in `finished`."""
+    live, copy = folder / "live", folder / "copy"
+    run = [Path(sys.executable).parent / "stepscope", "run", "-o", live, "--detail", "all", "--"]
+    subprocess.run([*run, sys.executable, "-c", JOB, live, copy], check=True, capture_output=True)
+    (live / "plugins").rename(copy / "finished")
+    return copy
+
+
+def json_traces() -> list[bytes]:
+    trace = json.loads(gzip.decompress((FIXTURES / "pageable_copy.pt.trace.json.gz").read_bytes()))
+    seen: Counter[str] = Counter()
+    events = []
+    for event in sorted(trace["traceEvents"], key=lambda event: float(event.get("ts", 0))):
+        seen[kind := event.get("cat", "") + event["ph"]] += 1
+        if seen[kind] <= EVENTS_OF_A_KIND:
+            events.append(event)
+    return [json.dumps(trace | {"traceEvents": events}).encode(), json.dumps(events).encode()]
+
+
+def _shortened(message: bytes, path: tuple[int, ...]) -> bytes:
+    """`path` has the numbers of the fields that lead to the events."""
+    parts, events = [], 0
+    for tag, value in fields(message):
+        if tag >> 3 == path[0] and isinstance(value, bytes):
+            if len(path) > 1:
+                value = _shortened(value, path[1:])
+            elif (events := events + 1) > EVENTS_OF_A_LINE:
+                continue
+        parts.append(encode(tag, value))
+    return b"".join(parts)
+
+
+def foreign_xplanes() -> list[bytes]:
+    space = gzip.decompress((FIXTURES / "zip_branches_keras.xplane.pb.gz").read_bytes())
+    return [_shortened(space, (1, 3, 4))]

@@ -1,0 +1,21 @@
+// Each takes any bytes, and must neither crash, hang nor use much memory.
+#pragma once
+
+#include "absl/strings/string_view.h"
+#include "base/files.h"
+
+namespace stepscope::fuzz {
+
+// Of the target's own, on a disk that is fast. It has a real recording in `recording`.
+const Path& Workplace();
+
+// The bytes are a file that a user names: JSON, XPlane or an archive.
+void File(absl::string_view bytes);
+// The bytes say which words of a recording to overwrite: of its journals, summaries or manifest.
+void Recording(absl::string_view bytes);
+// The lines are a request's host, its authorisation, its path, and then a parameter each.
+void Http(absl::string_view bytes);
+// The first byte chooses a method, and the rest is its request.
+void Grpc(absl::string_view bytes);
+
+}  // namespace stepscope::fuzz
