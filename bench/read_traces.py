@@ -82,7 +82,8 @@ def main() -> None:
             compare(trace, peers, args.rounds)
     with scratch() as folder:
         trace = make(JSON_TRACE, 180, folder)
-        compare(trace, {"HTA": [python, "-c", HTA, trace.parent]}, args.rounds)
+        # On this trace, rounding errors trip an assertion of HTA's once all its work is done.
+        compare(trace, {"HTA": [python, "-O", "-c", HTA, trace.parent]}, args.rounds)
     for source, megabytes in [(JSON_TRACE, 2000), (XPLANES[0], 1000)] if args.huge else []:
         with scratch() as folder:
             trace = make(source, megabytes, folder)

@@ -2,10 +2,10 @@
 
     python bench/step_overhead.py [OPTION...] -- SCRIPT [ARGUMENT...]
 
-The script must run more steps than are measured. A machine's speed drifts by more than the cost in
-question, so copies of the job run side by side and take short turns: one plain, one under each
-profiler, and another plain one as a control. All processes of a copy, its profiler's included, are
-stopped outside its turns.
+The script must run more steps than are measured, and with TensorFlow or JAX have one compiled
+function. A machine's speed drifts by more than the cost in question, so copies of the job run side
+by side and take short turns: one plain, one under each profiler, and another plain one as a
+control. All processes of a copy, its profiler's included, are stopped outside its turns.
 """
 
 import argparse
@@ -29,7 +29,7 @@ WARM_UP_STEPS = 5
 STEADY_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 COUNTER = struct.Struct("q")
 
-# Runs the script, and publishes how many optimizer steps or calls of a tf.function it has made.
+# Runs the script, and publishes how many optimizer steps or compiled calls it has made.
 COUNTING_RUNNER = """
 import mmap, os, runpy, sys
 counter, framework, profiler = sys.argv[1:4]
@@ -43,6 +43,10 @@ if framework == "torch":
     register_optimizer_step_post_hook(count)
     if profiler == "own":
         (running := torch.profiler.profile()).start()
+elif framework == "jax":
+    import jax
+    jit = jax.jit
+    jax.jit = lambda function: lambda *args, call=jit(function): count() or call(*args)
 else:
     import tensorflow as tf
     from tensorflow.python.eager.polymorphic_function.polymorphic_function import Function
@@ -58,6 +62,7 @@ PROFILERS = {
     "plain": [],
     "control": [],
     "stepscope": [*RUN, "--"],
+    "off": [*RUN, "--detail", "off", "--"],
     "all": [*RUN, "--detail", "all", "--"],
     "paused": [*RUN, "--paused", "--serve", "0", "--"],
     "own": [],
@@ -122,16 +127,17 @@ def main() -> None:
     )
     parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--tensorflow", metavar="PYTHON", help="for a job of one tf.function")
+    parser.add_argument("--framework", choices=["torch", "tensorflow", "jax"], default="torch")
+    parser.add_argument("--python", default=sys.executable, help="one that has the framework")
     parser.add_argument("--profilers", default="control,stepscope", help=",".join(PROFILERS))
     parser.add_argument("job", nargs="+")
     args = parser.parse_args()
-    runner = [args.tensorflow, "tensorflow"] if args.tensorflow else [sys.executable, "torch"]
+    job = [args.python, args.framework, *args.job]
     profilers = args.profilers.split(",")
     row = "{:8} step {:6.2f} ms" + "".join(f"   {name} {{:+6.2%}}" for name in profilers)
     rounds = []
     for number in range(1, args.rounds + 1):
-        rounds.append(measure_round(runner + args.job, profilers, args.steps))
+        rounds.append(measure_round(job, profilers, args.steps))
         print(row.format(f"round {number}", *rounds[-1]), flush=True)
     print(row.format("median", *map(statistics.median, zip(*rounds, strict=True))))
 

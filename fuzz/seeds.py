@@ -33,7 +33,8 @@ def record(folder: Path) -> Path:
     """A run that is still in its journals, with the XPlane that it became in `finished`."""
     live, copy = folder / "live", folder / "copy"
     run = [Path(sys.executable).parent / "stepscope", "run", "-o", live, "--detail", "all", "--"]
-    subprocess.run([*run, sys.executable, "-c", JOB, live, copy], check=True, capture_output=True)
+    job = [sys.executable, "-c", JOB, live, copy]
+    subprocess.run([*map(str, run + job)], check=True, capture_output=True)
     (live / "plugins").rename(copy / "finished")
     return copy
 

@@ -55,3 +55,11 @@ install_frameworks() {
   # It would bring the TensorFlow for GPUs with it.
   .cache/tensorflow/bin/pip install "${quietly[@]}" --no-deps 'tf_keras<2.23'
 }
+
+# Transformers, Lightning and others, which share PyTorch with .venv.
+install_libraries() {
+  [[ -x .cache/libraries/bin/pip ]] || /usr/bin/python3 -m venv .cache/libraries
+  echo "$PWD"/.venv/lib/python3*/site-packages >"$(echo .cache/libraries/lib/python3*/site-packages)/shared.pth"
+  .cache/libraries/bin/pip install "${quietly[@]}" -r tests/libraries/requirements.txt
+  .cache/jax/bin/pip install "${quietly[@]}" flax
+}
