@@ -26,6 +26,17 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def make_certificate(certificate, key):
+    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
+    done = call(*request, "-keyout", key, "-out", certificate)
+    assert done.returncode == 0, done.stderr
+
+
 @contextmanager
 def running(*command, cwd=None, env=None):
     """Yields a job that has said that it is ready. Its `last_words` are set once it has ended."""

@@ -14,7 +14,7 @@ from pathlib import Path
 import grpc
 import pytest
 from harness import PROGRAMS, STEPSCOPE, call, collector_of, read_report, wait_until
-from jobs import capture, footprint, free_port, helper
+from jobs import capture, footprint, free_port, helper, make_certificate
 from test_capture import served, ticking
 from wire import OWN, STOCK, channel, field, mock_server, outcome, profile_request
 
@@ -135,11 +135,7 @@ def test_it_listens_on_the_loopback_alone(tmp_path):
 def tls(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tls")
     for name in ("ours", "other"):
-        done = call(
-            *["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"],
-            *["-keyout", folder / f"{name}.key", "-out", folder / f"{name}.pem"],
-        )
-        assert done.returncode == 0, done.stderr
+        make_certificate(folder / f"{name}.pem", folder / f"{name}.key")
     (folder / "token").write_text(f"\ufeff{TOKEN}\r\n")
     return folder
 
