@@ -40,8 +40,8 @@ class Archive {
   archive_entry* Next() {
     if (failed_) return nullptr;
     // In any other locale, libarchive drops the names that it cannot convert.
-    static const locale_t kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    const locale_t former = uselocale(kUtf8);
+    static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+    const locale_t former = uselocale(utf8);
     archive_entry* entry = nullptr;
     const int result = archive_read_next_header(reader_.get(), &entry);
     uselocale(former);
