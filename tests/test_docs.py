@@ -48,8 +48,8 @@ VALUES = {
 SERVES = re.compile(r"stepscope (view|run .*--serve)")
 TRAIN = """
 import itertools, os, time, stepscope
-for _ in itertools.count() if "FOREVER" in os.environ else range(5):
-    time.sleep(0.01)
+for _ in itertools.count() if "FOREVER" in os.environ else range(80):
+    time.sleep(0.003)
     stepscope.step()
 """
 

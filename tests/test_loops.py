@@ -128,4 +128,4 @@ def test_recompiling_is_a_finding_with_the_functions_name(record):
 
 def test_start_up_is_told_by_cause(record):
     causes = record.program("loops.py", "short", 3).report.phase("start-up")["causes"]
-    assert any(cause["name"].startswith("import light_torch in loops.py") for cause in causes)
+    assert any(cause["name"].startswith("import torch in light_torch.py") for cause in causes)

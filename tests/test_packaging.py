@@ -85,7 +85,7 @@ def test_the_wheel_has_the_licence_and_each_librarys_notice(wheel):
     assert any(name.endswith("licenses/LICENSE") for name in archive.namelist())
     notices = archive.read("stepscope/NOTICES.txt").decode()
     assert "Its notice was not" not in notices
-    for holder in ("gRPC", "OpenSSL", "Jason Miller"):
+    for holder in ("github.com/grpc", "OpenSSL", "Jason Miller"):
         assert holder in notices
 
 

@@ -194,40 +194,8 @@ std::optional<std::string> AdviseOnCommunication(proto::Category category) {
   }
 }
 
-}  // namespace
-
-std::string Advise(const SteadyState& steady, const Culprit& culprit,
-                   const std::string& io_remedy) {
-  if (culprit.category == proto::HOST_PYTHON && culprit.library_runs_loop) {
-    return "This is the library's own work around the model, which is much the same for a batch of "
-           "any size. Use larger batches, or switch off logging and checks that you do not need.";
-  }
-  if (const auto advice = AdviseOnTensorFlowOrJax(steady, culprit))
-    return absl::StrCat(io_remedy, " ", *advice);
-  if (IsInput(culprit.category)) return AdviseOnInput(steady, culprit, io_remedy);
-  if (!io_remedy.empty() && culprit.category != proto::CHECKPOINT)
-    return Frequency(steady, culprit) + io_remedy;
-  if (const auto advice = AdviseOnDevice(steady, culprit)) return *advice;
-  if (const auto advice = AdviseOnCommunication(culprit.category)) return *advice;
+std::optional<std::string> AdviseOnHost(const SteadyState& steady, const Culprit& culprit) {
   switch (culprit.category) {
-    case proto::PREFETCH_STARTUP:
-      return AdviseOnEpochStart(steady, culprit);
-    case proto::PREFETCH_HANDOFF:
-      return culprit.in_loop
-                 ? "Each tensor of a batch is received on its own. Return fewer, larger tensors "
-                   "rather than lists or Python objects, or use larger batches."
-                 : "This runs in the training process whenever a batch is taken, whatever the "
-                   "number of workers. Make it cheaper, or move it into the dataset.";
-    case proto::PREFETCH_IDLE:
-      return "The workers are asked for batches too late: raise prefetch_factor.";
-    case proto::CHECKPOINT:
-      return LessOften(steady, culprit, "Saving") +
-             "Or copy the state and write it in the background, as "
-             "torch.distributed.checkpoint.async_save does.";
-    case proto::COMPILE:
-      return Frequency(steady, culprit) +
-             "The code is compiled again after warm-up. TORCH_LOGS=recompiles shows why; if shapes "
-             "vary, pad them to a few sizes or pass dynamic=True.";
     case proto::HOST_GC:
       return Frequency(steady, culprit) +
              "Call gc.freeze() once the model and data are loaded, so that collections skip those "
@@ -259,11 +227,50 @@ std::string Advise(const SteadyState& steady, const Culprit& culprit,
           CoresInUse(steady),
           ". Lower torch.set_num_threads() or "
           "num_workers, or stop what else runs on this machine.");
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::string Advise(const SteadyState& steady, const Culprit& culprit,
+                   const std::string& io_remedy) {
+  if (culprit.category == proto::HOST_PYTHON && culprit.library_runs_loop) {
+    return "This is the library's own work around the model, which is much the same for a batch of "
+           "any size. Use larger batches, or switch off logging and checks that you do not need.";
+  }
+  if (const auto advice = AdviseOnTensorFlowOrJax(steady, culprit))
+    return absl::StrCat(io_remedy, " ", *advice);
+  if (IsInput(culprit.category)) return AdviseOnInput(steady, culprit, io_remedy);
+  if (!io_remedy.empty() && culprit.category != proto::CHECKPOINT)
+    return Frequency(steady, culprit) + io_remedy;
+  if (const auto advice = AdviseOnDevice(steady, culprit)) return *advice;
+  if (const auto advice = AdviseOnCommunication(culprit.category)) return *advice;
+  if (const auto advice = AdviseOnHost(steady, culprit)) return *advice;
+  switch (culprit.category) {
+    case proto::PREFETCH_STARTUP:
+      return AdviseOnEpochStart(steady, culprit);
+    case proto::PREFETCH_HANDOFF:
+      return culprit.in_loop
+                 ? "Each tensor of a batch is received on its own. Return fewer, larger tensors "
+                   "rather than lists or Python objects, or use larger batches."
+                 : "This runs in the training process whenever a batch is taken, whatever the "
+                   "number of workers. Make it cheaper, or move it into the dataset.";
+    case proto::PREFETCH_IDLE:
+      return "The workers are asked for batches too late: raise prefetch_factor.";
+    case proto::CHECKPOINT:
+      return LessOften(steady, culprit, "Saving") +
+             "Or copy the state and write it in the background, as "
+             "torch.distributed.checkpoint.async_save does.";
+    case proto::COMPILE:
+      return Frequency(steady, culprit) +
+             "The code is compiled again after warm-up. TORCH_LOGS=recompiles shows why; if shapes "
+             "vary, pad them to a few sizes or pass dynamic=True.";
     case proto::LAUNCH_DISPATCH:
       return "The ops are so small that calling them costs about as much as they do. If a Python "
-             "loop "
-             "calls them, do its work in one op. Otherwise use larger batches, torch.compile, or a "
-             "fused or foreach optimizer.";
+             "loop calls them, do its work in one op. Otherwise use larger batches, torch.compile, "
+             "or a fused or foreach optimizer.";
     default:
       if (!steady.summary().segment().imported_from().empty()) {
         return "The trace has no events here. `stepscope run` would name the function, and so "
