@@ -58,6 +58,7 @@ def test_an_eager_loop_on_a_generator(record):
     report = record.framework("tensorflow", "eager").report
     assert len(report["steps"]) == 16
     assert report.finding("read_rows")["category"].startswith("input")
+    assert report["overview"]["verdict"].startswith("Input-bound")
 
 
 def test_a_loop_inside_a_function_that_trains_by_a_flag(record):

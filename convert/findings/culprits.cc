@@ -269,7 +269,7 @@ void CulpritFinder::MergeSamePaths(std::vector<Culprit>& culprits) const {
 }
 
 // The loop may hardly wait for the batches of a function that it waits for the GIL for. Still, they
-// would come sooner without it.
+// would come sooner without it. If it waits longer for those, that gain belongs to their finding.
 void CulpritFinder::AddBatchWork(const proto::PhaseTotals& phase,
                                  std::vector<Culprit>& culprits) const {
   for (Culprit& holder : culprits) {
@@ -278,12 +278,14 @@ void CulpritFinder::AddBatchWork(const proto::PhaseTotals& phase,
       return function_of_[frame] == function_of_[holder.path.back()];
     };
     const std::set<const proto::Charge*> own(holder.charges.begin(), holder.charges.end());
+    Charges batches;
     for (const proto::Charge& charge : phase.charges()) {
       if (IsInput(charge.category()) && !own.contains(&charge) &&
           std::ranges::any_of(charge.cause(), is_holder)) {
-        holder.charges.push_back(&charge);
+        batches.push_back(&charge);
       }
     }
+    if (Sum(batches) < holder.ns) std::ranges::copy(batches, std::back_inserter(holder.charges));
   }
 }
 
