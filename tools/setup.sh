@@ -16,6 +16,9 @@ install_debian_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Container images often set this, and each job would then compile all of TensorFlow anew.
+unset PYTHONDONTWRITEBYTECODE
+
 sanitized=(//base/... //convert/... //profiler/journal/...)
 quietly=(--quiet --disable-pip-version-check)
 
