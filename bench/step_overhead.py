@@ -47,6 +47,8 @@ elif framework == "jax":
     import jax
     jit = jax.jit
     jax.jit = lambda function: lambda *args, call=jit(function): count() or call(*args)
+    if profiler == "own":
+        jax.profiler.start_trace(os.path.dirname(counter))
 else:
     import tensorflow as tf
     from tensorflow.python.eager.polymorphic_function.polymorphic_function import Function

@@ -12,7 +12,8 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from seeds import ROOT, foreign_xplanes, json_traces, record
+from measuring import ROOT
+from seeds import foreign_xplanes, json_traces, record
 
 FUZZER = ROOT / "bazel-bin/fuzz/fuzz"
 FOUND = ROOT / ".cache/fuzz"

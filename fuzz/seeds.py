@@ -8,8 +8,8 @@ from collections import Counter
 from pathlib import Path
 
 from large_traces import encode, fields
+from measuring import ROOT, STEPSCOPE
 
-ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests/recordings"
 EVENTS_OF_A_KIND = 12
 EVENTS_OF_A_LINE = 40
@@ -32,7 +32,7 @@ shutil.copytree(*sys.argv[1:])
 def record(folder: Path) -> Path:
     """A run that is still in its journals, with the XPlane that it became in `finished`."""
     live, copy = folder / "live", folder / "copy"
-    run = [Path(sys.executable).parent / "stepscope", "run", "-o", live, "--detail", "all", "--"]
+    run = [STEPSCOPE, "run", "-o", live, "--detail", "all", "--"]
     job = [sys.executable, "-c", JOB, live, copy]
     subprocess.run([*map(str, run + job)], check=True, capture_output=True)
     (live / "plugins").rename(copy / "finished")

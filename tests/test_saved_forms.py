@@ -43,6 +43,15 @@ def zip_of(members):
     return file.getvalue()
 
 
+def locked_zip():
+    """Its headers say that it is encrypted with AES, as 7-Zip's do."""
+    (member := zipfile.ZipInfo("trace.json")).extra = b"\x01\x99\7\0\2\0AE\3\0\0"
+    content = bytearray(zip_of({member: bytes(999)}))
+    for flags in (6, content.index(b"PK\1\2") + 8):
+        content[flags : flags + 4] = bytes([1, 0, 99, 0])
+    return content
+
+
 ARCHIVES = {
     "zip": zip_of,
     "tar": tar_of,
@@ -146,6 +155,7 @@ MONSTERS = {
     "blank JSON": (lambda: zstd(b"[") + zstd(b" " * MEGABYTE) * 99_999, "over 500 times"),
     "an archive": (lambda: zstd(tar_of({"t.json": b"[" + b" " * 300 * MEGABYTE})), "500 times"),
     "a cut archive": (lambda: tar_of({"trace.json": JSON})[:99_999], "cannot unpack"),
+    "a locked archive": (locked_zip, "Passphrase required"),
     "an idle archive": (lambda: zip_of({"notes.txt": b"notes"}), "holds no recording"),
     "blank XPlane": (lambda: zstd(b"\n\0" * MEGABYTE) * 99_999, "500 times|out of memory"),
 }

@@ -18,7 +18,6 @@ DEBIAN_PACKAGES = [
     "libssl-dev",
     "libstdc++6",
     "libzstd-dev",
-    "nettle-dev",
     "rapidjson-dev",
     "zlib1g-dev",
 ]

@@ -222,11 +222,9 @@ std::optional<std::string> AdviseOnHost(const SteadyState& steady, const Culprit
       return "Spans inside it, or perf, would show which part takes the time.";
     case proto::HOST_PREEMPTED:
       return absl::StrCat(
-          "The model's ops are ready to run but have no core; the job's Python "
-          "threads use ",
+          "The model's ops are ready to run but have no core; the job's Python threads use ",
           CoresInUse(steady),
-          ". Lower torch.set_num_threads() or "
-          "num_workers, or stop what else runs on this machine.");
+          ". Lower torch.set_num_threads() or num_workers, or stop what else runs on this machine.");
     default:
       return std::nullopt;
   }

@@ -105,11 +105,9 @@ std::optional<std::string> AdviseOnTensorFlowOrJax(const SteadyState& steady,
              "counts, or stop what else runs on this machine.";
     case proto::COMPILE:
       return jax ? "It is compiled again for each new shape or static argument; "
-                   "JAX_EXPLAIN_CACHE_MISSES=1 "
-                   "shows which. Pad its inputs to a few sizes."
+                   "JAX_EXPLAIN_CACHE_MISSES=1 shows which. Pad its inputs to a few sizes."
                  : "It is traced again for each new shape or Python value. Pass tensors, not "
-                   "Python numbers, "
-                   "and give it an input_signature or reduce_retracing=True.";
+                   "Python numbers, and give it an input_signature or reduce_retracing=True.";
     case proto::CHECKPOINT:
       return jax ? "Save less often, or in the background with Orbax's AsyncCheckpointer."
                  : "Save less often, or in the background with "
@@ -117,11 +115,9 @@ std::optional<std::string> AdviseOnTensorFlowOrJax(const SteadyState& steady,
     case proto::LAUNCH_DISPATCH:
     case proto::LAUNCH_LATENCY:
       return jax ? "The calls are too short to cover their dispatch. Use larger batches, or put "
-                   "more into one "
-                   "jitted call, as with lax.scan over several steps."
+                   "more into one jitted call, as with lax.scan over several steps."
                  : "The ops are too short to cover their dispatch. Use larger batches, "
-                   "jit_compile=True, or in "
-                   "Keras steps_per_execution.";
+                   "jit_compile=True, or in Keras steps_per_execution.";
     case proto::LAUNCH_SYNC:
       return "The loop waits here for a result, and the device then waits for the next call. Read "
              "results once in many steps.";

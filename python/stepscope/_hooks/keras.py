@@ -9,7 +9,6 @@ from stepscope._hooks.compiled.calls import Learning
 from stepscope._hooks.compiled.windows import Tracer
 from stepscope._hooks.imports import when_imported
 from stepscope._hooks.jax import tracer as jax
-from stepscope._hooks.pytorch import optimizers
 from stepscope._hooks.spans import opener, patch
 from stepscope._hooks.tensorflow import tracer as tensorflow
 
@@ -22,6 +21,8 @@ def install(trainer: ModuleType) -> None:
 
 def _hook_eager(trainer: ModuleType) -> Any:
     """Its optimizers are not PyTorch's, and a hook on them would break a compiled step's graph."""
+    from stepscope._hooks.pytorch import optimizers  # The other back ends have no use for it.
+
     name = _native.intern("optimizer_step", "optimizer step")
 
     def hook_callbacks(module: ModuleType) -> None:
