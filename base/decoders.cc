@@ -16,9 +16,8 @@ class GzipDecoder final : public Decoder {
   ~GzipDecoder() override { inflateEnd(&stream_); }
 
   std::optional<size_t> Decode(absl::string_view& packed, std::span<char> out) override {
-    while (between_frames_ && !packed.empty() && packed[0] == 0)
-      packed.remove_prefix(1);  // Padding.
-    if (between_frames_ && packed.empty()) return 0;
+    while (at_boundary_ && !packed.empty() && packed[0] == 0) packed.remove_prefix(1);  // Padding.
+    if (at_boundary_ && packed.empty()) return 0;
     stream_.next_in = reinterpret_cast<const Bytef*>(packed.data());
     stream_.avail_in = packed.size();
     stream_.next_out = reinterpret_cast<Bytef*>(out.data());
@@ -26,8 +25,8 @@ class GzipDecoder final : public Decoder {
     const int result = inflate(&stream_, Z_NO_FLUSH);
     if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR) return std::nullopt;
     packed.remove_prefix(packed.size() - stream_.avail_in);
-    between_frames_ = result == Z_STREAM_END;
-    if (between_frames_) inflateReset(&stream_);
+    at_boundary_ = result == Z_STREAM_END;
+    if (at_boundary_) inflateReset(&stream_);
     return out.size() - stream_.avail_out;
   }
 
@@ -40,13 +39,13 @@ class ZstdDecoder final : public Decoder {
   ~ZstdDecoder() override { ZSTD_freeDCtx(context_); }
 
   std::optional<size_t> Decode(absl::string_view& packed, std::span<char> out) override {
-    if (between_frames_ && packed.empty()) return 0;
+    if (at_boundary_ && packed.empty()) return 0;
     ZSTD_inBuffer from{packed.data(), packed.size(), 0};
     ZSTD_outBuffer to{out.data(), out.size(), 0};
     const size_t result = ZSTD_decompressStream(context_, &to, &from);
     if (ZSTD_isError(result) != 0) return std::nullopt;
     packed.remove_prefix(from.pos);
-    between_frames_ = result == 0;
+    at_boundary_ = result == 0;
     return to.pos;
   }
 
@@ -63,8 +62,8 @@ class Utf16Decoder final : public Decoder {
     size_t size = 0;
     for (; !packed.empty() && size + 4 <= out.size(); packed.remove_prefix(1)) {
       const uint32_t byte = static_cast<uint8_t>(packed[0]);
-      between_frames_ = !between_frames_;
-      if (between_frames_) {
+      at_boundary_ = !at_boundary_;
+      if (at_boundary_) {
         size += Put(big_endian_ ? first_ << 8 | byte : byte << 8 | first_, out.subspan(size));
       } else {
         first_ = byte;

@@ -20,10 +20,10 @@ class Decoder {
   virtual ~Decoder() = default;
   // Takes what it uses off `packed`. Returns how much of `out` it filled, or nothing on damage.
   virtual std::optional<size_t> Decode(absl::string_view& packed, std::span<char> out) = 0;
-  bool between_frames() const { return between_frames_; }
+  bool at_boundary() const { return at_boundary_; }
 
  protected:
-  bool between_frames_ = true;
+  bool at_boundary_ = true;
 };
 
 // Refuses a file that has swollen, so far, as no real one does.

@@ -14,6 +14,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
 
 namespace stepscope {
 namespace {
@@ -30,6 +31,10 @@ std::set<Path>& Drafts() {
 absl::Status FileError(absl::string_view action, const Path& path, int error) {
   return absl::UnavailableError(
       absl::StrCat("cannot ", action, " ", path.string(), ": ", std::strerror(error)));
+}
+
+absl::Status Refuse(const Path& path, absl::string_view cause) {
+  return absl::InvalidArgumentError(absl::StrCat(path.string(), cause));
 }
 
 // Without O_NONBLOCK, opening a named pipe by mistake would hang.
@@ -132,12 +137,18 @@ absl::Status DraftFile::Append(absl::string_view bytes) {
   return WriteAll(file_.get(), bytes) ? absl::OkStatus() : FileError("write", path_, errno);
 }
 
+// NFS may tell of a full disk only now.
+absl::Status DraftFile::Close() {
+  if (!file_.ok() || close(file_.release()) == 0 || errno == EINTR) return absl::OkStatus();
+  return FileError("write", path_, errno);
+}
+
 absl::Status DraftFile::Publish() {
+  RETURN_IF_ERROR(Close());
   const std::scoped_lock lock(drafts_mutex);
   if (rename(partial().c_str(), path_.c_str()) != 0) return FileError("write", path_, errno);
   Drafts().erase(partial());
   path_.clear();
-  Close();
   return absl::OkStatus();
 }
 

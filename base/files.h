@@ -15,6 +15,8 @@ using Path = std::filesystem::path;
 
 // "cannot <action> <path>: <cause>"
 absl::Status FileError(absl::string_view action, const Path& path, int error);
+// For what is wrong with its content. `cause` follows its name.
+absl::Status Refuse(const Path& path, absl::string_view cause);
 
 // Owns a file descriptor.
 class Descriptor {
@@ -30,6 +32,7 @@ class Descriptor {
 
   bool ok() const { return fd_ >= 0; }
   int get() const { return fd_; }
+  int release() { return std::exchange(fd_, -1); }
 
  private:
   int fd_;
@@ -81,7 +84,7 @@ class DraftFile {
 
   absl::Status Append(absl::string_view bytes);
   // Gives up its descriptor until it is published.
-  void Close() { file_ = Descriptor(); }
+  absl::Status Close();
   absl::Status Publish();
 
   // For a process that is about to die of a signal. No draft can be begun or published afterwards.

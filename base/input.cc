@@ -32,7 +32,7 @@ absl::StatusOr<Input> Input::Open(const Path& path) {
   const absl::string_view start = input.Ahead(4);
   if (!input.status_.ok()) return input.status_;
   input.decoder_ = Decoder::For(start);
-  if (input.compressed()) {
+  if (input.encoded()) {
     input.packed_.swap(input.buffer_);
     input.ended_ = false;
   }
@@ -43,7 +43,7 @@ void Input::Fill(size_t size) {
   buffer_.erase(0, std::exchange(next_, 0));
   // More than was asked for, so that what is left over is moved seldom.
   while (!ended_ && buffer_.size() < 4 * size)
-    ended_ = !(compressed() ? DecodeSome() : ReadSome(buffer_));
+    ended_ = !(encoded() ? DecodeSome() : ReadSome(buffer_));
 }
 
 bool Input::ReadSome(std::string& bytes) {
@@ -76,7 +76,7 @@ bool Input::DecodeSome() {
   if (!size) {
     status_.Update(
         absl::DataLossError(absl::StrCat(path_.string(), " has damaged compressed data")));
-  } else if (!decoder_->between_frames()) {
+  } else if (!decoder_->at_boundary()) {
     status_.Update(absl::OutOfRangeError(absl::StrCat(path_.string(), " is cut off")));
   }
   return false;

@@ -27,7 +27,7 @@ class Input {
   void Skip(size_t size) { next_ += size; }
 
   const Path& path() const { return path_; }
-  bool compressed() const { return decoder_ != nullptr; }
+  bool encoded() const { return decoder_ != nullptr; }
   // Why the content ended early, if it did. Compressed data that merely stops is kOutOfRange.
   const absl::Status& status() const { return status_; }
 

@@ -42,7 +42,9 @@ absl::Status Attach(const AttachOptions& options) {
     poll(&awaited, 1, static_cast<int>(std::clamp<Nanos>(left, 0, timeout) / kMillisecond));
     return left < kMillisecond || Interrupted() || !job.State();
   };
+  bool announced = false;
   const auto announce = [&] {
+    announced = true;
     Say(absl::StrCat("sampling process ", options.pid, " for ",
                      FormatDuration(ToMs(static_cast<double>(options.duration))),
                      "; Ctrl-C ends it early"));
@@ -50,9 +52,13 @@ absl::Status Attach(const AttachOptions& options) {
   const CollectorOptions collector{
       .detail = local::DetailMode::kOff,
       .window = local::WindowSpec{.purpose = local::Purpose::kCapture}};
-  ASSIGN_OR_RETURN(summary, CollectFromOutside(options.pid, /*job_has_recorder=*/false, run,
-                                               collector, announce, wait_for_end));
-  ShowRun(STDOUT_FILENO, std::move(summary), options.output);
+  absl::StatusOr<RunSummary> summary = CollectFromOutside(options.pid, /*job_has_recorder=*/false,
+                                                          run, collector, announce, wait_for_end);
+  if (!summary.ok()) {
+    if (!announced) run.Remove();
+    return summary.status();
+  }
+  ShowRun(STDOUT_FILENO, *std::move(summary), options.output);
   return absl::OkStatus();
 }
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "cli/interruption.h"
+#include "cli/progress_line.h"
 #include "cli/report_command.h"
 #include "cli/terminal.h"
 #include "convert/recording/load.h"
@@ -15,8 +16,6 @@
 
 namespace stepscope {
 namespace {
-
-constexpr char kClearLine[] = "\r\x1b[K";
 
 std::string Describe(const CaptureProgress& progress, const CaptureOrder& order, size_t hosts) {
   const auto time = [](Nanos ns) { return FormatDuration(ToMs(static_cast<double>(ns))); };
@@ -54,13 +53,13 @@ absl::Status CaptureAndPrint(const CaptureOptions& options) {
     Say(absl::StrCat("capturing from ", CountOf(static_cast<double>(peers.size()), "host")));
   const auto show = [&](const CaptureProgress& progress) {
     if (live) {
-      WriteAll(STDERR_FILENO, absl::StrCat(kClearLine, "stepscope: capturing: ",
+      WriteAll(STDERR_FILENO, absl::StrCat(kEraseLine, "stepscope: capturing: ",
                                            Describe(progress, options.order, peers.size())));
     }
     return !Interrupted();
   };
   const std::vector<std::string> failures = Capture(peers, options.order, run, show);
-  if (live) WriteAll(STDERR_FILENO, kClearLine);
+  if (live) WriteAll(STDERR_FILENO, kEraseLine);
   for (const std::string& failure : failures) Say(failure);
   if (run.Segments().empty()) {
     run.Remove();

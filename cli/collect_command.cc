@@ -3,8 +3,8 @@
 #include <poll.h>
 
 #include <cstdlib>
+#include <optional>
 
-#include "absl/cleanup/cleanup.h"
 #include "cli/outside_session.h"
 #include "profiler/collector/manifest.h"
 #include "profiler/local/channel.h"
@@ -28,16 +28,15 @@ bool WaitForHangUp(Nanos timeout, int calls) {
 }  // namespace
 
 int CollectCommand(const std::string& recording) {
-  std::error_code ignored;
-  std::string temporary = std::filesystem::temp_directory_path(ignored) / "stepscope-XXXXXX";
-  if (recording.empty() && mkdtemp(temporary.data()) == nullptr)
-    return TellJob(local::Reply::Kind::kFailed, FileError("create", temporary, errno).message());
-  const absl::Cleanup tidy = [&] {
-    if (recording.empty()) std::filesystem::remove_all(temporary, ignored);
-  };
+  std::optional<TemporaryFolder> temporary;
+  if (recording.empty()) {
+    absl::StatusOr<TemporaryFolder> made = TemporaryFolder::Make();
+    if (!made.ok()) return TellJob(local::Reply::Kind::kFailed, made.status().message());
+    temporary.emplace(*std::move(made));
+  }
   const pid_t job = getppid();
-  const auto run =
-      RunFolder::Create(recording.empty() ? temporary : recording, NewManifest(CommandWords(job)));
+  const auto run = RunFolder::Create(temporary ? temporary->path() : Path(recording),
+                                     NewManifest(CommandWords(job)));
   if (!run.ok()) return TellJob(local::Reply::Kind::kRefused, run.status().message());
   bool announced = false;
   const auto announce = [&] {

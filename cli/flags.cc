@@ -57,7 +57,7 @@ void AddDetail(CLI::App& command, local::DetailMode& detail) {
       ->check(CLI::IsMember(modes).description(""));
 }
 
-CLI::Option* AddStepRange(CLI::App& command, std::optional<local::WindowSpec>& window) {
+CLI::Option* AddStepWindow(CLI::App& command, std::optional<local::WindowSpec>& window) {
   return AddSteps(command, local::kLastStep,
                   "Record only from step A until before B; the first is 0", [&](StepRange steps) {
                     window = {.first_step = steps.first, .steps = steps.end - steps.first};

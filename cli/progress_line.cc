@@ -17,7 +17,6 @@ namespace {
 
 constexpr int kRedrawMs = 200;
 constexpr size_t kLongestTaskName = 44;
-constexpr char kEraseLine[] = "\r\x1b[K";
 
 // Not those that we were told to ignore, as by nohup.
 sigset_t EndingSignals() {

@@ -14,7 +14,7 @@ struct ReportOptions {
   StepRange steps;
   bool json = false;
   std::string html;
-  // The JSON, a zero byte and the page in colour, from one reading. For stepscope.load().
+  // The JSON, a zero byte and the text in colour, from one reading. For stepscope.load().
   bool both = false;
 };
 

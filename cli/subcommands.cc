@@ -12,7 +12,7 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
   AddOutput(*run, options.output);
   AddDetail(*run, options.collector.detail);
   AddMaxSize(*run, options.collector.max_bytes);
-  auto* steps = AddStepRange(*run, options.collector.window);
+  auto* steps = AddStepWindow(*run, options.collector.window);
   run->add_flag("--paused", options.collector.paused,
                 "Record only the windows that the job or a client asks for")
       ->excludes(steps);
@@ -44,7 +44,7 @@ CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
   auto* json = report->add_flag("--json", options.json, "Print all of it as JSON");
   AddFile(*report, "--html", options.html, "Write it as a web page that needs no server")
       ->excludes(json);
-  report->add_flag("--json-and-page", options.both)->group("");
+  report->add_flag("--json-and-text", options.both)->group("");
   return report;
 }
 

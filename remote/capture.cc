@@ -34,11 +34,18 @@ std::vector<absl::Status> RunAll(std::deque<Download>& downloads,
   std::vector<std::future<absl::Status>> results;
   results.reserve(downloads.size());
   for (Download& download : downloads) {
-    results.push_back(std::async(std::launch::async, [&] {
-      const absl::Status connection = download.peer().AwaitConnection();
-      connected.arrive_and_wait();
-      return connection.ok() ? download.Run(request) : connection;
-    }));
+    try {
+      results.push_back(std::async(std::launch::async, [&] {
+        const absl::Status connection = download.peer().AwaitConnection();
+        connected.arrive_and_wait();
+        return connection.ok() ? download.Run(request) : connection;
+      }));
+    } catch (const std::system_error&) {
+      std::promise<absl::Status> failure;
+      failure.set_value(absl::ResourceExhaustedError("no thread could be started for it"));
+      results.push_back(failure.get_future());
+      connected.count_down();
+    }
   }
   connected.wait();
   const auto began = std::chrono::steady_clock::now();

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "convert/recording/stored.h"
 #include "convert/recording/trace_files.h"
 #include "convert/summary/summarize.h"
 #include "profiler/journal/clock.h"
@@ -17,7 +18,6 @@ namespace {
 constexpr Nanos kLongestSilence = 30 * kSecond;
 // A stock server says nothing until it has converted its whole trace.
 constexpr Nanos kStockPatience = 120 * kSecond;
-constexpr size_t kMostSummaryBytes = 256 << 20;
 constexpr size_t kMostSegments = 10'000;
 constexpr size_t kMostWords = 1000;
 constexpr size_t kMostWordBytes = 2000;
@@ -73,8 +73,8 @@ absl::Status Download::Take(const proto::CapturePart& part) {
     return absl::ResourceExhaustedError("it sends more than any capture holds");
   if (!part.has_segment_end()) return absl::OkStatus();
   Segment segment{.xplane = std::exchange(xplane_, Descriptor()).ok() ? XPlaneOfNext() : Path()};
-  if (!segment.summary.ParseFromString(std::exchange(summary_, {})) || !segment.summary.complete())
-    return absl::DataLossError("it sent a damaged summary");
+  ASSIGN_OR_RETURN(summary, ParseSummary(std::exchange(summary_, {}), "its summary"));
+  segment.summary = std::move(summary);
   segments_.push_back(std::move(segment));
   return absl::OkStatus();
 }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "convert/recording/layout.h"
 #include "convert/recording/run_merger.h"
+#include "convert/recording/stored.h"
 #include "profiler/local/channel.h"
 
 namespace stepscope {
@@ -106,10 +107,7 @@ absl::StatusOr<Report> GlanceAt(std::span<const local::Address> collectors, Nano
                              {.purpose = local::Purpose::kGlance, .duration_ns = duration}, tick));
   RunMerger merger;
   for (const HostWindow::Segment& segment : window.segments) {
-    const absl::string_view bytes = segment.summary.bytes();
-    proto::Summary summary;
-    if (!summary.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
-      return absl::DataLossError("a summary is damaged");
+    ASSIGN_OR_RETURN(summary, ParseSummary(segment.summary.bytes(), "a summary"));
     RETURN_IF_ERROR(merger.Add(std::move(summary)));
   }
   for (std::string& warning : window.warnings) merger.Warn(std::move(warning));

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "convert/attribution/category.h"
+#include "convert/recording/stored.h"
 #include "convert/report/render.h"
 #include "protos/summary.pb.h"
 
@@ -43,9 +44,8 @@ absl::Status Deliver(const HostWindow& window, bool as_xspace,
       response.set_xspace(xplane.data(), xplane.size());
       continue;
     }
-    proto::Summary summary;
-    summary.ParseFromArray(segment.summary.bytes().data(),
-                           static_cast<int>(segment.summary.bytes().size()));
+    const proto::Summary summary =
+        ParseSummary(segment.summary.bytes(), "a summary").value_or(proto::Summary());
     tensorflow::ProfileToolData& file = *response.add_tool_data();
     file.set_name(window.segments.size() == 1
                       ? "xplane.pb"

@@ -390,3 +390,59 @@ def test_the_report_shows_itself_in_a_notebook(tmp_path):
 
 def test_load_reads_other_profilers_traces():
     assert stepscope.load(GPU_TRACE) == read_report(GPU_TRACE)
+
+
+def test_a_window_from_another_thread_samples_the_main_one(alone, tmp_path):
+    alone("""
+        import threading
+        (starter := threading.Thread(target=stepscope.start, args=["logs"])).start()
+        starter.join()
+        steps(30, 10)
+        stepscope.stop()
+    """)
+    assert "nap" in read_report(tmp_path / "logs")["findings"][0]["culprit"]
+
+
+def test_a_name_that_is_in_use_outlasts_a_flood_of_others(alone, tmp_path):
+    alone("""
+        with stepscope.profile("logs", show=False):
+            for step in range(4):
+                with stepscope.span("work"):
+                    nap(20)
+                for number in range(40_000 if step == 0 else 0):
+                    with stepscope.span(f"batch {number}"):
+                        pass
+                stepscope.step()
+    """)
+    longest = read_report(tmp_path / "logs")["spans"][0]
+    assert (longest["name"], longest["calls_per_step"]) == ("work", 1)
+
+
+@pytest.mark.parametrize("call", ["_native.open_window", "_hooks.before_stop"])
+def test_ctrl_c_in_start_or_stop_leaves_them_usable(alone, tmp_path, call):
+    alone(f"""
+        from stepscope._recording import _hooks, _native
+        def interrupted(*arguments, original={call}):
+            {call} = original
+            original(*arguments)
+            raise KeyboardInterrupt
+        {call} = interrupted
+        try:
+            stepscope.start("lost")
+            stepscope.stop()
+        except KeyboardInterrupt:
+            with stepscope.profile("logs"):
+                steps(7)
+    """)
+    assert read_report(tmp_path / "logs")["overview"]["steps"] == 7
+
+
+def test_a_second_server_cannot_pass_for_a_guarded_one(alone):
+    done = alone("""
+        assert stepscope.start_server(0) == stepscope.start_server(0)
+        try:
+            stepscope.start_server(0, token="a-secret")
+        except stepscope.Error as error:
+            print(error)
+    """)
+    assert "with another token" in done.stdout

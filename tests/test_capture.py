@@ -154,6 +154,9 @@ def test_hosts_are_taken_together_and_a_dead_one_costs_only_itself(tmp_path):
     assert [step["rank"] for step in report["steps"]] == [0] * 9 + [1] * 9
     assert f"lacks localhost:{dead}: no connection" in report.warnings
     assert f"Rank 0 of {second} is shown as rank 1" in report.warnings
+    for form in ("xplane", "summary"):
+        call(STEPSCOPE, "export", tmp_path / "taken", "--format", form, "-o", tmp_path / form)
+        assert read_report(tmp_path / form)["steps"] == report["steps"]
     none = call(STEPSCOPE, "capture", dead, "-o", tmp_path / "none")
     assert (none.returncode, list(tmp_path.glob("none/*/*"))) == (1, [])
 

@@ -1,7 +1,9 @@
 """The C++ header and library, as they are installed."""
 
+from pathlib import Path
+
 import pytest
-from harness import ROOT, STEPSCOPE, call, read_report
+from harness import PROGRAMS, ROOT, STEPSCOPE, call, read_report
 
 
 @pytest.fixture(scope="module")
@@ -50,3 +52,14 @@ def test_the_programs_own_calls_do_not_go_through_us(example, tmp_path):
     to_recorder = [line for line in bindings.splitlines() if "libstepscope.so [0]: normal" in line]
     assert to_recorder
     assert all("libstepscope.so [0] to " in line for line in to_recorder)
+
+
+def test_file_calls_inside_a_span_are_io(record):
+    package = Path(call(STEPSCOPE, "--cmake-dir").stdout.strip()).parent
+    library = [f"-I{package}/include", package / "libstepscope_api.so", f"-Wl,-rpath,{package}"]
+    built = call("g++", PROGRAMS / "reading_span.cc", *library, "-o", record.folder / "job")
+    assert built.returncode == 0, built.stderr
+    (record.folder / "data").write_bytes(bytes(64 << 20))
+    report = record.run("./job", "data").report
+    assert report.ms("host.native") >= 4
+    assert report.ms("host.io") == pytest.approx(report["io"]["data"]["read_ms"] / 20, rel=0.6)

@@ -180,7 +180,7 @@ def test_one_worker_that_does_all_the_work_is_a_finding(record):
 def test_a_pattern_of_calls_is_named_with_its_function(record, dataset, advice):
     report = train(record, dataset, workers=0).report
     assert advice in report.finding(dataset)["advice"]
-    assert report.ms("input.read") == pytest.approx(report["io"]["held_ms_per_step"], rel=0.2)
+    assert report.ms("input.read") == pytest.approx(report["io"]["exposed_ms_per_step"], rel=0.2)
     assert report.ms("input.read") > 0.1 * report.ms("input")
 
 

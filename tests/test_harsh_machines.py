@@ -80,6 +80,14 @@ def test_a_low_limit_costs_no_step(record, limit):
     assert survive(record, prefix=["prlimit", limit]).report["overview"]["steps"] == 60
 
 
+def test_the_job_is_seen_through_where_no_thread_can_start(record):
+    no_room_for_a_stack = ["prlimit", f"--stack={4 << 30}", f"--as={2 << 30}"]
+    source = "import stepscope; stepscope.step(); stepscope.step(); raise SystemExit(7)"
+    run = record.python(source, prefix=no_room_for_a_stack, status=7)
+    assert run.report["overview"]["steps"] == 2
+    assert "Stacks are no longer sampled" in run.summary
+
+
 @needs_mounts
 def test_a_read_only_home_costs_nothing(record):
     (home := record.folder / "home").mkdir()

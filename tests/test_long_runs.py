@@ -79,7 +79,7 @@ def test_a_change_a_leak_and_the_overhead_are_reported(record):
             kept.append(b"x" * 500_000)
             stepscope.step()
     """)
-    change = max(run.report["changes"], key=lambda change: change["category_ms"])
+    change = max(run.report["changes"], key=lambda change: change["category_change_ms"])
     assert change["number"] == pytest.approx(150, abs=2)
     assert change["category"].startswith("host.")
     (growth,) = run.report["memory_growth"]

@@ -129,3 +129,7 @@ def test_recompiling_is_a_finding_with_the_functions_name(record):
 def test_start_up_is_told_by_cause(record):
     causes = record.program("loops.py", "short", 3).report.phase("start-up")["causes"]
     assert any(cause["name"].startswith("import torch in light_torch.py") for cause in causes)
+
+
+def test_a_module_call_survives_an_optimizer_step_in_its_midst(record):
+    assert record.program("loops.py", "overtaken").report["overview"]["steps"] == 31

@@ -54,7 +54,7 @@ def test_a_hang_says_who_waits_for_whom(record):
     assert (absent["ranks"], absent["awaited"], absent["ended"]) == ([1], True, "running")
     assert absent["stack"][0].startswith("wait_for_nothing (uneven_ranks.py:")
     assert (waiting["ranks"], waiting["collective"]) == ([0], "gloo:all_reduce")
-    assert waiting["seconds"] > 1
+    assert waiting["stay_ms"] > 1000
     assert read_report(record.recording)["whereabouts"][0]["failed_first"]
 
 

@@ -144,6 +144,20 @@ def test_a_log_directory_gives_its_newest_run_with_a_rank_for_each_host(tmp_path
     assert (report["run"]["name"], report["run"]["ranks"]) == ("2026_01_02", 2)
     assert "2026_01_01 were left out; --run chooses" in report.warnings
     assert read_report(tmp_path, "--run", "2026_01_01")["run"]["ranks"] == 1
+    (folder.parent / "latest").symlink_to(folder)
+    assert read_report(tmp_path) == report
+    export = [
+        STEPSCOPE,
+        "export",
+        tmp_path / "train",
+        "--format",
+        "summary",
+        "-o",
+        tmp_path / "out",
+    ]
+    assert "is not part of run 2025" in call(*export, "--run", "2025").stderr
+    assert call(*export, "--run", "2026_01_01").returncode == 0
+    assert len(list((tmp_path / "out").iterdir())) == 1
 
 
 @needs_public

@@ -15,6 +15,12 @@ inline constexpr int kCategoryCount = proto::Category_ARRAYSIZE;
 // A number for each category, indexed by it.
 using ByCategory = std::array<double, kCategoryCount>;
 
+// Of a step or a bucket of steps, which leaves out its trailing zeros.
+template <typename Steps>
+int64_t TimeIn(const Steps& steps, int category) {
+  return category < steps.category_ns_size() ? steps.category_ns(category) : 0;
+}
+
 // "input.decode"
 const std::string& CategoryName(int category);
 

@@ -1,5 +1,5 @@
-// What is known of Python code from its file and function names alone. All knowledge of particular
-// libraries is in the table in code_map.cc.
+// What is known of Python code from its file and function names alone. The tables in code_map.cc
+// say it for particular libraries.
 #pragma once
 
 #include <cstdint>

@@ -13,8 +13,6 @@ constexpr int kMaxDepth = 4;
 // How far back the making of a queue's item is looked for, in lengths of the wait for it.
 constexpr Nanos kMaxLookBack = 64;
 
-double Length(Interval interval) { return static_cast<double>(interval.length()); }
-
 std::vector<Interval> CollectivesBeside(const Timeline& timeline, ThreadIndex loop) {
   std::vector<Interval> found;
   for (const Track& thread : timeline.threads) {

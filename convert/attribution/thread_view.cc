@@ -89,7 +89,11 @@ std::span<const Sample> ThreadView::OutsideBursts(Interval interval) const {
 
 void ThreadView::Describe(const Stretch& stretch, Interval part, ProfileVisitor visit) {
   if (stretch.stack != kNoStack) {
-    visit(ProfileOfOne(stretch.stack, ThreadState::kNative), part);
+    const Profile& profile = ProfileOfOne(stretch.stack, ThreadState::kNative);
+    Divide(
+        part, bursts_, &Burst::interval,
+        [&](const Burst& /*burst*/, Interval inside) { visit(profile, inside); },
+        [&](Interval outside) { visit(profile, outside); });
   } else if (traced_) {
     DescribeTraced(part, visit);
   } else {

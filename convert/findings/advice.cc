@@ -10,8 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
-#include "convert/findings/compiler_advice.h"
 #include "convert/findings/device_advice.h"
+#include "convert/findings/framework_advice.h"
 #include "convert/findings/replay.h"
 #include "convert/timeline/interval.h"
 
@@ -125,9 +125,7 @@ std::optional<double> Period(const SteadyState& steady, const Culprit& culprit) 
   const double category_ns = steady.category_ns()[culprit.category];
   std::vector<int64_t> struck;
   for (const proto::Step* step : steady.listed_steps()) {
-    if (culprit.category < step->category_ns_size() &&
-        static_cast<double>(step->category_ns(culprit.category)) >
-            steady.PerStep(category_ns) / 2) {
+    if (static_cast<double>(TimeIn(*step, culprit.category)) > steady.PerStep(category_ns) / 2) {
       struck.push_back(step->number());
     }
   }
@@ -224,7 +222,8 @@ std::optional<std::string> AdviseOnHost(const SteadyState& steady, const Culprit
       return absl::StrCat(
           "The model's ops are ready to run but have no core; the job's Python threads use ",
           CoresInUse(steady),
-          ". Lower torch.set_num_threads() or num_workers, or stop what else runs on this machine.");
+          ". Lower torch.set_num_threads() or num_workers, or stop what else runs on this "
+          "machine.");
     default:
       return std::nullopt;
   }

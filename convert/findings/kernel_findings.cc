@@ -44,6 +44,14 @@ std::optional<double> MeanOf(const SteadyState& steady, int device, Metric metri
   return std::nullopt;
 }
 
+// With no activity recorded, there may be readings of all of the host's devices.
+bool RunsTheKernels(const SteadyState& steady, int device) {
+  const auto& uses = steady.device().uses();
+  if (!uses.empty()) return uses.contains(device) && uses.at(device).charged();
+  return std::ranges::all_of(steady.totals().counters(),
+                             [&](const auto& counter) { return counter.device() == device; });
+}
+
 // A device that holds back says so, but may then lose next to no speed.
 std::optional<SlowKernels> Throttling(const SteadyState& steady, double kernel_ns) {
   for (const proto::CounterTotal& counter : steady.totals().counters()) {
@@ -52,6 +60,7 @@ std::optional<SlowKernels> Throttling(const SteadyState& steady, double kernel_n
     const double clock = MeanOf(steady, device, Metric::kClock).value_or(0);
     const double highest = MeanOf(steady, device, Metric::kMaxClock).value_or(0);
     if (often < kOftenThrottled || clock <= 0 || clock >= kSlowClock * highest) continue;
+    if (!RunsTheKernels(steady, device)) continue;
     return SlowKernels{absl::StrCat("the throttling of GPU ", device),
                        kernel_ns * (1 - clock / highest), 1,
                        absl::StrCat("It held back for power or heat in ", FormatShare(often),

@@ -152,9 +152,8 @@ class Replay {
 // taken to be always busy, so that steps get no shorter until their work does.
 double UnseenLoaderFloorNs(const SteadyState& steady, const WhatIf& what_if) {
   const auto waits = [](const proto::Step* step) {
-    return proto::INPUT_UNOBSERVED < step->category_ns_size() &&
-           static_cast<double>(step->category_ns(proto::INPUT_UNOBSERVED)) >
-               kLimitingLoaderWait * static_cast<double>(step->duration_ns());
+    return static_cast<double>(TimeIn(*step, proto::INPUT_UNOBSERVED)) >
+           kLimitingLoaderWait * static_cast<double>(step->duration_ns());
   };
   double floor_ns = 0;
   for (int index = 0; index < steady.summary().producers_size(); ++index) {

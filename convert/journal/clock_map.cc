@@ -7,14 +7,12 @@ namespace {
 
 using journal::Anchor;
 
-// Keeps arithmetic on a damaged journal's times from overflowing. It is reached in the year 2116.
-constexpr Nanos kLatest = kForever / 2;
-
 double Difference(journal::Ticks a, journal::Ticks b) {
   return static_cast<double>(
       static_cast<int64_t>(static_cast<uint64_t>(a) - static_cast<uint64_t>(b)));
 }
 
+// Keeps arithmetic on a damaged journal's times from overflowing.
 Nanos Plausible(Nanos time) { return std::clamp<Nanos>(time, 0, kLatest); }
 
 }  // namespace
@@ -46,7 +44,7 @@ Nanos ClockMap::ToUnix(journal::Ticks ticks) const {
     ns_per_tick = static_cast<double>(to->monotonic_ns - from->monotonic_ns) /
                   Difference(to->ticks, from->ticks);
   }
-  constexpr double kFarthest = kLatest / 2.0;
+  constexpr double kFarthest = kLatest;
   const double since =
       std::clamp(Difference(ticks, from->ticks) * ns_per_tick, -kFarthest, kFarthest);
   return Plausible(Plausible(from->monotonic_ns + unix_offset_) + static_cast<Nanos>(since));

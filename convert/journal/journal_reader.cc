@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cerrno>
 #include <cstring>
 #include <optional>
 
@@ -244,7 +245,7 @@ class JournalReader::Decoder {
   bool DeliverSample(RecordHeader record, Words body) {
     journal::SampleBody sample{};
     if (!Take(body, sample) || static_cast<size_t>(sample.state) >= kThreadStateNames.size() ||
-        std::max(sample.run_ns, sample.queued_ns) > kForever / 4) {
+        std::max(sample.run_ns, sample.queued_ns) > kLatest) {
       return false;
     }
     const std::optional<StackId> stack = TakeStack(body);
@@ -264,10 +265,14 @@ class JournalReader::Decoder {
 void JournalReader::Scan(ClockMap& clock) {
   // The count comes first: a thread's later chunk is within it only if its earlier ones are whole.
   const uint64_t chunk_count = journal::Load(header_->chunk_count);
+  scan_error_ = 0;
   if (chunk_count == chunks_found_ && chunk_count > 0) return;
   const Descriptor file(header_.path(), O_RDONLY);
   struct stat status{};
-  if (!file.ok() || fstat(file.get(), &status) != 0) return;
+  if (!file.ok() || fstat(file.get(), &status) != 0) {
+    scan_error_ = errno;
+    return;
+  }
   const Scanning scan{file, static_cast<uint64_t>(status.st_size), chunk_count, clock};
   if (scan.file_size % kPageBytes != 0) NoteDamage("is cut off", scan.file_size);
 
@@ -304,7 +309,10 @@ uint64_t JournalReader::ScanRange(const Scanning& scan, Extent range) {
     if (extent.size < header.size_bytes) NoteDamage("is cut off", scan.file_size);
     if (header.tid != 0) {
       auto mapping = std::make_shared<Mapping>(scan.file, extent.offset, extent.size);
-      if (mapping->bytes().size() < sizeof header) break;
+      if (mapping->bytes().size() < sizeof header) {
+        scan_error_ = extent.size < sizeof header ? 0 : errno;
+        break;
+      }
       scan.clock.Add(header.opened);
       open_.push_back({extent, header.sequence, std::move(mapping), sizeof header / kWordBytes,
                        static_cast<uint64_t>(header.opened.ticks)});
@@ -318,6 +326,8 @@ uint64_t JournalReader::ScanRange(const Scanning& scan, Extent range) {
 }
 
 void JournalReader::Read(const ClockMap& clock, Symbols& symbols, RecordSink& sink, bool last) {
+  if (last && scan_error_ != 0)
+    NoteDamage(absl::StrCat("cannot be read (", std::strerror(scan_error_), ")"), scanned_);
   for (OpenChunk& chunk : open_) {
     const absl::string_view bytes = chunk.mapping->bytes();
     const Words words(reinterpret_cast<const uint64_t*>(bytes.data()), bytes.size() / kWordBytes);

@@ -113,6 +113,7 @@ class JournalReader {
   std::vector<OpenChunk> open_;
   std::deque<FinishedChunk> finished_;
   std::vector<SpanName> names_;
+  int scan_error_ = 0;  // Of the latest scan. The next tries again.
   std::string damage_;
 };
 

@@ -191,11 +191,11 @@ int64_t PendingTraces::ReadEnded(const std::shared_ptr<Symbols>& symbols, Pendin
 int64_t PendingTraces::Read(uint64_t number, Window& window,
                             const std::shared_ptr<Symbols>& symbols, PendingProcess& process) {
   const Edges edges = std::exchange(window.edges, {});
-  proto::Segment& findings = window.findings;
+  proto::Segment& uncut = window.uncut;
   int64_t events = 0;
   const auto files = ReadWindow(window.folder, symbols, edges, events);
   if (!files.ok()) {
-    findings.add_warnings(
+    uncut.add_warnings(
         ValidUtf8(absl::StrCat("A detail window was lost: ", files.status().message(), ".")));
     return events;
   }
@@ -203,9 +203,9 @@ int64_t PendingTraces::Read(uint64_t number, Window& window,
   if (whole.empty()) return events;
   for (const TraceFile& file : *files) {
     file.AddTo(process, whole, number * files->size() + (&file - files->data()));
-    findings.mutable_warnings()->MergeFrom(file.segment().warnings());
-    AddStages(file.segment().stages(), *findings.mutable_stages());
-    if (file.segment().on_tpu()) findings.set_on_tpu(true);
+    uncut.mutable_warnings()->MergeFrom(file.segment().warnings());
+    AddStages(file.segment().stages(), *uncut.mutable_stages());
+    if (file.segment().on_tpu()) uncut.set_on_tpu(true);
   }
   process.detail.insert(process.detail.begin(), whole);
   for (auto& [tid, thread] : process.threads) thread.MarkTraced(whole);
@@ -219,7 +219,7 @@ void PendingTraces::Abandon(Nanos time) {
     const Edges edges = std::exchange(window.edges, {});
     if (edges.size() < 2) continue;
     const auto lost = static_cast<double>(time - edges.begin()->second.time);
-    window.findings.add_warnings(absl::StrCat(
+    window.uncut.add_warnings(absl::StrCat(
         "The job ended with ", FormatDuration(ToMs(lost)),
         " of its framework's events still in memory. Those steps are kept, and what their compiled "
         "functions did is estimated or unobserved."));
@@ -229,11 +229,11 @@ void PendingTraces::Abandon(Nanos time) {
 void PendingTraces::CutInto(Timeline& timeline) {
   for (auto& [number, window] : windows_) {
     if (window.interval.end > timeline.window().end) continue;
-    proto::Segment findings = std::exchange(window.findings, {});
+    proto::Segment uncut = std::exchange(window.uncut, {});
     // An earlier collector has saved it, and may have deleted its files.
     if (window.interval.end <= timeline.window().begin) continue;
-    AddStages(std::exchange(*findings.mutable_stages(), {}), *timeline.segment.mutable_stages());
-    timeline.segment.MergeFrom(findings);
+    AddStages(std::exchange(*uncut.mutable_stages(), {}), *timeline.segment.mutable_stages());
+    timeline.segment.MergeFrom(uncut);
   }
 }
 

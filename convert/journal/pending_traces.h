@@ -42,8 +42,8 @@ class PendingTraces {
   struct Window {
     Interval interval{kForever, kForever};
     Edges edges;
-    Path folder;              // Set once it has been read.
-    proto::Segment findings;  // Stages and warnings, until they are cut.
+    Path folder;           // Set once it has been read.
+    proto::Segment uncut;  // Its stages and warnings.
   };
 
   static int64_t Read(uint64_t number, Window& window, const std::shared_ptr<Symbols>& symbols,

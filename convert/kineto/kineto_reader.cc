@@ -40,8 +40,7 @@ void ReadHeader(const json::Record& record, Header& header, proto::Segment& segm
     device.set_compute_major(Small(fields.Integer("computeMajor")));
     device.set_compute_minor(Small(fields.Integer("computeMinor")));
   } else if (record.section.empty()) {
-    header.base =
-        std::clamp<Nanos>(fields.Integer("baseTimeNanoseconds").value_or(0), 0, kineto::kLatest);
+    header.base = std::clamp<Nanos>(fields.Integer("baseTimeNanoseconds").value_or(0), 0, kLatest);
     if (!fields["host_name"].empty()) segment.set_host(ValidUtf8(fields["host_name"]));
   }
 }
@@ -182,7 +181,7 @@ absl::StatusOr<Timeline> ReadKineto(Input& input) {
     return absl::NotFoundError(
         absl::StrCat(name, " is JSON, but holds no events of torch.profiler"));
   }
-  if (header.base + events.extent().end > kineto::kLatest) {
+  if (header.base + events.extent().end > kLatest) {
     return absl::InvalidArgumentError(absl::StrCat(name, " has events dated after the year 2042"));
   }
   for (const std::string& warning : flaws.warnings) segment.add_warnings(ValidUtf8(warning));

@@ -131,8 +131,8 @@ TEST_F(Kineto, ManyShortGapsAreOneLaunchFinding) {
   EXPECT_THAT(report.findings(0).advice(),
               AllOf(HasSubstr("1,000 kernels"), HasSubstr("5.0 us"), HasSubstr("short gaps"),
                     HasSubstr("CUDA graphs")));
-  EXPECT_FALSE(report.overview().has_communication_overlap());
-  EXPECT_THAT(RenderJson(report), Not(HasSubstr("communication_overlap")));
+  EXPECT_FALSE(report.overview().has_communication_overlap_share());
+  EXPECT_THAT(RenderJson(report), Not(HasSubstr("communication_overlap_share")));
 }
 
 TEST_F(Kineto, ACollectiveLastsAsLongAsItsKernelAndComputeHidesPartOfIt) {
@@ -147,7 +147,7 @@ TEST_F(Kineto, ACollectiveLastsAsLongAsItsKernelAndComputeHidesPartOfIt) {
     const Report report = Read();
     EXPECT_NEAR(Ms(report, "communication"), 15, kExact);
     EXPECT_NEAR(report.overview().hidden_ms().at("communication"), 5, kExact);
-    EXPECT_NEAR(report.overview().communication_overlap(), 0.25, kExact);
+    EXPECT_NEAR(report.overview().communication_overlap_share(), 0.25, kExact);
     EXPECT_EQ(report.kernels(0).total_ms(), 40);
   }
 }

@@ -14,9 +14,6 @@
 
 namespace stepscope::kineto {
 
-// Far beyond any real time, and small enough for sums of a few.
-inline constexpr Nanos kLatest = kForever / 4;
-
 class TraceEvents {
  public:
   struct Thread {

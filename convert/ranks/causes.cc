@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "base/parallel.h"
+#include "convert/attribution/category.h"
 #include "convert/findings/findings.h"
 #include "convert/ranks/division.h"
 

@@ -11,8 +11,4 @@ namespace stepscope {
 // rank that is not at hand stays undivided, unless `all_ranks` are.
 void DivideCommunication(std::span<const Turn> turns, bool all_ranks, proto::Summary& summary);
 
-inline Nanos TimeIn(const proto::Step& step, proto::Category category) {
-  return category < step.category_ns_size() ? step.category_ns(category) : 0;
-}
-
 }  // namespace stepscope

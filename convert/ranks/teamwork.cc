@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "convert/attribution/category.h"
 #include "convert/findings/steady_state.h"
 #include "convert/ranks/division.h"
 #include "convert/summary/collectives.h"

@@ -101,7 +101,7 @@ Report::Whereabouts Locate(const proto::Summary& summary) {
     row.set_collective(summary.in_collective().collective());
     stay = std::max(stay, LengthOf(summary.in_collective()));
   }
-  row.set_seconds(static_cast<double>(stay) / kSecond);
+  row.set_stay_ms(ToMs(static_cast<double>(stay)));
   return row;
 }
 
@@ -130,7 +130,7 @@ std::vector<Report::Whereabouts> FindWhereabouts(Ranks ranks) {
                           rows.size());
     Report::Whereabouts& row = added ? rows.emplace_back(own) : rows[entry->second];
     row.add_ranks(ranks[rank].segment().rank());
-    row.set_seconds(std::max(row.seconds(), own.seconds()));
+    row.set_stay_ms(std::max(row.stay_ms(), own.stay_ms()));
   }
   std::ranges::stable_sort(rows, {}, [](const Report::Whereabouts& row) {
     return std::tuple(!row.failed_first(), !row.awaited(), row.ranks_size());

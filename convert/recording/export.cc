@@ -11,6 +11,7 @@
 #include "convert/recording/digest.h"
 #include "convert/recording/jobs.h"
 #include "convert/recording/load.h"
+#include "convert/recording/stored.h"
 #include "convert/recording/trace_files.h"
 #include "convert/report/render_csv.h"
 #include "convert/summary/summarize.h"
@@ -28,13 +29,13 @@ class Exporter {
 
   absl::Status AddPath(const Path& path, const std::string& run_name, std::span<const Path> peers) {
     const std::vector<Job> jobs = ListJobs(path);
-    if (jobs.empty()) return AddTraces(path, "");
+    if (jobs.empty()) return AddTraces(path, run_name);
     ASSIGN_OR_RETURN(job, ChooseJob(path, jobs, run_name, peers));
     const size_t before = exported_.files.size();
     for (const Path& folder : job.runs)
       RETURN_IF_ERROR(AddRun(folder, job.runs.size() > 1 ? job.name() : ""));
     if (exported_.files.size() > before) return absl::OkStatus();
-    return absl::InvalidArgumentError(absl::StrCat(job.runs[0].string(), " has no saved segment"));
+    return Refuse(job.runs[0], " has no saved segment");
   }
 
   absl::StatusOr<Exported> Finish() {
@@ -76,11 +77,7 @@ class Exporter {
     RETURN_IF_ERROR(AddDigest(run, new_name, segments));
     Task exporting("Exporting segments", segments.size());
     for (const RunFolder::SegmentFiles& files : segments) {
-      if (Exists(files.events())) {
-        RETURN_IF_ERROR(AddTraces(files.events(), new_name));
-      } else {
-        exported_.warnings.push_back(absl::StrCat(files.xplane.string(), " is missing."));
-      }
+      RETURN_IF_ERROR(AddSegment(files, new_name));
       exporting.Advance();
     }
     if (Exists(run.journals()) || run.has_local_journals())
@@ -90,12 +87,40 @@ class Exporter {
   }
 
   // The runs of one job's launchers become one, under `new_name`.
-  absl::Status AddTraces(const Path& path, const std::string& new_name) {
-    return ReadTraces(path, [&](absl::StatusOr<Timeline>&& timeline, const Path& /*source*/) {
-      if (!timeline.ok()) return timeline.status();
-      if (!new_name.empty()) timeline->segment.set_run(ValidUtf8(new_name));
-      return Add(*timeline);
-    });
+  absl::Status AddSegment(const RunFolder::SegmentFiles& files, const std::string& new_name) {
+    absl::StatusOr<proto::Summary> stored = ReadStoredSummary(files.summary);
+    const auto rename = [&](proto::Segment& segment) {
+      if (!new_name.empty()) segment.set_run(ValidUtf8(new_name));
+    };
+    if (stored.ok() && form_ == Form::kSummary) {
+      rename(*stored->mutable_segment());
+      return Write(stored->segment(), stored->SerializeAsString());
+    }
+    if (!Exists(files.events())) {
+      exported_.warnings.push_back(absl::StrCat(files.xplane.string(), " is missing."));
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(timeline, ReadTrace(files.events()));
+    // A capture gives its segments their places in their summaries alone.
+    if (stored.ok()) {
+      timeline.segment.set_run(stored->segment().run());
+      timeline.segment.set_rank(stored->segment().rank());
+      timeline.segment.set_number(stored->segment().number());
+    }
+    rename(timeline.segment);
+    return Add(timeline);
+  }
+
+  absl::Status AddTraces(const Path& path, const std::string& run_name) {
+    const size_t before = exported_.files.size();
+    RETURN_IF_ERROR(
+        ReadTraces(path, [&](absl::StatusOr<Timeline>&& timeline, const Path& /*source*/) {
+          if (!timeline.ok()) return timeline.status();
+          const bool wanted = run_name.empty() || timeline->segment.run() == run_name;
+          return wanted ? Add(*timeline) : absl::OkStatus();
+        }));
+    if (exported_.files.size() > before) return absl::OkStatus();
+    return Refuse(path, absl::StrCat(" is not part of run ", run_name));
   }
 
   Path FileFor(const proto::Segment& segment) {
@@ -129,7 +154,7 @@ class Exporter {
     exported_.files.push_back(file);
     ASSIGN_OR_RETURN(draft, DraftFile::Begin(file));
     RETURN_IF_ERROR(draft.Append(bytes));
-    draft.Close();
+    RETURN_IF_ERROR(draft.Close());
     drafts_.push_back(std::move(draft));
     return absl::OkStatus();
   }

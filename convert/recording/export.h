@@ -15,8 +15,9 @@ struct Exported {
   std::vector<std::string> warnings;
 };
 
-// Writes what Load() would read as XPlane files, into a folder that XProf opens. An `output` that
-// ends in .xplane.pb is the one file itself. Nothing is overwritten, and a failure leaves no file.
+// Writes saved segments and traces as XPlane files, into a folder that XProf opens. An `output`
+// that ends in .xplane.pb is the one file itself. Nothing is overwritten, and a failure leaves no
+// file.
 absl::StatusOr<Exported> ExportXPlanes(std::span<const Path> paths, const std::string& run,
                                        const Path& output);
 

@@ -31,8 +31,4 @@ class Gatherer : public RunMerger {
   SegmentIndex* index_;
 };
 
-inline absl::Status Refuse(const Path& path, absl::string_view cause) {
-  return absl::InvalidArgumentError(path.string() + std::string(cause));
-}
-
 }  // namespace stepscope

@@ -108,10 +108,11 @@ class Loader {
       if (!ranks_.contains(rank)) {
         ranks_.emplace(rank, std::move(added));
       } else if (same_job) {
-        whole_.warnings.push_back(
-            absl::StrCat("Rank ", rank, " also ran on ", added.segment().host(),
-                         ". That part is left out; to see it, report on the folder of run ",
-                         part.run.name(), " alone."));
+        whole_.warnings.push_back(absl::StrCat("Rank ", rank, " also ran on ",
+                                               added.segment().host(),
+                                               ". That part is left out, but for its file calls; "
+                                               "to see it, report on the folder of run ",
+                                               part.run.name(), " alone."));
       } else {
         return Refuse(source, absl::StrCat(" has rank ", rank, ", and so has an earlier path; ",
                                            "report on separate runs one at a time"));

@@ -1,92 +1,144 @@
 #include "convert/recording/load_run.h"
 
 #include <algorithm>
-#include <map>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "base/parallel.h"
 #include "base/task.h"
 #include "convert/recording/digest.h"
+#include "convert/recording/trace_files.h"
 #include "convert/summary/summarize.h"
-#include "convert/xplane/xplane_reader.h"
 
 namespace stepscope {
 namespace {
 
 // They are read side by side and merged in order. Only so many are in memory at once.
 constexpr size_t kSummariesAtOnce = 16;
+constexpr int kMostReadingsOfJournals = 4;
 
-// A summary is only a cache: if it is missing or damaged, it is made again from its segment.
-absl::Status MergeSegment(absl::StatusOr<proto::Summary> summary,
-                          const RunFolder::SegmentFiles& files, Gatherer& merger) {
-  absl::Status stored = summary.ok() ? merger.Gather(*std::move(summary), files) : summary.status();
-  if (stored.ok() || !Exists(files.events())) return stored;
-  ASSIGN_OR_RETURN(timeline, ReadXPlane(files.events()));
-  return merger.Gather(Summarize(timeline, FindSchedule(timeline)),
-                       {.xplane = files.xplane, .packed = files.packed});
-}
+class RunLoader {
+ public:
+  RunLoader(const RunFolder& run, Gatherer merger) : run_(run), merger_(std::move(merger)) {}
 
-absl::Status MergeJournals(const RunFolder& run, Gatherer& merger) {
-  absl::Status status;
-  RETURN_IF_ERROR(ReadUnsaved(run, merger.LatestSegments(), [&](FinishedSegment& segment) {
-    status.Update(merger.Gather(std::move(segment.summary), {},
-                                std::make_shared<Timeline>(std::move(segment.timeline))));
-    merger.Warn(
-        "The end of this run was read straight from its journals: the job is still "
-        "running, or its collector was stopped.");
-  }));
-  return status;
-}
-
-// For journals that are on another host.
-absl::Status MergeSharedTails(const RunFolder& run, Gatherer& merger) {
-  merger.Warn(absl::StrCat("The latest steps of host ", run.manifest().host(),
-                           " are in journals on its own disk, and may be missing."));
-  std::map<int, int> next_segment;
-  for (const proto::Segment& segment : merger.LatestSegments())
-    next_segment[segment.rank()] = segment.number() + 1;
-  for (const Path& file : ListFolder(run.unsaved())) {
-    absl::StatusOr<proto::Summary> tail = ReadStoredSummary(file);
-    if (tail.ok() && tail->segment().number() == next_segment[tail->segment().rank()])
-      RETURN_IF_ERROR(merger.Gather(*std::move(tail), {}));
+  absl::StatusOr<RunSummary> Load(std::span<const Path> all_profiles) && {
+    // In this order, since a running collector deletes only what its digest already covers.
+    std::vector<RunFolder::SegmentFiles> segments = run_.Segments(all_profiles);
+    for (const RunFolder::SegmentFiles& files : segments) listed_.insert(files.summary);
+    Tolerate(MergeDigest(run_, segments, merger_));
+    MergeSegments(segments);
+    const bool has_journals = Exists(run_.journals());
+    if (has_journals || run_.has_local_journals()) {
+      if (merger_.index() != nullptr) merger_.index()->set_unfinished();
+      Tolerate(has_journals ? MergeJournals() : MergeSharedTails());
+    }
+    if (!merger_.empty()) return std::move(merger_).Finish(run_.manifest());
+    RETURN_IF_ERROR(first_error_);
+    return Refuse(run_.folder(),
+                  run_.has_local_journals()
+                      ? absl::StrCat(" has no segments yet, and its journals are on host ",
+                                     run_.manifest().host())
+                      : " holds no segments and no journals");
   }
-  return absl::OkStatus();
-}
+
+ private:
+  void Tolerate(const absl::Status& status) {
+    if (!status.ok())
+      merger_.Warn(absl::StrCat("Part of the run was skipped: ", status.message(), "."));
+    first_error_.Update(status);
+  }
+
+  int NextSegmentOf(int rank) const {
+    for (const proto::Segment& segment : merger_.LatestSegments()) {
+      if (segment.rank() == rank) return segment.number() + 1;
+    }
+    return 0;
+  }
+
+  void MergeSegments(const std::vector<RunFolder::SegmentFiles>& segments) {
+    Task reading("Reading segments", segments.size());
+    for (size_t first = 0; first < segments.size(); first += kSummariesAtOnce) {
+      auto summaries =
+          ParallelMap(std::min(kSummariesAtOnce, segments.size() - first),
+                      [&](size_t i) { return ReadStoredSummary(segments[first + i].summary); });
+      for (size_t i = 0; i < summaries.size(); ++i)
+        Tolerate(MergeSegment(std::move(summaries[i]), segments[first + i]));
+      reading.Advance(summaries.size());
+    }
+  }
+
+  // A summary is only a cache: if it is missing or damaged, it is made again from its segment.
+  absl::Status MergeSegment(absl::StatusOr<proto::Summary> summary,
+                            const RunFolder::SegmentFiles& files) {
+    absl::Status stored =
+        summary.ok() ? merger_.Gather(*std::move(summary), files) : summary.status();
+    if (stored.ok() || !Exists(files.events())) return stored;
+    ASSIGN_OR_RETURN(timeline, ReadTrace(files.events()));
+    return merger_.Gather(Summarize(timeline, FindSchedule(timeline)),
+                          {.xplane = files.xplane, .packed = files.packed});
+  }
+
+  // Returns whether there were any.
+  bool MergeNewSegments() {
+    bool any = false;
+    for (const RunFolder::SegmentFiles& files : run_.Segments()) {
+      if (listed_.contains(files.summary)) continue;
+      absl::StatusOr<proto::Summary> summary = ReadStoredSummary(files.summary);
+      if (!summary.ok() || files.number < NextSegmentOf(summary->segment().rank())) continue;
+      listed_.insert(files.summary);
+      Tolerate(merger_.Gather(*std::move(summary), files));
+      any = true;
+    }
+    return any;
+  }
+
+  // A running collector frees what it has saved, so a reading that it overtook may have holes.
+  absl::Status MergeJournals() {
+    for (int reading = 0; reading < kMostReadingsOfJournals; ++reading) {
+      std::vector<FinishedSegment> tail;
+      absl::Status status =
+          ReadUnsaved(run_, merger_.LatestSegments(),
+                      [&](FinishedSegment& segment) { tail.push_back(std::move(segment)); });
+      if (MergeNewSegments()) {
+        if (Exists(run_.journals())) continue;
+        return absl::OkStatus();
+      }
+      for (FinishedSegment& segment : tail) {
+        status.Update(merger_.Gather(std::move(segment.summary), {},
+                                     std::make_shared<Timeline>(std::move(segment.timeline))));
+        merger_.Warn(
+            "The end of this run was read straight from its journals: the job is still "
+            "running, or its collector was stopped.");
+      }
+      return status;
+    }
+    merger_.Warn("The job is still running, and its latest steps are left out.");
+    return absl::OkStatus();
+  }
+
+  // For journals that are on another host.
+  absl::Status MergeSharedTails() {
+    merger_.Warn(absl::StrCat("The latest steps of host ", run_.manifest().host(),
+                              " are in journals on its own disk, and may be missing."));
+    for (const Path& file : ListFolder(run_.unsaved())) {
+      absl::StatusOr<proto::Summary> tail = ReadStoredSummary(file);
+      if (tail.ok() && tail->segment().number() == NextSegmentOf(tail->segment().rank()))
+        RETURN_IF_ERROR(merger_.Gather(*std::move(tail), {}));
+    }
+    return absl::OkStatus();
+  }
+
+  const RunFolder& run_;
+  Gatherer merger_;
+  std::set<Path> listed_;  // Summaries.
+  absl::Status first_error_;
+};
 
 }  // namespace
 
 absl::StatusOr<RunSummary> LoadRun(const RunFolder& run, std::span<const Path> all_profiles,
                                    Gatherer merger) {
-  absl::Status first_error;
-  const auto tolerate = [&](const absl::Status& status) {
-    if (!status.ok())
-      merger.Warn(absl::StrCat("Part of the run was skipped: ", status.message(), "."));
-    first_error.Update(status);
-  };
-  // In this order, since a running collector deletes only what its digest already covers.
-  std::vector<RunFolder::SegmentFiles> segments = run.Segments(all_profiles);
-  tolerate(MergeDigest(run, segments, merger));
-  Task reading("Reading segments", segments.size());
-  for (size_t first = 0; first < segments.size(); first += kSummariesAtOnce) {
-    auto summaries =
-        ParallelMap(std::min(kSummariesAtOnce, segments.size() - first),
-                    [&](size_t i) { return ReadStoredSummary(segments[first + i].summary); });
-    for (size_t i = 0; i < summaries.size(); ++i)
-      tolerate(MergeSegment(std::move(summaries[i]), segments[first + i], merger));
-    reading.Advance(summaries.size());
-  }
-  const bool has_journals = Exists(run.journals());
-  if (has_journals || run.has_local_journals()) {
-    if (merger.index() != nullptr) merger.index()->set_unfinished();
-    tolerate(has_journals ? MergeJournals(run, merger) : MergeSharedTails(run, merger));
-  }
-  if (!merger.empty()) return std::move(merger).Finish(run.manifest());
-  RETURN_IF_ERROR(first_error);
-  return Refuse(run.folder(),
-                run.has_local_journals()
-                    ? absl::StrCat(" has no segments yet, and its journals are on host ",
-                                   run.manifest().host())
-                    : " holds no segments and no journals");
+  return RunLoader(run, std::move(merger)).Load(all_profiles);
 }
 
 absl::Status ReadUnsaved(const RunFolder& run, const std::vector<proto::Segment>& saved,

@@ -45,8 +45,13 @@ absl::StatusOr<RunSummary> RunWriter::TakeSummary() {
 absl::Status RunWriter::SaveXPlane(const FinishedSegment& segment,
                                    const RunFolder::SegmentFiles& files) {
   const std::string bytes = WriteXPlane(segment.timeline, LabelsOf(segment.schedule));
-  if (keeper_)
-    RETURN_IF_ERROR(keeper_->MakeRoom(bytes.size() + segment.summary.ByteSizeLong(), merger_));
+  const size_t summary_bytes = segment.summary.ByteSizeLong();
+  if (keeper_) {
+    absl::Status room = keeper_->MakeRoom(bytes.size() + summary_bytes, merger_);
+    if (!room.ok())
+      keeper_->MakeRoom(summary_bytes, merger_).IgnoreError();  // That is saved anyway.
+    RETURN_IF_ERROR(room);
+  }
   const Descriptor folder(run_.folder(), O_RDONLY);
   if (const int error = journal::CheckRoom(folder.get(), bytes.size(), bytes.size()))
     return FileError("write", files.xplane, error);

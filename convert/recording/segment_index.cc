@@ -21,7 +21,7 @@ IndexedSegment::IndexedSegment(std::string run, const proto::Digest::Outline& ou
       steps{outline.first_step(), outline.end_step()},
       rule(outline.rule()) {}
 
-// A running job's may have been since it was indexed.
+// A running job's may have been thinned since it was indexed.
 bool IndexedSegment::IsThinned() const {
   return thinned || (!files.packed.empty() && !Exists(files.summary) && !Exists(files.events()));
 }

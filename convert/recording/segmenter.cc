@@ -230,7 +230,12 @@ void Segmenter::Release(Disposal disposal, const Segmenter* behind) {
 }
 
 void Segmenter::ForEachRank(absl::FunctionRef<void(const Rank&)> visit) {
-  for (const auto& [number, processes] : assembler_.Ranks()) {
+  std::map<int, Assembler::Processes> ranks = assembler_.Ranks();
+  // One whose processes are long gone still needs its last segment.
+  for (const auto& [number, cursor] : cursors_) {
+    if (cursor.has_saved) ranks.try_emplace(number);
+  }
+  for (const auto& [number, processes] : ranks) {
     const Cursor first{.begin = assembler_.launched()};
     visit({number, processes, cursors_.try_emplace(number, first).first->second});
   }
@@ -349,6 +354,7 @@ void Segmenter::Cut(const Rank& rank, Edge end, bool reaches_end, Receiver recei
   proto::Segment segment;
   segment.set_number(cursor.number++);
   segment.set_last(last);
+  cursor.has_saved = true;
   if (last) {
     for (const std::string& loss : assembler_.Losses()) segment.add_warnings(loss);
     cursor.stage = Stage::kFinished;

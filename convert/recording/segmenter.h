@@ -98,6 +98,7 @@ class Segmenter {
     int number = 0;
     proto::Carry carry;
     bool resumes_at_step = false;
+    bool has_saved = false;  // Through this segmenter.
     Stage stage = Stage::kBeforeTime;
     int64_t steps_before = 0;  // In the carry's count, where the bounds count zero.
   };

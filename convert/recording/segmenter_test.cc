@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <random>
 #include <thread>
 
@@ -153,6 +154,34 @@ TEST_P(Segments, JournalsThatNoCollectorGotToAreReadAllTheSame) {
   Train(kSteps);
   ExpectAllStepsAndReads(Loaded(), 200 * kMicrosecond);  // It works out the clock anew.
   EXPECT_THAT(Loaded().warnings, Contains(HasSubstr("straight from its journals")));
+}
+
+TEST_P(Segments, AJournalThatCannotBeReadIsReported) {
+  collects_ = false;
+  Train(kSteps);
+  segmenter_.assembler().Drain();
+  Train(kSteps);
+  std::filesystem::remove_all(run_.journals());
+  std::vector<std::string> warnings;
+  segmenter_.CutRest([&](const FinishedSegment& segment) {
+    const auto& its = segment.summary.segment().warnings();
+    warnings.assign(its.begin(), its.end());
+  });
+  EXPECT_THAT(warnings, Contains(HasSubstr("cannot be read (No such file")));
+}
+
+TEST_P(Segments, AReportOnAnotherThreadMissesNothingThatTheCollectorFrees) {
+  Train(1);
+  std::atomic<bool> done = false;
+  std::thread reader([&] {
+    while (!done) {
+      const RunSummary run = Loaded();
+      for (const proto::Step& step : run.ranks.at(0).steps()) ASSERT_EQ(step.batches_size(), 1);
+    }
+  });
+  Train(kSteps - 1);
+  done = true;
+  reader.join();
 }
 
 TEST_P(Segments, WindowsHoldJustTheirStepsAndLeaveTheRunWhole) {

@@ -10,12 +10,9 @@
 namespace stepscope {
 namespace {
 
-constexpr size_t kMostSummaryBytes = size_t{256} << 20;
 constexpr size_t kMostDigestBytes = size_t{1} << 30;
 
-absl::Status Damaged(const Path& path) {
-  return absl::InvalidArgumentError(absl::StrCat(path.string(), " is damaged"));
-}
+absl::Status Damaged(const Path& path) { return Refuse(path, " is damaged"); }
 
 absl::Status Parse(const Path& path, size_t most_bytes, google::protobuf::Message& message) {
   ASSIGN_OR_RETURN(input, Input::Open(path));
@@ -35,6 +32,13 @@ absl::Status CheckWhole(const Path& path, const proto::Summary& summary) {
 }
 
 }  // namespace
+
+absl::StatusOr<proto::Summary> ParseSummary(absl::string_view bytes, const Path& name) {
+  proto::Summary summary;
+  if (!summary.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return Damaged(name);
+  RETURN_IF_ERROR(CheckWhole(name, summary));
+  return summary;
+}
 
 absl::StatusOr<proto::Summary> ReadStoredSummary(const Path& path) {
   proto::Summary summary;

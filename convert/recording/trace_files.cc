@@ -1,5 +1,6 @@
 #include "convert/recording/trace_files.h"
 
+#include <map>
 #include <new>
 
 #include "absl/strings/match.h"
@@ -69,6 +70,18 @@ std::vector<Path> ListTraces(const Path& path) {
   if (!IsFolder(path)) return {path};
   std::vector<Path> traces;
   AddTracesIn(path, 0, traces);
+  // A link such as `latest` leads to the same files again. A file's own name comes first.
+  const auto resolved = [](const Path& file) {
+    std::error_code ignored;
+    return std::filesystem::canonical(file, ignored);
+  };
+  const Path root = resolved(path);
+  std::map<Path, Path> names;
+  for (const Path& trace : traces) {
+    const Path file = resolved(trace);
+    if (!names.contains(file) || file == root / trace.lexically_relative(path)) names[file] = trace;
+  }
+  std::erase_if(traces, [&](const Path& trace) { return names[resolved(trace)] != trace; });
   return traces;
 }
 

@@ -72,7 +72,7 @@ void DescribeDeviceUse(const SteadyState& steady, Report& report) {
   const double overlapped_ns =
       proto::COMMUNICATION < hidden.size() ? static_cast<double>(hidden[proto::COMMUNICATION]) : 0;
   if (const double all_ns = overlapped_ns + exposed_ns; all_ns > 0) {
-    overview.set_communication_overlap(overlapped_ns / all_ns);
+    overview.set_communication_overlap_share(overlapped_ns / all_ns);
   }
   overview.set_kernels_per_step(steady.KernelsPerStep());
   overview.set_median_kernel_ms(ToMs(steady.MedianKernelNs()));

@@ -107,10 +107,11 @@ void WriteSyncs(const Report& report, Page& page) {
 void WriteHidden(const Report::Overview& overview, Page& page) {
   WriteLargest("Hidden", ByTopLevel(overview.hidden_ms()), kSmallestBar * overview.mean_ms(),
                FormatDuration, page);
-  if (!overview.has_communication_overlap()) return;
-  page.Paragraph(Label("Overlap"),
-                 {{absl::StrCat("Kernels hide ", FormatShare(overview.communication_overlap()),
-                                " of the collectives' time.")}});
+  if (!overview.has_communication_overlap_share()) return;
+  page.Paragraph(
+      Label("Overlap"),
+      {{absl::StrCat("Kernels hide ", FormatShare(overview.communication_overlap_share()),
+                     " of the collectives' time.")}});
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <string>
 
 #include "absl/strings/match.h"
@@ -92,13 +93,16 @@ void AddDirectories(const IoSurvey& survey, Report::Io& io) {
 void AddReaders(const IoAccounts& accounts, const std::vector<proto::Summary>& ranks,
                 Report::Io& io) {
   std::map<std::pair<int, uint32_t>, uint32_t> pids;
+  std::set<int> reported;
   for (const proto::Summary& rank : ranks) {
+    reported.insert(rank.segment().rank());
     for (const proto::Process& process : rank.segment().processes())
       pids[{rank.segment().rank(), process.serial()}] = process.pid();
   }
   std::map<int, Counts> of_rank;
   for (const auto& [key, thread] : accounts.threads) {
     of_rank[key.rank] += thread.counts;
+    if (!reported.contains(key.rank)) continue;
     Report::Io::Thread& row = *io.add_threads();
     row.set_rank(key.rank);
     row.set_pid(static_cast<int32_t>(pids[{key.rank, key.serial}]));
@@ -123,8 +127,8 @@ void AddSizesAndBandwidth(const IoAccounts& accounts, Nanos run_began, Report::I
   }
   for (const auto& [second, flow] : accounts.flows.bins()) {
     Report::Io::Flow& row = *io.add_bandwidth();
-    row.set_start_s(static_cast<double>(second) - static_cast<double>(run_began) / kSecond);
-    row.set_seconds(static_cast<double>(accounts.flows.seconds_per_bin()));
+    row.set_start_ms(1e3 * static_cast<double>(second) - ToMs(static_cast<double>(run_began)));
+    row.set_duration_ms(1e3 * static_cast<double>(accounts.flows.seconds_per_bin()));
     row.set_read_bytes(static_cast<double>(flow.read_bytes));
     row.set_write_bytes(static_cast<double>(flow.write_bytes));
   }
@@ -158,7 +162,7 @@ void AddSharing(const IoSurvey& survey, Report::Io& io) {
     Report::Io::Sharing& row = *io.add_sharing();
     row.set_epoch(sharing.epoch);
     row.set_among(sharing.rank ? "workers" : "ranks");
-    row.set_rank(sharing.rank.value_or(0));
+    if (sharing.rank) row.set_rank(*sharing.rank);
     row.set_readers(sharing.readers);
     row.set_verdict(kVerdictNames[static_cast<size_t>(sharing.verdict)]);
     row.set_distinct_bytes(sharing.distinct_bytes);
@@ -206,9 +210,9 @@ void AddIoOfSteps(const SteadyState& steady, Report& report) {
   }
   const auto all_ns = static_cast<double>(steady.totals().file_ns());
   Report::Io& io = *report.mutable_io();
-  io.set_held_ms_per_step(ToMs(steady.PerStep(files_ns)));
+  io.set_exposed_ms_per_step(ToMs(steady.PerStep(files_ns)));
   io.set_hidden_ms_per_step(ToMs(steady.PerStep(std::max(0.0, all_ns - files_ns))));
-  io.set_network_held_ms_per_step(ToMs(steady.PerStep(network_ns)));
+  io.set_network_exposed_ms_per_step(ToMs(steady.PerStep(network_ns)));
 }
 
 Counts CountsOfProcess(const IoAccounts& accounts, int rank, uint32_t serial) {

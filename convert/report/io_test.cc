@@ -44,8 +44,8 @@ TEST_F(FileCalls, OnlyTimeInsideThemIsIoAndEachFunctionKeepsItsOwn) {
   });
   const Report report = ReportOf(trace_.Build());
   EXPECT_NEAR(Ms(report, "host.io"), 11, 1e-3);
-  EXPECT_NEAR(report.io().held_ms_per_step(), 6, 1e-3);
-  EXPECT_NEAR(report.io().network_held_ms_per_step(), 5, 1e-3);
+  EXPECT_NEAR(report.io().exposed_ms_per_step(), 6, 1e-3);
+  EXPECT_NEAR(report.io().network_exposed_ms_per_step(), 5, 1e-3);
   ASSERT_EQ(report.findings_size(), 3);
   EXPECT_NEAR(report.findings(0).held_ms(), 20, 1e-3);
   EXPECT_EQ(*report.findings(1).chain().rbegin(), "reading in /logs/");
@@ -60,7 +60,7 @@ TEST_F(FileCalls, ThoseThatHoldNothingUpAreHiddenAndCostNothing) {
   });
   const Report report = ReportOf(trace_.Build());
   EXPECT_EQ(Ms(report, "input"), 0);
-  EXPECT_EQ(report.io().held_ms_per_step(), 0);
+  EXPECT_EQ(report.io().exposed_ms_per_step(), 0);
   EXPECT_NEAR(report.io().hidden_ms_per_step(), 7, 1e-3);
 }
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "convert/findings/io_findings.h"
+#include "convert/report/render.h"
 #include "convert/report/text_parts.h"
 
 namespace stepscope {
@@ -51,10 +52,10 @@ std::string Manner(const Report::Io& io) {
 
 std::string CostOfCalls(const Report& report) {
   const Report::Io& io = report.io();
-  if (report.overview().steps_found_by() == "none")
+  if (!HasSteps(report))
     return absl::StrCat("The calls took ", FormatDuration(Ms(io.data())), " on all threads.");
-  if (io.held_ms_per_step() + io.hidden_ms_per_step() == 0) return "No steady step uses them.";
-  return absl::StrCat("They hold a step up by ", FormatDuration(io.held_ms_per_step()), "; ",
+  if (io.exposed_ms_per_step() + io.hidden_ms_per_step() == 0) return "No steady step uses them.";
+  return absl::StrCat("They hold a step up by ", FormatDuration(io.exposed_ms_per_step()), "; ",
                       FormatDuration(io.hidden_ms_per_step()), " more is hidden.");
 }
 
@@ -145,13 +146,13 @@ void WriteSharing(const Report::Io& io, const std::string& among, Page& page) {
 
 void WritePeers(const Report& report, Page& page) {
   const Report::Io& io = report.io();
-  if (io.network_held_ms_per_step() < kSmallestBar * report.overview().mean_ms()) return;
+  if (io.network_exposed_ms_per_step() < kSmallestBar * report.overview().mean_ms()) return;
   std::vector<std::string> items = ListFirst(io.peers(), kMaxListed, [](const auto& peer) {
     return absl::StrCat(peer.name(), " ", FormatDuration(Ms(peer.counts())));
   });
   if (items.empty()) return;
   items[0].insert(
-      0, absl::StrCat("It holds a step up by ", FormatDuration(io.network_held_ms_per_step()),
+      0, absl::StrCat("It holds a step up by ", FormatDuration(io.network_exposed_ms_per_step()),
                       ". Blocked in all: "));
   page.List(Label("Network"), items, ",", Ink::kPlain);
 }
@@ -162,7 +163,7 @@ void WriteIo(const Report& report, Page& page) {
   const Report::Io& io = report.io();
   const Report::Counts& data = io.data();
   if (data.read_bytes() + data.write_bytes() + data.mapped_bytes() >= kLeastBytes ||
-      io.held_ms_per_step() > kSmallestBar * report.overview().mean_ms()) {
+      io.exposed_ms_per_step() > kSmallestBar * report.overview().mean_ms()) {
     WriteTotals(report, page);
     WriteReaders(report, page);
     for (const char* among : {"ranks", "workers"}) WriteSharing(io, among, page);

@@ -237,7 +237,7 @@ TEST(Ranks, ALoopThatPollsIsOnePlace) {
                    [&] { job.Rank(0).Sleep(9s, "train"); });
   const Report::Whereabouts absent = ReportOfJob(job).whereabouts(0);
   EXPECT_THAT(absent.stack(), ElementsAre("poll (train.py:7)", "train (train.py:7)"));
-  EXPECT_NEAR(absent.seconds(), 4.1, 0.1);
+  EXPECT_NEAR(absent.stay_ms(), 4100, 100);
 }
 
 TEST(Ranks, OnlyAProcessThatUnwindsIsSoughtBeforeItsLastPlace) {

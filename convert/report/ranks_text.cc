@@ -28,8 +28,8 @@ std::string Tell(const Report::Whereabouts& row, bool some_missing) {
     facts.push_back(absl::StrCat(some_missing ? "failed (" : "failed first (", row.ended(), ")"));
   if (row.awaited()) facts.emplace_back("never came");
   if (!row.collective().empty()) facts.push_back("waiting in " + row.collective());
-  if (row.seconds() >= 1) {
-    const std::string length = "for " + FormatDuration(1e3 * row.seconds());
+  if (row.stay_ms() >= 1e3) {
+    const std::string length = "for " + FormatDuration(row.stay_ms());
     if (row.collective().empty())
       facts.push_back("in one place " + length);
     else

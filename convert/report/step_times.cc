@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "base/quantile.h"
 #include "convert/findings/culprits.h"
 #include "convert/findings/wording.h"
 #include "convert/report/units.h"
@@ -52,19 +53,13 @@ class Durations {
 };
 
 double CategoryNs(const proto::Step& step, int category) {
-  return category < step.category_ns_size() ? static_cast<double>(step.category_ns(category)) : 0;
+  return static_cast<double>(TimeIn(step, category));
 }
 
 ByCategory Medians(const Steps& steps) {
   ByCategory medians{};
-  std::vector<double> ns(steps.size());
-  for (int category = 0; category < kCategoryCount && !steps.empty(); ++category) {
-    std::ranges::transform(steps, ns.begin(),
-                           [&](auto* step) { return CategoryNs(*step, category); });
-    const auto middle = ns.begin() + (std::ssize(ns) - 1) / 2;
-    std::ranges::nth_element(ns, middle);
-    medians[category] = *middle;
-  }
+  for (int category = 0; category < kCategoryCount && !steps.empty(); ++category)
+    medians[category] = LowerMedian(steps, [&](auto* step) { return CategoryNs(*step, category); });
   return medians;
 }
 

@@ -58,8 +58,9 @@ void AddRankRow(const SteadyState& steady, Report& report) {
   Report::Rank& row = *report.add_ranks();
   row.set_rank(summary.segment().rank());
   row.set_host(summary.segment().host());
-  row.set_steps(static_cast<double>(TotalsOf(summary, proto::WARM_UP).steps() +
-                                    TotalsOf(summary, proto::STEADY).steps()));
+  row.set_warm_up_steps(static_cast<double>(TotalsOf(summary, proto::WARM_UP).steps()));
+  row.set_steps(row.warm_up_steps() +
+                static_cast<double>(TotalsOf(summary, proto::STEADY).steps()));
   row.set_mean_ms(ToMs(steady.step_ns()));
   SetCategoryMs(steady.category_ns(), *row.mutable_category_ms(), steady.PerStep(1));
 }

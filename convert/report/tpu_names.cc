@@ -31,7 +31,14 @@ void RenameForTpu(Report& report) {
   for (auto& device : *report.mutable_devices()) Rename(*device.mutable_category_ms());
   for (auto& step : *report.mutable_slow_steps()) Rename(*step.mutable_category());
   for (auto& stall : *report.mutable_periodic_stalls()) Rename(*stall.mutable_category());
+  for (auto& change : *report.mutable_changes()) Rename(*change.mutable_category());
+  for (Report::Straggler& straggler : *report.mutable_stragglers()) {
+    Rename(*straggler.mutable_category());
+    Rename(*straggler.mutable_culprit());
+    Rename(*straggler.mutable_description());
+  }
   for (Report::Finding& finding : *report.mutable_findings()) {
+    Rename(*finding.mutable_culprit());
     Rename(*finding.mutable_category());
     Rename(*finding.mutable_advice());
     for (std::string& link : *finding.mutable_chain()) Rename(link);

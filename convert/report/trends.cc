@@ -27,7 +27,7 @@ constexpr size_t kMemoryParts = 5;
 constexpr double kSmallestGrowthBytes = 32e6;
 constexpr double kSmallestGrowth = 0.02;
 
-// All steady steps, in order.
+// All steps in order, but for those of warm-up that are still listed.
 std::vector<Block> BlocksOf(const SteadyState& steady) {
   const auto& buckets = steady.summary().buckets();
   std::vector<Block> blocks;
@@ -51,8 +51,7 @@ double MeanNs(const Block& block) {
 
 double UsualNs(Blocks blocks, int category) {
   return LowerMedian(blocks, [&](const Block& block) {
-    if (category >= block.category_ns_size()) return 0.0;
-    return static_cast<double>(block.category_ns(category)) / static_cast<double>(block.count());
+    return static_cast<double>(TimeIn(block, category)) / static_cast<double>(block.count());
   });
 }
 
@@ -85,9 +84,11 @@ Report::Change DescribeChange(const SteadyState& steady, Blocks before, Blocks a
   change.set_after_ms(ToMs(after_ns));
   for (int category = 0; category < kCategoryCount; ++category) {
     const double ms = ToMs(UsualNs(after, category) - UsualNs(before, category));
-    if (after_ns > before_ns ? ms <= change.category_ms() : ms >= change.category_ms()) continue;
+    if (after_ns > before_ns ? ms <= change.category_change_ms()
+                             : ms >= change.category_change_ms())
+      continue;
     change.set_category(CategoryName(category, steady.summary().segment()));
-    change.set_category_ms(ms);
+    change.set_category_change_ms(ms);
   }
   return change;
 }

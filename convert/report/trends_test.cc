@@ -49,7 +49,7 @@ TEST_F(Trends, AChangeIsPlacedAndNamed) {
   ASSERT_EQ(report.changes_size(), 1);
   EXPECT_NEAR(report.changes(0).number(), 4120, 10);
   EXPECT_EQ(report.changes(0).category(), "input.read");
-  EXPECT_NEAR(report.changes(0).category_ms(), 1.8, 0.01);
+  EXPECT_NEAR(report.changes(0).category_change_ms(), 1.8, 0.01);
   EXPECT_THAT(RenderText(report, {}),
               ::testing::ContainsRegex("steps are 1[789]% slower: input.read"));
 }
@@ -71,7 +71,7 @@ TEST_F(Trends, ASlowSpellHasTwoEnds) {
   ASSERT_EQ(report.changes_size(), 2);
   EXPECT_EQ(report.changes(0).number(), 1400);
   EXPECT_EQ(report.changes(1).number(), 1600);
-  EXPECT_NEAR(report.changes(1).category_ms(), -10, 0.01);
+  EXPECT_NEAR(report.changes(1).category_change_ms(), -10, 0.01);
 }
 
 TEST_F(Trends, NoiseAndStallsOfAnyPeriodAreNoChange) {

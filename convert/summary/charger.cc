@@ -11,8 +11,6 @@ constexpr double kDeviceTimeSlack = 1.05;
 // Launch queues are finite.
 constexpr double kMostStepsAhead = 64;
 
-double Length(Interval interval) { return static_cast<double>(interval.length()); }
-
 double Sum(const std::map<Category, double>& fractions) {
   double sum = 0;
   for (const auto& [category, fraction] : fractions) sum += fraction;

@@ -43,9 +43,9 @@ bool IsPlausible(const proto::Collective& collective) {
 
 // Times are added up later. A step's begin may be a date, and so gets more room.
 bool HasPlausibleTimes(const proto::Step& step) {
-  constexpr Nanos kLatest = Nanos{1} << 62;
-  return step.begin_ns() > -kLatest && step.begin_ns() < kLatest && step.duration_ns() >= 0 &&
-         step.duration_ns() < kLatest && std::ranges::all_of(step.collectives(), IsPlausible);
+  constexpr Nanos kFarthest = Nanos{1} << 62;
+  return step.begin_ns() > -kFarthest && step.begin_ns() < kFarthest && step.duration_ns() >= 0 &&
+         step.duration_ns() < kFarthest && std::ranges::all_of(step.collectives(), IsPlausible);
 }
 
 void ForEachCharge(proto::Summary& summary, absl::FunctionRef<void(proto::Charge&)> visit) {

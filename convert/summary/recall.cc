@@ -10,7 +10,8 @@ namespace {
 
 using Part = proto::Recollection::Part;
 
-// Beyond this many times the longest that was seen, a span holds something that they did not.
+// Beyond this many times the longest of the latest lesson, a span holds something that those did
+// not.
 constexpr double kLongestAlike = 2;
 constexpr size_t kMaxNames = 256;
 constexpr size_t kMaxParts = 48;

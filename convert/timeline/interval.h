@@ -17,6 +17,8 @@ inline constexpr Nanos kMicrosecond = 1'000;
 inline constexpr Nanos kMillisecond = 1'000'000;
 inline constexpr Nanos kSecond = 1'000'000'000;
 inline constexpr Nanos kForever = INT64_MAX;
+// Readers take no time beyond this, which is in 2043 and may still be added to three others.
+inline constexpr Nanos kLatest = kForever / 4;
 
 constexpr double ToMs(double ns) { return ns / kMillisecond; }
 
@@ -37,6 +39,8 @@ struct Interval {
   }
   bool operator==(const Interval&) const = default;
 };
+
+inline double Length(Interval interval) { return static_cast<double>(interval.length()); }
 
 // The items that overlap `query`, out of sorted ones that do not overlap each other.
 template <std::ranges::random_access_range Items, typename IntervalOf = std::identity>

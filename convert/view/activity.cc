@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <optional>
 #include <ranges>
 
 #include "absl/strings/str_cat.h"
@@ -30,27 +31,35 @@ constexpr CounterLook kCounterLooks[] = {{Metric::kUtilisation, "Utilisation", "
                                          {Metric::kPower, "Power", "watts"},
                                          {Metric::kClock, "Clock", "MHz"}};
 
-// The periods that a report would judge. A run with no steps is one.
-std::vector<const Period*> JudgedPeriods(const Schedule& schedule, StepRange steps) {
+// All of them, without a `phase`.
+std::vector<const Period*> PeriodsOf(const Schedule& schedule, std::optional<proto::Phase> phase,
+                                     StepRange steps) {
   std::vector<const Period*> periods;
-  for (const proto::Phase phase : {proto::STEADY, proto::WARM_UP}) {
-    for (const Period& period : schedule.periods) {
-      if (period.phase == phase && steps.Contains(period.number)) periods.push_back(&period);
-    }
-    if (!periods.empty()) return periods;
+  for (const Period& period : schedule.periods) {
+    if (!phase || (period.phase == phase && steps.Contains(period.number)))
+      periods.push_back(&period);
   }
-  for (const Period& period : schedule.periods) periods.push_back(&period);
   return periods;
+}
+
+// The one that a report would judge. A run with no steps is judged whole.
+std::optional<proto::Phase> JudgedPhase(const std::vector<Schedule>& schedules, StepRange steps) {
+  for (const proto::Phase phase : {proto::STEADY, proto::WARM_UP}) {
+    const auto has_it = [&](const Schedule& each) {
+      return !PeriodsOf(each, phase, steps).empty();
+    };
+    if (std::ranges::any_of(schedules, has_it)) return phase;
+  }
+  return std::nullopt;
 }
 
 class ActivityReader {
  public:
-  ActivityReader(StepRange steps, RunClock clock) : steps_(steps), clock_(clock) {}
+  explicit ActivityReader(RunClock clock) : clock_(clock) {}
 
   // In time order.
-  void Add(const Timeline& timeline) {
-    const Schedule schedule = FindSchedule(timeline);
-    const std::vector<const Period*> periods = JudgedPeriods(schedule, steps_);
+  void Add(const Timeline& timeline, const Schedule& schedule,
+           const std::vector<const Period*>& periods) {
     std::vector<Interval> parts;
     for (const Period* period : periods) {
       activity_.set_steps(activity_.steps() + (period->is_step() ? 1 : 0));
@@ -200,7 +209,6 @@ class ActivityReader {
     }
   }
 
-  StepRange steps_;
   RunClock clock_;
   CallTree stacks_;
   std::map<std::pair<uint32_t, int64_t>, view::Activity::Worker> workers_;
@@ -225,8 +233,12 @@ view::Activity ActivityOf(std::span<const IndexedSegment> segments, StepRange st
     first_error.Update(timeline.status());
     if (timeline.ok()) events += latest.emplace_front(*timeline)->events();
   }
-  ActivityReader reader(steps, clock);
-  for (const auto& timeline : latest) reader.Add(*timeline);
+  std::vector<Schedule> schedules;
+  for (const auto& timeline : latest) schedules.push_back(FindSchedule(*timeline));
+  const std::optional<proto::Phase> phase = JudgedPhase(schedules, steps);
+  ActivityReader reader(clock);
+  for (size_t i = 0; i < latest.size(); ++i)
+    reader.Add(*latest[i], schedules[i], PeriodsOf(schedules[i], phase, steps));
   view::Activity activity = std::move(reader).Finish();
   if (!first_error.ok())
     activity.add_warnings(

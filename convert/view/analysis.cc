@@ -13,7 +13,7 @@
 namespace stepscope {
 namespace {
 
-// Each table has its largest rows first.
+// Each table has the rows that matter most first.
 constexpr int kMostTableRows = 2000;
 constexpr int kMostListRows = 200;
 
@@ -26,6 +26,9 @@ void SetBriefReport(Report& whole, view::View& view) {
   *whole.mutable_steps() = std::move(steps);
   *whole.mutable_files() = std::move(files);
   brief.clear_step_buckets();
+  std::stable_partition(
+      brief.mutable_processes()->pointer_begin(), brief.mutable_processes()->pointer_end(),
+      [](const Report::Process* process) { return process->role() == "trainer"; });
   const auto cut = [&](const char* name, auto& rows, int all, int most) {
     if (all <= most) return;
     rows.DeleteSubrange(most, rows.size() - most);

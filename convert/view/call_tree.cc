@@ -62,7 +62,7 @@ void CallTree::Write(double steps, double smallest_ns, int depth, view::Call& ca
   call.set_ms_per_step(ToMs(ns_) / steps);
   call.set_file(file_);
   call.set_line(KeyOfMost(line_ns_));
-  call.set_users(!file_.empty() && OriginOf(file_) == Origin::kUser);
+  call.set_user_code(!file_.empty() && OriginOf(file_) == Origin::kUser);
   for (const auto& [name, child] : children_) {
     // All of the first level stays, so that it adds up.
     if (depth >= kMostCallDepth || (depth > 0 && child.ns_ < smallest_ns)) continue;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/quantile.h"
+
 namespace stepscope {
 namespace {
 
@@ -16,10 +18,9 @@ int64_t UsualStep(const SteadyState& steady, auto measure, double least) {
     if (measure(*step) >= least) values.push_back(measure(*step));
   }
   if (values.empty()) return steady.summary().steps().rbegin()->number();
-  const auto median = values.begin() + (std::ssize(values) - 1) / 2;
-  std::ranges::nth_element(values, median);
+  const double median = LowerMedian(values);
   const auto cost = [&](const proto::Step* step) {
-    return std::abs(measure(*step) - *median) / std::max(1.0, *median) +
+    return std::abs(measure(*step) - median) / std::max(1.0, median) +
            kCostOfEstimate * static_cast<double>(step->estimated_ns()) /
                std::max(1.0, static_cast<double>(step->duration_ns()));
   };
@@ -37,9 +38,7 @@ int64_t StepThatShows(const SteadyState& steady, const std::string& category) {
   int index = 0;
   while (index < kCategoryCount && CategoryName(index, steady.summary().segment()) != category)
     ++index;
-  const auto ns = [&](const proto::Step& step) {
-    return index < step.category_ns_size() ? static_cast<double>(step.category_ns(index)) : 0;
-  };
+  const auto ns = [&](const proto::Step& step) { return static_cast<double>(TimeIn(step, index)); };
   const double mean_ns = index < kCategoryCount ? steady.PerStep(steady.category_ns()[index]) : 0;
   return mean_ns > 0 ? UsualStep(steady, ns, mean_ns / 2) : TypicalStep(steady);
 }

@@ -87,8 +87,9 @@ view::Match Timelines::Search(Segments segments, RunClock clock, absl::string_vi
       match.set_resume_ms(clock.Ms(backwards ? window.end : window.begin - 1));
       break;
     }
-    if (const auto scene = SceneAt(segments, window.begin); scene.ok())
-      match = stepscope::Search(**scene, clock, text, from, backwards);
+    const auto scene = SceneAt(segments, window.begin);
+    if (scene.ok()) match.MergeFrom(stepscope::Search(**scene, clock, text, from, backwards));
+    if (!scene.ok()) match.set_incomplete(true);
   }
   return match;
 }

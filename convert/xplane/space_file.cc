@@ -10,7 +10,7 @@ absl::StatusOr<SpaceFile> SpaceFile::Open(Input& input) {
   SpaceFile file;
   file.path_ = input.path();
   std::error_code ignored;
-  if (!input.compressed() && std::filesystem::is_regular_file(input.path(), ignored)) {
+  if (!input.encoded() && std::filesystem::is_regular_file(input.path(), ignored)) {
     ASSIGN_OR_RETURN(mapping, MapFile(input.path()));
     file.mapping_ = std::move(mapping);
     return file;

@@ -24,9 +24,6 @@ using tensorflow::profiler::XSpace;
 using xplane::FindStat;
 using xplane::PlaneView;
 
-// Far beyond any real time, and small enough to be added to another.
-constexpr Nanos kLatest = kForever / 4;
-
 template <typename Enum, size_t kCount>
 std::optional<Enum> FromName(const std::array<const char*, kCount>& names, absl::string_view name) {
   const auto found = std::ranges::find_if(names, [&](const char* known) { return name == known; });
@@ -67,8 +64,9 @@ class TimelineBuilder {
   using Stacks = absl::flat_hash_map<int64_t, StackId>;  // An unknown id gives kNoStack.
 
   Interval TimeOf(const xplane::Line& line, const xplane::Event& event) const {
-    const Nanos begin = timeline_.window().begin + Bounded(line.timestamp_ns) +
-                        Bounded(event.offset_ps / xplane::kPicosPerNano);
+    // An imported trace's events may begin before its window.
+    const Nanos begin = Bounded(timeline_.window().begin + Bounded(line.timestamp_ns) +
+                                event.offset_ps / xplane::kPicosPerNano);
     return {begin, begin + Bounded(event.duration_ps / xplane::kPicosPerNano)};
   }
 

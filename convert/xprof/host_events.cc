@@ -94,7 +94,6 @@ absl::string_view WithoutLoopControl(absl::string_view name) {
 }  // namespace
 
 Interval Clock::Of(const xplane::Line& line, const xplane::Event& event) const {
-  constexpr Nanos kLatest = kForever / 4;
   const Nanos stamp = std::clamp<Nanos>(line.timestamp_ns, 0, kLatest);
   const Nanos base = start > 0 && stamp >= start ? stamp : std::min(start + stamp, kLatest);
   const Nanos begin = std::max<Nanos>(0, base + event.offset_ps / xplane::kPicosPerNano);

@@ -52,7 +52,7 @@ xprof::Clock ClockOf(const Contents& contents) {
   for (const xplane::PlaneView& plane : contents.planes) {
     if (plane.name() != xplane::kEnvironmentPlane) continue;
     const uint64_t start = xplane::FindStat(plane.stats(), xplane::kStartTimeStat).integer;
-    return {static_cast<Nanos>(std::min<uint64_t>(start, kForever / 4))};
+    return {static_cast<Nanos>(std::min<uint64_t>(start, kLatest))};
   }
   return {};
 }

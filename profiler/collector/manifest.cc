@@ -1,6 +1,5 @@
 #include "profiler/collector/manifest.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/files.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "base/version.h"
 
@@ -19,8 +19,7 @@ namespace {
 
 // The processors that we may run on, or fewer if a container has a quota.
 int UsableCores() {
-  cpu_set_t allowed;
-  int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 0;
+  auto cores = static_cast<int>(CoreCount());
   const std::pair<std::string, std::string> limit =
       absl::StrSplit(ReadFile("/sys/fs/cgroup/cpu.max").value_or(""), ' ');
   if (double quota = 0, period = 0; absl::SimpleAtod(limit.first, &quota) &&

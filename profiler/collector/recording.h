@@ -7,7 +7,7 @@
 #include "convert/recording/layout.h"
 #include "convert/recording/run_writer.h"
 #include "convert/recording/segmenter.h"
-#include "convert/recording/source_keeper.h"
+#include "profiler/collector/source_keeper.h"
 
 namespace stepscope {
 

@@ -15,6 +15,11 @@ namespace {
 constexpr int kBacklog = 256;
 constexpr Nanos kServerPatience = 15 * kSecond;
 
+std::vector<std::string> GuardOf(const local::ServerSpec& spec) {
+  return {std::string(spec.token.view()), std::string(spec.certificate_file.view()),
+          std::string(spec.key_file.view())};
+}
+
 }  // namespace
 
 absl::StatusOr<Switchboard> Switchboard::Open() {
@@ -55,7 +60,11 @@ void Switchboard::Answer(Caller caller, const local::Reply& reply) {
 
 absl::StatusOr<int> Switchboard::Serve(const local::ServerSpec& spec) {
   const std::string address(spec.address.view());
-  if (const auto known = servers_.find(address); known != servers_.end()) return known->second.port;
+  if (const auto known = servers_.find(address); known != servers_.end()) {
+    if (known->second.guard == GuardOf(spec)) return known->second.port;
+    return absl::InvalidArgumentError(absl::StrCat(
+        "cannot serve on ", address, ": the port is taken, with another token or certificate"));
+  }
   const char* const arguments[] = {"stepscope", "serve", nullptr};
   const local::Helper helper = local::StartHelper("/proc/self/exe", arguments);
   if (helper.pid < 0) return FileError("start", "the server", errno);
@@ -65,7 +74,7 @@ absl::StatusOr<int> Switchboard::Serve(const local::ServerSpec& spec) {
   const auto port = static_cast<int>(reply.number);
   const bool ready = reply.kind == local::Reply::Kind::kReady;
   if (ready && Listen(local::Address(absl::StrCat(reply.text.bytes, spec.rank)))) {
-    servers_.emplace(address, Server{std::move(lifeline), port});
+    servers_.emplace(address, Server{std::move(lifeline), port, GuardOf(spec)});
     return port;
   }
   kill(helper.pid, SIGKILL);

@@ -38,6 +38,7 @@ class Switchboard {
   struct Server {
     Descriptor lifeline;
     int port;
+    std::vector<std::string> guard;
   };
 
   Switchboard(uint64_t id, Descriptor events) : id_(id), events_(std::move(events)) {}

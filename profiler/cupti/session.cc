@@ -26,6 +26,7 @@ Functions cupti;
 constinit Calls calls;
 constinit BufferPool pool;
 void* subscriber;
+bool failed;  // To open a window, since Start().
 constinit std::atomic<bool> in_window = false;
 
 // The latest window. Its records are all in the journal up to `settled_ns`.
@@ -114,8 +115,7 @@ const char* Explain(Result result) {
   if (result == Result::kOtherSubscriber) return "another profiler, such as Nsight, has CUPTI";
   if (result == Result::kNoPrivileges || result == Result::kNoPrivilegesInVm) {
     return "this user has no permission to profile the GPU. An administrator can give it by "
-           "loading the "
-           "driver with NVreg_RestrictProfilingToAdminUsers=0";
+           "loading the driver with NVreg_RestrictProfilingToAdminUsers=0";
   }
   const char* name = nullptr;
   return cupti.get_result_string(result, &name) == Result::kSuccess ? name
@@ -125,6 +125,7 @@ const char* Explain(Result result) {
 }  // namespace
 
 const char* Start(bool window_wanted) {
+  failed = false;
   if (const char* failure = LoadLibrary(cupti)) return failure;
   if (!pool.Create()) return "there is no memory for CUPTI's buffers";
   // There is one subscriber at most, so this shows whether another profiler is here.
@@ -150,7 +151,6 @@ const char* Start(bool window_wanted) {
 }
 
 void Update(bool window_wanted) {
-  static bool failed = false;
   if (in_window && !window_wanted) Close();
   const int64_t now = SteadyUnixNs();
   if (!Settled() && now >= next_flush_ns) Flush(now - settled_ns > kLongestLoanNs);

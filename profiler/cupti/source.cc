@@ -25,7 +25,7 @@ constexpr int64_t kLongestStopNs = 2'000'000'000;
 constexpr int64_t kLongestOpeningNs = 250'000'000;
 
 constinit std::atomic<State> state = State::kUnstarted;
-constinit std::atomic<const char*> rival = nullptr;
+constinit std::atomic<bool> has_rival = false;
 constinit std::atomic<bool> left_to_framework = false;
 constinit std::atomic<bool> inherited_driver = false;
 constinit std::atomic_flag tried;
@@ -78,7 +78,7 @@ bool StartThread() {
 // Returns null, or why not.
 const char* Start() {
   if (tracer::JobControl()->record_devices == 0) return "--detail is off";
-  if (rival != nullptr) return "another profiler was started first";
+  if (has_rival) return "another profiler was started first";
   if (const char* failure = session::Start(tracer::DetailWanted())) return failure;
   state = State::kRunning;
   if (!StartThread()) {
@@ -128,7 +128,7 @@ void NoteDeviceUse(const char* unless_started) {
 }
 
 void GiveWay(const char* profiler) {
-  rival = profiler;
+  has_rival = true;
   if (!StopAndWait()) return;
   tracer::Warn(
       "GPU recording gave way to %s. The device's time from then on is estimated from earlier "

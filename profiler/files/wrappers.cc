@@ -24,8 +24,9 @@ constexpr Place kInFolder{.path = 1, .folder = 0};
   }
 #define WRAP(symbol, ...) WRAP_OLD(symbol, nullptr, __VA_ARGS__)
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming,
-// misc-use-internal-linkage) Reading and writing
+// NOLINTBEGIN(readability-identifier-naming)
+
+// Reading and writing
 WRAP(read, Transfer(call, kRead))
 WRAP(__read, Transfer(call, kRead))
 WRAP(__read_chk, Transfer(call, kRead))
@@ -166,7 +167,7 @@ WRAP(wait3, WaitForChild(call, /*status=*/0))
 WRAP(waitpid, WaitForChild(call, /*status=*/1))
 WRAP(wait4, WaitForChild(call, /*status=*/1))
 
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming, misc-use-internal-linkage)
+// NOLINTEND(readability-identifier-naming)
 
 #undef WRAP
 #undef WRAP_OLD

@@ -201,7 +201,8 @@ const char* Folder() { return folder; }
 journal::NameId Intern(SpanKind kind, std::string_view text) { return names.Intern(kind, text); }
 
 journal::NameId InternUnbounded(SpanKind kind, std::string_view text) {
-  return names.Intern(kind, names.half_full() ? "(too many names)" : text);
+  const journal::NameId id = names.Intern(kind, text, /*may_add=*/!names.half_full());
+  return id != journal::NameTable::kOverflow ? id : names.Intern(kind, names.text(id));
 }
 
 void Warn(const char* format, ...) {

@@ -21,7 +21,7 @@ uint64_t Hash(std::string_view text) {
 
 }  // namespace
 
-NameId NameTable::Intern(SpanKind kind, std::string_view text) {
+NameId NameTable::Intern(SpanKind kind, std::string_view text, bool may_add) {
   text.remove_suffix(text.size() - std::min(text.size(), kMaxNameBytes));
   NameId added = kOverflow;
   // There are more slots than ids, so the probe ends.
@@ -29,7 +29,7 @@ NameId NameTable::Intern(SpanKind kind, std::string_view text) {
     NameId& slot = slots_[probe % kSlots];
     NameId id = Load(slot);
     if (id == kOverflow) {
-      if (added == kOverflow) added = Add(kind, text);
+      if (added == kOverflow && may_add) added = Add(kind, text);
       if (added == kOverflow || std::atomic_ref(slot).compare_exchange_strong(id, added)) {
         return added;
       }

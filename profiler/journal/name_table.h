@@ -17,7 +17,7 @@ class NameTable {
   static constexpr NameId kOverflow = 0;
 
   // Text beyond kMaxNameBytes is cut off.
-  NameId Intern(SpanKind kind, std::string_view text);
+  NameId Intern(SpanKind kind, std::string_view text, bool may_add = true);
 
   // Names that a program may make without end must leave the other half to those that matter.
   bool half_full() const {

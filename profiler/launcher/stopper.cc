@@ -23,7 +23,7 @@ constexpr int kShellSignalOffset = 128;
 // A shell starts background jobs with SIGINT ignored.
 bool Ignores(pid_t pid, int signal) {
   constexpr absl::string_view kField = "SigIgn:";
-  const std::string status = ReadFile(absl::StrCat("/proc/", pid, "/status")).value_or("");
+  const std::string status = ReadFile(ProcPath(pid, "status")).value_or("");
   const size_t field = status.find(kField.data());
   if (field == std::string::npos) return false;
   return (std::strtoull(&status[field + kField.size()], nullptr, 16) >> (signal - 1) & 1) != 0;

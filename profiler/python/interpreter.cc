@@ -6,6 +6,7 @@
 
 #include "profiler/host/tracer.h"
 #include "profiler/python/gil.h"
+#include "profiler/python/layout.h"
 #include "profiler/python/waits.h"
 
 namespace stepscope::python {
@@ -39,6 +40,15 @@ uint32_t FindTidOffset() {
   return field != nullptr ? field[2] : 0;
 }
 
+// The main thread's, which lasts, and from which all others can be reached.
+const void* OldestThreadState(const void* state) {
+  while (const void* older = static_cast<const void* const*>(
+             state)[PythonLayout::kOlderThreadState / sizeof state]) {
+    state = older;
+  }
+  return state;
+}
+
 }  // namespace
 
 bool Attach(uint32_t version, const void* thread_state, const void* code_type,
@@ -56,7 +66,8 @@ bool Attach(uint32_t version, const void* thread_state, const void* code_type,
 
   journal::Interpreter& interpreter = header->interpreter;
   interpreter.tid_offset = tid_offset;
-  interpreter.thread_state = reinterpret_cast<uintptr_t>(thread_state);
+  interpreter.thread_state = reinterpret_cast<uintptr_t>(
+      FindPythonLayout(version) != nullptr ? OldestThreadState(thread_state) : thread_state);
   interpreter.code_type = reinterpret_cast<uintptr_t>(code_type);
   interpreter.gil = reinterpret_cast<uintptr_t>(gil);
   journal::Store(interpreter.version, version);

@@ -112,6 +112,11 @@ class Sampler::Loop {
     log_.Finish();
   }
 
+  // The launcher has to live on, for the job's signals and its exit status.
+  void NoteFailure(const std::exception& error) {
+    out().Warn(absl::StrCat("Stacks are no longer sampled: ", error.what(), "."));
+  }
+
  private:
   SampleLog out() { return {*names_, log_}; }
 
@@ -239,10 +244,14 @@ Sampler::Sampler(JournalFolder journals, journal::Control& control,
                  journal::JournalFile& own_journal, Options options)
     : loop_(std::make_unique<Loop>(std::move(journals), control, own_journal, options)) {
   RaiseDescriptorLimit();
-  thread_ = std::thread([this, options] {
-    if (options.alone) AskForShortTurns();
-    Run();
-  });
+  try {
+    thread_ = std::thread([this, options] {
+      if (options.alone) AskForShortTurns();
+      Run();
+    });
+  } catch (const std::system_error& error) {
+    loop_->NoteFailure(error);
+  }
 }
 
 void Sampler::Refresh() {
@@ -253,21 +262,29 @@ void Sampler::Refresh() {
 Sampler::~Sampler() { Finish(journal::kUnknownStatus); }
 
 void Sampler::Finish(int wait_status) {
-  if (!thread_.joinable()) return;
   {
     const std::scoped_lock lock(mutex_);
+    if (wait_status_) return;
     wait_status_ = wait_status;
   }
   finished_.notify_one();
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
+  try {
+    loop_->Finish(wait_status);
+  } catch (const std::exception& error) {
+    loop_->NoteFailure(error);
+  }
 }
 
 void Sampler::Run() {
   std::unique_lock lock(mutex_);
-  while (!finished_.wait_for(lock, std::chrono::nanoseconds(loop_->Tick()),
-                             [&] { return wait_status_.has_value(); })) {
+  try {
+    while (!finished_.wait_for(lock, std::chrono::nanoseconds(loop_->Tick()),
+                               [&] { return wait_status_.has_value(); })) {
+    }
+  } catch (const std::exception& error) {
+    loop_->NoteFailure(error);
   }
-  loop_->Finish(wait_status_.value_or(journal::kUnknownStatus));
 }
 
 }  // namespace stepscope

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class profile:  # noqa: N801
     """Records a `with` block, or each call of a function, and shows the report unless told not to.
 
-    The arguments are start()'s. A call made while another window is open just becomes part of that.
+    The arguments are start()'s. A decorated call inside another window just becomes part of that.
     """
 
     def __init__(

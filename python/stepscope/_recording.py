@@ -60,8 +60,10 @@ def stop() -> Report | None:
     try:
         if window.run is None:
             return None
-        _hooks.before_stop()
-        outcome, text, _ = _native.close_window()
+        try:
+            _hooks.before_stop()
+        finally:
+            outcome, text, _ = _native.close_window()
     finally:
         del _windows[window.pid]
     _sync_environment()
@@ -117,7 +119,9 @@ def open_window(path: StrPath, steps: range | None, detail: Detail) -> Window:
             mode = _DETAIL_MODES.index(detail)
             reply = _accept(_native.open_window(recording, first, count, mode))
             window.run = None if reply is None else reply[0]
-    except BaseException:
+    except BaseException as error:
+        if not isinstance(error, Error):  # Ctrl-C arrives only once the window is open.
+            _native.close_window()
         del _windows[window.pid]
         raise
     _stop_at_exit()

@@ -70,7 +70,7 @@ def load(path: StrPath = DEFAULT_RECORDING, *more: StrPath, run: str | None = No
     # A job that is being recorded must not have this counted as its own work.
     environment = {name: text for name, text in os.environ.items() if name != "STEPSCOPE_JOURNALS"}
     done = subprocess.run(
-        [os.path.join(PACKAGE, "stepscope"), "report", "--json-and-page", *choice, "--", *paths],
+        [os.path.join(PACKAGE, "stepscope"), "report", "--json-and-text", *choice, "--", *paths],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         env=environment | {"LD_PRELOAD": ""},

@@ -264,6 +264,21 @@ def killed(learner):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def overtaken(learner):
+    """The first optimizer step comes just as a module is called, as it may from another thread."""
+
+    def step_once(frame, event, answer):
+        if (event, frame.f_code.co_name) == ("return", "__get__") and answer is not None:
+            sys.setprofile(None)
+            learner.optimizer.step()
+
+    sys.setprofile(step_once)
+    for batch in loader():
+        learner.step(batch)
+    assert sys.getprofile() is None
+    assert vars(nn.Module)["_compiled_call_impl"] is None
+
+
 def forever(learner):
     for index, batch in enumerate(itertools.cycle(loader())):
         learner.backward(batch)

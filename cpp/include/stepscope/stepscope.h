@@ -7,7 +7,8 @@
 //   }
 //   stepscope::Stop();
 //
-// All of it is safe from any thread, and works with or without `stepscope run`.
+// All of it is safe from any thread, and works with or without `stepscope run`. Without it, Start()
+// and Stop() change the environment, for the job's children, as setenv() would.
 #pragma once
 
 #include <cstddef>

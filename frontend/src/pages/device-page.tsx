@@ -12,7 +12,7 @@ import { Answered, Empty, Prose, Warnings } from "../ui/messages";
 import { Table, type TableColumn } from "../ui/table";
 
 function DeviceHeadline({ profile: { overview } }: { profile: Profile }) {
-  const { device_idle_share: idle, communication_overlap: overlap, kernels_per_step } = overview;
+  const { device_idle_share: idle, communication_overlap_share: overlap, kernels_per_step } = overview;
   const kernels = kernels_per_step > 0;
   if (idle === undefined) return null;
   return (
@@ -47,7 +47,6 @@ function Devices({ profile: { report, overview, view, run } }: { profile: Profil
       <Table
         id="devices"
         rows={devices}
-        omitted={lookUp(view.omitted_rows, "devices")}
         columns={[
           run.ranks > 1 && { title: "Rank", value: (device) => device.rank, width: 64 },
           { title: "Device", value: ({ ordinal, name }) => `${ordinal}${name && `: ${name}`}` },

@@ -53,10 +53,10 @@ export function Bar({ segments }: { segments: Segment[] }) {
 }
 
 /** Time by category. Bars that are to be compared share a `fullMs`. */
-export function StackedBar({ parts, fullMs }: { parts: Part[]; fullMs?: number }) {
+export function StackedBar({ parts, fullMs }: { parts: Part[]; fullMs: number }) {
   const totalMs = sum(parts.map((part) => part.ms));
   const segments = parts.map(({ category, ms }) => ({
-    share: ratio(ms, fullMs ?? totalMs),
+    share: ratio(ms, fullMs),
     colour: colourOf(category),
     title: `${category}: ${formatDuration(ms)}, ${formatShare(ratio(ms, totalMs))}`,
   }));

@@ -29,17 +29,15 @@ interface EmptyProps {
   title: string;
   /** What to do about it. */
   advice: string;
-  children?: ComponentChildren;
 }
 
-export function Empty({ title, advice, children }: EmptyProps) {
+export function Empty({ title, advice }: EmptyProps) {
   return (
     <div class="empty">
       <h3>{title}</h3>
       <p>
         <Prose text={advice} />
       </p>
-      {children}
     </div>
   );
 }

@@ -131,12 +131,7 @@ export function Table<Row>(props: TableProps<Row>) {
             </span>
           </>
         )}
-        {omitted > 0 && (
-          <span>
-            {countOf(omitted, "smaller row")} left out: <code>stepscope report --json</code> has
-            all.
-          </span>
-        )}
+        {omitted > 0 && <span>{countOf(omitted, "more row")} left out.</span>}
       </footer>
     </div>
   );

@@ -42,9 +42,9 @@ function framesOf(root: Call, focus: number[]): Frame[] {
   return frames;
 }
 
-function fillOf({ name, category, users }: Call): string {
+function fillOf({ name, category, user_code }: Call): string {
   const hue = category ? colourOf(category) : "var(--frame)";
-  const strength = (users ? 56 : 26) * (category ? 1 : 1.5) + 12 * shadeOf(name);
+  const strength = (user_code ? 56 : 26) * (category ? 1 : 1.5) + 12 * shadeOf(name);
   return `color-mix(in srgb, ${hue} ${strength}%, var(--surface))`;
 }
 
@@ -87,7 +87,7 @@ export function FlameGraph({ root }: { root: Call }) {
           <button
             key={path.join(".")}
             type="button"
-            class={`${call.users ? "users" : ""} ${q && !found ? "dimmed" : ""}`}
+            class={`${call.user_code ? "user-code" : ""} ${q && !found ? "dimmed" : ""}`}
             tabIndex={path.length === 0 ? 0 : -1}
             style={{
               left: percent(left),

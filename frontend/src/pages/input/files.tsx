@@ -22,11 +22,17 @@ function bandwidthOf({ bandwidth }: Report_Io): Series[] {
     subject,
     unit: "bytes/s",
     by_step: false,
-    x: bandwidth.map((flow) => flow.start_s + flow.seconds / 2),
-    y: bandwidth.map((flow) => ratio(bytes(flow), flow.seconds)),
+    x: bandwidth.map((flow) => (flow.start_ms + flow.duration_ms / 2) / 1e3),
+    y: bandwidth.map((flow) => ratio(bytes(flow), flow.duration_ms / 1e3)),
   });
   const lines = [line("read", (f) => f.read_bytes), line("written", (f) => f.write_bytes)];
   return lines.filter(({ y }) => y.some((rate) => rate > 0));
+}
+
+/** As in the terminal: the epoch in which most was read, among workers and among ranks. */
+function largestSharing({ sharing }: Report_Io) {
+  const sorted = [...sharing].sort((a, b) => b.distinct_bytes - a.distinct_bytes);
+  return ["workers", "ranks"].flatMap((among) => sorted.find((row) => row.among === among) ?? []);
 }
 
 function Totals({ io, data }: { io: Report_Io; data: Report_Counts }) {
@@ -44,16 +50,14 @@ function Totals({ io, data }: { io: Report_Io; data: Report_Counts }) {
           },
           data.write_bytes > 0 && { label: "Written", value: formatBytes(data.write_bytes) },
           cached !== undefined && { label: "Cached, at least", value: formatShare(cached) },
-          time("Exposed a step", io.held_ms_per_step),
+          time("Exposed a step", io.exposed_ms_per_step),
           time("Hidden a step", io.hidden_ms_per_step),
-          time("Network wait a step", io.network_held_ms_per_step),
+          time("Network wait a step", io.network_exposed_ms_per_step),
         ]}
       />
-      {io.sharing
-        .slice(0, 3)
-        .map(({ epoch, among, rank, readers, verdict, distinct_bytes, copies }) => (
-          <p key={`${epoch} ${among} ${rank}`} class="footnote">
-            Epoch {epoch}, among {formatCount(readers)} {among}: <b>{verdict}</b>.{" "}
+      {largestSharing(io).map(({ epoch, among, readers, verdict, distinct_bytes, copies }) => (
+          <p key={among} class="footnote">
+            {epoch > 0 ? `In epoch ${epoch}` : "In this run"}, among {formatCount(readers)} {among}: <b>{verdict}</b>.{" "}
             {formatBytes(distinct_bytes)} were read {copies.toFixed(1)} times.
           </p>
         ))}

@@ -28,7 +28,7 @@ export function Whereabouts({ profile: { report } }: { profile: Profile }) {
           { title: "What", value: (row) => doingOf(row, someMissing), width: 220 },
           { title: "State", value: (row) => row.ended, width: 96 },
           { title: "Steps", value: (row) => row.steps, format: formatCount, width: 72 },
-          { title: "For", value: (row) => 1e3 * row.seconds, format: formatDuration, width: 88 },
+          { title: "For", value: (row) => row.stay_ms, format: formatDuration, width: 88 },
           { title: "Stack", value: (row) => row.stack.join(" ← ") },
         ]}
       />

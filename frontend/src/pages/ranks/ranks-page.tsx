@@ -2,7 +2,6 @@ import { useMemo } from "preact/hooks";
 import { categoriesIn, partsOf } from "../../base/categories";
 import { formatCount, formatDuration } from "../../base/format";
 import { largest } from "../../base/numbers";
-import { lookUp } from "../../base/text";
 import type { Profile } from "../../data/source";
 import type { HeatMap as HeatMapData, Report_Rank } from "../../data/types";
 import { follow, hrefOfStep } from "../../state/links";
@@ -88,7 +87,6 @@ function RankTable({ profile: { report, view, source } }: { profile: Profile }) 
         rows={ranks}
         firstRows={16}
         sortedBy={ranks.length > 16 ? "Own time" : undefined}
-        omitted={lookUp(view.omitted_rows, "ranks")}
         columns={[
           {
             title: "Rank",

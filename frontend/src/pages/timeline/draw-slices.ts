@@ -27,7 +27,7 @@ function paintOf(
   const hue = label.category ? palette.category(label.category) : palette.colour("frame");
   const shade = shadeOf(label.name);
   let strength = label.category ? 0.5 + 0.22 * shade : 0.45 + 0.4 * shade;
-  if (label.kind === "own function") strength = 1;
+  if (label.kind === "function") strength = 1;
   if (minor) strength *= 0.6;
   if (role === "stream") strength = 0.76 + 0.24 * shade;
   if (role === "attribution") strength = label.kind.startsWith("estimated") ? 0.7 : 1;

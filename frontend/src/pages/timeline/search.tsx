@@ -30,6 +30,7 @@ export function TimelineSearch({ profile, inputRef, fromMs, onFound }: SearchPro
     if (!q) return;
     const search = ++latestSearch.current;
     setStatus("Searching…");
+    let incomplete = false;
     try {
       for (const start of [fromMs, backwards ? FAR_MS : -FAR_MS]) {
         for (let from: number | undefined = start; from !== undefined; ) {
@@ -39,10 +40,11 @@ export function TimelineSearch({ profile, inputRef, fromMs, onFound }: SearchPro
             setStatus("");
             return onFound(match);
           }
+          incomplete ||= match.incomplete;
           from = match.resume_ms;
         }
       }
-      setStatus("No match");
+      setStatus(incomplete ? "No match in the parts that are kept" : "No match");
     } catch (error) {
       setStatus(messageOf(error));
     }

@@ -12,6 +12,7 @@ import resource
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import ExitStack
 from time import monotonic
 
 from stepscope import _native
@@ -150,8 +151,9 @@ class _Windows:
         try:
             _native.set_in_detail(False)
             window.closed.release()
-            for tracer in window.tracers:
-                tracer.stop(export)
+            with ExitStack() as stops:  # Each must stop, even if another fails to.
+                for tracer in reversed(window.tracers):
+                    stops.callback(tracer.stop, export)
         finally:
             _native.end(_OVERHEAD)
             _native.instant(_END, object=window.number)

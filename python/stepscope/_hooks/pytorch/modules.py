@@ -24,11 +24,35 @@ class _OutermostCall:
     def __init__(self, caller: CodeType) -> None:
         self._caller = caller
         self._thread = _ThreadState()
+        self._withdrawn = False
+        # The caller reads twice: to see whether there is one, and to call it. What the first
+        # reading has promised, the second must give, whatever other threads do in between.
+        self._first_reading: int | None = None
+        self._promised: set[int] = set()
 
     def __get__(self, module: Any, _owner: type | None = None) -> _native.Intercept | None:
-        if self._thread.inside or module is None or sys._getframe(1).f_code is not self._caller:
+        if self._thread.inside or module is None:
+            return None
+        frame, thread = sys._getframe(1), threading.get_ident()
+        if frame.f_code is not self._caller:
+            return None
+        if self._first_reading is None:
+            self._first_reading = frame.f_lasti
+        is_first = frame.f_lasti == self._first_reading
+        self._promised.add(thread)
+        declines = is_first and self._withdrawn
+        if declines or not is_first:
+            self._promised.discard(thread)
+            if self._withdrawn:
+                self.withdraw()
+        if declines:
             return None
         return _native.Intercept(module._call_impl, lambda _: self._begin(module), self._end)
+
+    def withdraw(self) -> None:
+        self._withdrawn = True
+        if not self._promised:
+            sys.modules["torch"].nn.Module._compiled_call_impl = None
 
     def _begin(self, module: object) -> int:
         name = _native.intern("forward", type(module).__name__)
@@ -49,6 +73,6 @@ def install(torch: ModuleType) -> None:
 
 
 def withdraw() -> None:
-    module_type = sys.modules["torch"].nn.Module
-    if isinstance(vars(module_type).get("_compiled_call_impl"), _OutermostCall):
-        module_type._compiled_call_impl = None
+    answer = vars(sys.modules["torch"].nn.Module).get("_compiled_call_impl")
+    if isinstance(answer, _OutermostCall):
+        answer.withdraw()

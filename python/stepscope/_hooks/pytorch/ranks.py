@@ -41,7 +41,10 @@ def _index_in_spawn() -> int:
 
 
 def _threads() -> set[str]:
-    return set(os.listdir("/proc/self/task"))
+    try:
+        return set(os.listdir("/proc/self/task"))
+    except OSError:
+        return set()
 
 
 def _note_new_threads(before: set[str], result: Any) -> None:

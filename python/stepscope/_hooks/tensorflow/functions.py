@@ -106,8 +106,8 @@ def _code_of(function: Any) -> CodeType | None:
         elif not str(function.__module__).startswith("tensorflow."):
             return code
         elif code.co_name == "generator_py_func":
-            cell = function.__closure__[code.co_freevars.index("generator_state")]
-            function = cell.cell_contents._generator
+            cells = dict(zip(code.co_freevars, function.__closure__, strict=False))
+            function = cells["generator_state"].cell_contents._generator
         else:
             break
     return None

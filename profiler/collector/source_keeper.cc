@@ -1,4 +1,4 @@
-#include "convert/recording/source_keeper.h"
+#include "profiler/collector/source_keeper.h"
 
 #include <sys/stat.h>
 

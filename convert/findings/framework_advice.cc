@@ -1,4 +1,4 @@
-#include "convert/findings/compiler_advice.h"
+#include "convert/findings/framework_advice.h"
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
