@@ -21,6 +21,8 @@ TENSORFLOW_TRACE = ROOT / "tests/recordings/zip_branches_keras.xplane.pb.gz"
 SHARED = Path(os.environ.get("STEPSCOPE_SHARED", ROOT.parent / "shared"))
 STEPSCOPE = str(Path(sys.executable).parent / "stepscope")
 TIMEOUT_S = 300
+# The tests that look for leaks and races then go on for much longer.
+SOAK = "STEPSCOPE_SOAK" in os.environ
 
 
 def call(*command, **options):

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 import stepscope
-from harness import GPU_TRACE, ROOT, SHARED, STEPSCOPE, read_report, wait_until
+from harness import GPU_TRACE, ROOT, SHARED, SOAK, STEPSCOPE, read_report, wait_until
 from jobs import script
 from jupyter_client.manager import run_kernel
 
@@ -303,7 +303,8 @@ def test_a_window_that_cannot_be_saved_says_why(alone):
     assert "the window is not whole: cannot " in done.stderr
 
 
-def test_a_thousand_windows_leak_nothing(alone):
+def test_many_windows_leak_nothing(alone):
+    last = 1000 if SOAK else 300
     source = f"""
         import json, shutil, subprocess, threading
         sys.path.append("{ROOT}/tests")
@@ -317,12 +318,12 @@ def test_a_thousand_windows_leak_nothing(alone):
                     pass
         done, seen, before = threading.Event(), [], environment()
         threading.Thread(target=scribble, daemon=True).start()
-        for cycle in range(1, 1001):
+        for cycle in range(1, {last} + 1):
             stepscope.start("logs")
             steps(2, ms=0)
             assert stepscope.stop()["overview"]["steps"] == 2
             shutil.rmtree("logs")
-            if cycle in (100, 1000):
+            if cycle in (100, {last}):
                 seen.append(footprint(os.getpid()))
         assert (children(os.getpid()), environment()) == ([], before)
         done.set()

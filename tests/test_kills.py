@@ -1,4 +1,4 @@
-"""Every committed record outlives any kill. STEPSCOPE_KILLS=1000 makes this a soak."""
+"""Every committed record outlives any kill."""
 
 import contextlib
 import os
@@ -10,14 +10,14 @@ import sys
 import time
 
 import pytest
-from harness import PROGRAMS, TIMEOUT_S, collector_of, read_report
+from harness import PROGRAMS, SOAK, TIMEOUT_S, collector_of, read_report
 
 # Of the kills of one run, one is the collector's and one the trainer's.
 KILLS_PER_RUN = 10
 READERS = KILLS_PER_RUN + 1
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("STEPSCOPE_KILLS", 20)) // KILLS_PER_RUN))
+@pytest.mark.parametrize("seed", range((1000 if SOAK else 20) // KILLS_PER_RUN))
 def test_kills_of_workers_collector_and_trainer_lose_no_read(record, seed):
     chance = random.Random(seed)
     (record.folder / "data").mkdir()

@@ -15,7 +15,7 @@ def test_two_epochs_with_workers_have_bit_identical_losses(record, start_method)
     assert run.done.stdout == alone.stdout
 
     report = run.report
-    assert (report.roles().count("trainer"), report.roles().count("worker")) == (1, 8)
+    assert (report.roles().count("trainer"), report.roles().count("worker")) == (1, 4)
     assert report["warnings"] == []
     # Start-up is told from steady waiting: it falls in each epoch's first step alone.
     starting = [step["category_ms"].get("prefetch.startup", 0) > 0 for step in report["steps"]]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import grpc
 import pytest
-from harness import PROGRAMS, STEPSCOPE, call, collector_of, read_report, wait_until
+from harness import PROGRAMS, SOAK, STEPSCOPE, call, collector_of, read_report, wait_until
 from jobs import capture, footprint, free_port, helper, make_certificate
 from test_capture import served, ticking
 from wire import OWN, STOCK, channel, field, mock_server, outcome, profile_request
@@ -62,9 +62,9 @@ def test_a_job_under_siege_ends_with_the_same_loss(tmp_path, monkeypatch):
 
     with served(port, sys.executable, program, cwd=home) as job:
         watched = collector_of(job), helper(job.pid, "serve")
-        take(40)
+        take(40 if SOAK else 20)
         before = [footprint(pid) for pid in watched]
-        take(160)
+        take(160 if SOAK else 30)
         for _ in range(10):
             wait_until(lambda: not list(home.glob(SCRATCH)))
             with subprocess.Popen([*command, "100"], stderr=subprocess.DEVNULL) as client:

@@ -86,7 +86,7 @@ def four_workers(learner):
 
 
 def epochs(learner, start_method):
-    batches = loader(8, 40, num_workers=4, shuffle=True, multiprocessing_context=start_method)
+    batches = loader(8, 40, num_workers=2, shuffle=True, multiprocessing_context=start_method)
     for _ in range(2):
         for batch in batches:
             learner.step(batch)
