@@ -14,7 +14,7 @@
 namespace stepscope {
 namespace {
 
-constexpr size_t kBlockBytes = 64 << 10;
+constexpr size_t kUnpackedAtOnce = 64 << 10;
 constexpr int kMostMembers = 2'000'000;
 
 Path PathBelow(const Path& folder, const char* name) {
@@ -33,7 +33,8 @@ class Archive {
                               archive_read_support_filter_xz, archive_read_support_filter_bzip2}) {
       enable(reader_.get());
     }
-    failed_ = archive_read_open_filename(reader_.get(), path_.c_str(), kBlockBytes) != ARCHIVE_OK;
+    failed_ =
+        archive_read_open_filename(reader_.get(), path_.c_str(), kUnpackedAtOnce) != ARCHIVE_OK;
   }
 
   // Null at the end, or on damage.
@@ -71,7 +72,7 @@ class Archive {
  private:
   const Path path_;
   const std::unique_ptr<archive, int (*)(archive*)> reader_{archive_read_new(), archive_read_free};
-  std::string block_ = std::string(kBlockBytes, '\0');
+  std::string block_ = std::string(kUnpackedAtOnce, '\0');
   uint64_t unpacked_bytes_ = 0;
   bool failed_ = false;
 };

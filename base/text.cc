@@ -90,7 +90,7 @@ uint64_t Fingerprint(absl::string_view text, uint64_t seed) {
 }
 
 std::string FormatDuration(double ms) {
-  if (ms > 0 && ms < 0.0995) return absl::StrFormat("%.*f us", ms < 0.00995 ? 1 : 0, ms * 1e3);
+  if (ms >= 5e-5 && ms < 0.0995) return absl::StrFormat("%.*f us", ms < 0.00995 ? 1 : 0, ms * 1e3);
   if (ms < 999.5) return ThreeDigits(ms, "ms");
   if (ms < 120e3) return ThreeDigits(ms / 1e3, "s");
   if (ms < 7200e3) return ThreeDigits(ms / 60e3, "min");

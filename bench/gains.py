@@ -12,7 +12,7 @@ from pathlib import Path
 from measuring import ROOT, scratch
 
 sys.path += [str(ROOT / "tests"), str(ROOT / "tests/libraries")]
-from catalogue import CASES, OFFLINE, outcome, plainly
+from catalogue import CASES, OFFLINE, outcome
 from harness import Recorder
 
 ROUNDS = 3
@@ -21,11 +21,13 @@ ROUNDS = 3
 def measure(name: str) -> tuple[float, float, float]:
     """In milliseconds: the step, the predicted gain and the real one."""
     program = CASES[name]
-    with scratch() as folder:
-        run = Recorder(Path(folder)).run(*program.command(), env=OFFLINE | program.env)
-        before = outcome(run.done)[1]["step_ms"]
-        after = plainly(program, folder, "--fixed")[1]["step_ms"]
-        return before, run.report["findings"][0]["gain_ms"], before - after
+    with scratch() as first, scratch() as second:
+        runs = [
+            Recorder(Path(folder)).run(*program.command(*flags), env=OFFLINE | program.env)
+            for folder, flags in ((first, ()), (second, ("--fixed",)))
+        ]
+        before, after = (outcome(run.done)[1]["step_ms"] for run in runs)
+        return before, runs[0].report["findings"][0]["gain_ms"], before - after
 
 
 if __name__ == "__main__":

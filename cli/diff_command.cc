@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
+#include "cli/flags.h"
 #include "cli/progress_line.h"
 #include "cli/terminal.h"
 #include "convert/compare/compare.h"
@@ -23,7 +24,12 @@ constexpr int kCannotCompare = 2;
 
 // `age` is 1 for the earlier side and 0 for the later.
 absl::StatusOr<RunSummary> LoadSide(const std::vector<Path>& paths, size_t age) {
-  if (paths.size() == 2) return Load({{paths[1 - age]}});
+  if (paths.size() == 2) {
+    const Path& path = paths[1 - age];
+    const bool names_run = !path.empty() && !Exists(path) &&
+                           ChooseJob(kDefaultRecording, ListJobs(kDefaultRecording), path).ok();
+    return names_run ? Load({{Path(kDefaultRecording)}}, path) : Load({{path}});
+  }
   const std::vector<Job> jobs = ListJobs(paths[0]);
   if (jobs.size() < 2) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -33,6 +39,7 @@ absl::StatusOr<RunSummary> LoadSide(const std::vector<Path>& paths, size_t age) 
 }
 
 absl::StatusOr<Diff> CompareSides(const std::vector<Path>& paths) {
+  if (paths.size() > 2) return absl::InvalidArgumentError("diff compares two runs at a time");
   ASSIGN_OR_RETURN(before, LoadSide(paths, 1));
   ASSIGN_OR_RETURN(after, LoadSide(paths, 0));
   return Compare(std::move(before), std::move(after));

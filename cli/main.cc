@@ -78,7 +78,11 @@ int Main(std::span<char*> arguments) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    Say(std::string(error.what()) + "; see --help");
+    const bool lacks_command = app.get_subcommands().empty() && arguments[1][0] != '-';
+    Say(lacks_command ? std::string(arguments[1]) +
+                            " is none of stepscope's commands. To profile a job: stepscope run -- "
+                            "python train.py; see --help"
+                      : std::string(error.what()) + "; see --help");
     return kUsageError;
   }
   for (const auto& [command, action] : commands) {

@@ -76,9 +76,7 @@ CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
   CLI::App* command =
       app.add_subcommand("export", "Write a recorded run or a trace in another format");
   command->footer("Example: stepscope export trace.json.gz --format xplane -o logs");
-  command->add_option("PATH", options.paths, "Recordings, traces or folders of them")
-      ->type_name("")
-      ->required();
+  AddInputs(*command, options.paths);
   command
       ->add_option("--format", options.format,
                    "xplane: for XProf and TensorBoard; perfetto: the timeline; csv: steps, files "
@@ -103,8 +101,7 @@ CLI::App* AddDiff(CLI::App& app, DiffOptions& options) {
   options.paths = {kDefaultRecording};
   diff->add_option("PATH", options.paths,
                    "Two runs or traces, or a recording for its last two (default: stepscope-runs)")
-      ->type_name("")
-      ->expected(1, 2);
+      ->type_name("");
   diff->add_flag("--json", options.json, "Print all of it as JSON");
   AddFile(*diff, "--html", options.html, "Also write it as a web page");
   AddPercentage(*diff, "--fail-above", options.fail_above,
@@ -166,6 +163,7 @@ CLI::App* AddDoctor(CLI::App& app, DoctorOptions& options) {
       ->check(NotEmpty)
       ->capture_default_str();
   AddOutput(*doctor, options.output);
+  doctor->get_option("-o")->description("Where recordings would go");
   return doctor;
 }
 

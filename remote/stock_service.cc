@@ -38,7 +38,8 @@ absl::Status Deliver(const HostWindow& window, bool as_xspace,
   for (const HostWindow::Segment& segment : window.segments) {
     const absl::string_view xplane = segment.xplane.bytes();
     if (xplane.empty()) return absl::DataLossError("the job's host could not save the window");
-    if ((bytes += xplane.size()) > kMostResponseBytes)
+    bytes += xplane.size();
+    if (bytes > kMostResponseBytes)
       return absl::ResourceExhaustedError("the window is too large; use `stepscope capture`");
     if (as_xspace && response.xspace().empty()) {
       response.set_xspace(xplane.data(), xplane.size());

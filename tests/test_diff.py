@@ -43,6 +43,9 @@ def test_the_function_that_changed_is_named_even_if_it_has_moved(record):
     faster = call(STEPSCOPE, "diff", later, earlier, "--fail-above", "0")
     assert (faster.returncode, faster.stdout.split(":")[0]) == (0, "Faster")
     assert "* changed (job.py)" in faster.stdout
+    record.recording.rename(record.folder / "stepscope-runs")
+    by_name = call(STEPSCOPE, "diff", later.name, earlier.name, cwd=record.folder)
+    assert by_name.stdout == faster.stdout
 
 
 def test_a_run_that_failed_or_has_no_steps_passes_no_gate(record, killed_rank):
@@ -72,6 +75,7 @@ def test_kernels_are_matched_by_name(tmp_path):
     ("arguments", "message"),
     [
         ([GPU_TRACE], "not a recording with two runs"),
+        ([GPU_TRACE] * 3, "two runs at a time"),
         ([GPU_TRACE, "missing"], "cannot open missing"),
         ([GPU_TRACE, GPU_TRACE, "--fail-above", "nan"], "give a percentage"),
     ],

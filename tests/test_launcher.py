@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT_S, call, collector_of, read_report, wait_until
+from harness import STEPSCOPE, TIMEOUT_S, call, collector_of, read_report, wait_until
 
 COUNTS_SIGNALS = """
     import signal, sys, time, stepscope
@@ -167,3 +167,25 @@ def test_stop_after_reaches_a_trainer_behind_a_shell_that_ignores_ctrl_c(record)
     assert len(run.report["steps"]) >= 5
     trainer = next(process for process in run.report["processes"] if process["role"] == "trainer")
     wait_until(lambda: not Path(f"/proc/{trainer['pid']}").exists())
+
+
+@pytest.mark.parametrize(
+    ("steps", "words"), [(0, "before its first step"), (1, "too little"), (9, "9 steps")]
+)
+def test_a_failure_is_the_first_thing_that_a_report_says(record, steps, words):
+    source = f"""
+        import stepscope, time
+        for _ in range({steps}):
+            time.sleep(0.02)
+            stepscope.step()
+        1 / 0
+    """
+    printed = call(STEPSCOPE, "report", record.python(source, status=1).recording).stdout
+    assert printed.startswith("The job failed")
+    assert words in " ".join(printed.split())
+
+
+def test_a_forgotten_word_gets_the_command_that_was_meant(record):
+    script = record.script("pass").name
+    assert f"-- python {script}" in record.run(script, status=127).summary
+    assert "stepscope run -- python" in call(STEPSCOPE, "python", script).stderr

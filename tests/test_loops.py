@@ -133,3 +133,9 @@ def test_start_up_is_told_by_cause(record):
 
 def test_a_module_call_survives_an_optimizer_step_in_its_midst(record):
     assert record.program("loops.py", "overtaken").report["overview"]["steps"] == 31
+
+
+def test_ops_that_are_not_the_models_are_blamed_on_their_function(record):
+    report = record.program("loops.py", "idle_ops").report
+    assert report["findings"][0]["culprit"].startswith("sort_noise (loops.py:")
+    assert not report["overview"]["healthy"]

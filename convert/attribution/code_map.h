@@ -16,7 +16,8 @@ enum class Role : uint8_t {
   kPlumbing,     // Passes a call on, and says nothing about it.
   kThreadStart,  // The frames outside it belong to whoever started this thread or process.
   kImport,
-  kModel,
+  kModule,  // The call of one of the model's.
+  kModel,   // Its loss, backward pass and optimizer, or a compiled part.
   kLoader,  // Plumbing between the loop and its dataset.
   kCheckpoint,
   kCompile,

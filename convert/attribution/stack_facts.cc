@@ -20,7 +20,8 @@ bool IsAnonymous(absl::string_view function) {
 }
 
 bool OnlyPassesOn(Role role) {
-  return role == Role::kPlumbing || role == Role::kLoader || role == Role::kModel;
+  return role == Role::kPlumbing || role == Role::kLoader || role == Role::kModel ||
+         role == Role::kModule;
 }
 
 }  // namespace
@@ -45,7 +46,8 @@ StackFacts StackReader::Interpret(StackId stack) {
   facts.leaf_origin = frames.back().origin;
   size_t user_end = 0;
   for (size_t i = 0; i < frames.size(); ++i) {
-    facts.in_model |= frames[i].role == Role::kModel;
+    facts.in_module |= frames[i].role == Role::kModule;
+    facts.in_model |= facts.in_module || frames[i].role == Role::kModel;
     if (frames[i].role == Role::kLoader && user_end > 0 && !facts.loader_caller) {
       facts.loader_caller = frames[user_end - 1].frame;
     }

@@ -15,6 +15,7 @@ struct StackFacts {
   // What the libraries below the user's innermost frame are doing.
   Role role = Role::kNone;
   bool in_model = false;
+  bool in_module = false;      // The forward part of that.
   bool is_annotation = false;  // It tells where the thread was, but not what it did.
   Origin leaf_origin = Origin::kUser;
   // The frames worth showing: the user's, then a few of the library that they called.

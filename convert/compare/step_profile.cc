@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "convert/attribution/code_map.h"
 #include "convert/compare/noise.h"
+#include "convert/findings/model_scope.h"
 #include "convert/findings/steady_state.h"
 #include "convert/findings/wording.h"
 #include "convert/report/render.h"
@@ -25,9 +26,10 @@ std::string FunctionOf(const proto::Summary& summary, const proto::Charge& charg
 // The model's own work is compared by its ops and kernels, and where a rank waits says nothing.
 void AddFunctions(const SteadyState& steady, StepProfile& profile) {
   std::map<std::string, ByCategory> held;
+  const ModelScope model(steady.summary(), steady.totals());
   for (const proto::Charge& charge : steady.totals().charges()) {
     const std::string name = FunctionOf(steady.summary(), charge);
-    if (!name.empty() && !IsKernel(charge.category()) &&
+    if (!name.empty() && (!IsKernel(charge.category()) || model.IsOutside(charge)) &&
         charge.category() != proto::COMMUNICATION_STRAGGLER)
       held[name][charge.category()] += charge.ns();
   }

@@ -70,6 +70,7 @@ Pattern PatternOf(const Counts& counts) {
   const bool tiny = bytes < kTinyReadBytes * reads && reads > kTinyReadsPerOpen * opens;
   if (tiny && reads >= others / 3) return Pattern::kTinyReads;
   if (other_ns > read_ns) return Pattern::kMetadata;
+  if (reads < kLeastCalls / 2) return Pattern::kNone;
   return read_ns > kSlowCallNs * reads && bytes < kSlowBytesPerNs * read_ns ? Pattern::kSlowStorage
                                                                             : Pattern::kNone;
 }

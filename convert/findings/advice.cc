@@ -24,6 +24,7 @@ constexpr double kCloseEnough = 1.05;
 constexpr double kWorthwhile = 0.95;
 // The share of the step that a periodic cost is advised down to.
 constexpr double kTolerableShare = 0.02;
+constexpr double kMostRarer = 500;  // Beyond this, it would as good as never run.
 constexpr double kMostOfCategory = 0.7;
 constexpr double kSurelySampledNs = 40 * kMillisecond;
 
@@ -154,6 +155,7 @@ std::string LessOften(const SteadyState& steady, const Culprit& culprit, absl::s
   const double held_ns = steady.PerStep(culprit.ns);
   const double rest_ns = std::max(steady.step_ns() - held_ns, kTolerableShare * steady.step_ns());
   const double rarer = held_ns / (kTolerableShare * rest_ns);
+  if (rarer > kMostRarer) return Frequency(steady, culprit);
   const std::optional<double> period = Period(steady, culprit);
   const std::string how_often = period ? "once in " + CountOf(std::ceil(*period * rarer), "step")
                                        : FormatCount(std::ceil(rarer)) + " times less often";
@@ -216,14 +218,19 @@ std::optional<std::string> AdviseOnHost(const SteadyState& steady, const Culprit
           culprit.in_loop && culprit.library_call ? "Give it less to do" : "Vectorise it",
           ", or move it to a loader worker or another process. ",
           LessOften(steady, culprit, "If it can be skipped, running it"));
+    case proto::KERNEL_CPU:
+      return Frequency(steady, culprit) +
+             "These ops are no part of the model's modules. If a Python loop calls them, do its "
+             "work in one op. If they make batches, move them to a loader's workers. If they "
+             "measure or log, run them less often or on less data.";
     case proto::HOST_NATIVE:
       return "Spans inside it, or perf, would show which part takes the time.";
     case proto::HOST_PREEMPTED:
       return absl::StrCat(
           "The model's ops are ready to run but have no core; the job's Python threads use ",
           CoresInUse(steady),
-          ". Lower torch.set_num_threads() or num_workers, or stop what else runs on this "
-          "machine.");
+          ". Stop what else runs on this machine, or else lower torch.set_num_threads() or "
+          "num_workers.");
     default:
       return std::nullopt;
   }
@@ -265,8 +272,9 @@ std::string Advise(const SteadyState& steady, const Culprit& culprit,
              "The code is compiled again after warm-up. TORCH_LOGS=recompiles shows why; if shapes "
              "vary, pad them to a few sizes or pass dynamic=True.";
     case proto::LAUNCH_DISPATCH:
-      return "The ops are so small that calling them costs about as much as they do. If a Python "
-             "loop calls them, do its work in one op. Otherwise use larger batches, torch.compile, "
+      return "This is the cost of calling ops, which is the same for small ones as for large ones. "
+             "If a Python loop calls them, do its work in one op. Otherwise use larger batches, "
+             "torch.compile, "
              "or a fused or foreach optimizer.";
     default:
       if (!steady.summary().segment().imported_from().empty()) {

@@ -13,6 +13,8 @@ using Charges = std::vector<const proto::Charge*>;
 // side by side are two findings. Many small callees leave the blame with their caller.
 constexpr double kSeparateCallee = 0.3;
 constexpr double kMost = 0.5;
+// Ops outside the model have to take this many times as long, since some are part of any loop.
+constexpr double kOpsMargin = 5;
 
 double Sum(const Charges& charges) {
   double ns = 0;
@@ -97,7 +99,8 @@ auto FamilyOf(const proto::Charge& charge) {
 
 }  // namespace
 
-CulpritFinder::CulpritFinder(const proto::Summary& summary, const proto::PhaseTotals& steps) {
+CulpritFinder::CulpritFinder(const proto::Summary& summary, const proto::PhaseTotals& steps)
+    : model_(summary, steps) {
   std::map<std::pair<std::string, std::string>, FunctionId> functions;
   for (const proto::Frame& frame : summary.frames()) {
     const auto [entry, added] =
@@ -114,7 +117,8 @@ CulpritFinder::CulpritFinder(const proto::Summary& summary, const proto::PhaseTo
   for (const proto::Charge& charge : steps.charges()) {
     if (charge.has_waiter() && charge.has_producer()) loop_.insert(function_of_[charge.waiter()]);
     const bool by_model =
-        IsKernel(charge.category()) || charge.category() == proto::LAUNCH_DISPATCH;
+        (IsKernel(charge.category()) || charge.category() == proto::LAUNCH_DISPATCH) &&
+        !model_.IsOutside(charge);
     if (!by_model || charge.cause().empty()) continue;
     total_ns += charge.ns();
     for (const uint32_t frame : charge.cause())
@@ -128,18 +132,23 @@ CulpritFinder::CulpritFinder(const proto::Summary& summary, const proto::PhaseTo
 std::vector<Culprit> CulpritFinder::Find(const proto::PhaseTotals& phase, double min_ns) const {
   std::map<decltype(FamilyOf({})), Charges> families;
   for (const proto::Charge& charge : phase.charges()) {
-    if (!IsKernel(charge.category()) && charge.category() != proto::HOST_PROFILER)
+    if (model_.IsOutside(charge)) {
+      families[{proto::KERNEL_CPU, std::nullopt, ""}].push_back(&charge);
+    } else if (!IsKernel(charge.category()) && charge.category() != proto::HOST_PROFILER) {
       families[FamilyOf(charge)].push_back(&charge);
+    }
   }
   std::vector<Culprit> found;
   for (auto& [key, charges] : families) {
     const Category family = std::get<Category>(key);
     if (!HasOneCause(family)) {
-      Descend(std::move(charges), 0, {min_ns, family == proto::HOST_PYTHON, found});
+      const double least_ns = family == proto::KERNEL_CPU ? kOpsMargin * min_ns : min_ns;
+      Descend(std::move(charges), 0, {least_ns, family == proto::HOST_PYTHON, found});
     } else if (Sum(charges) >= min_ns) {
       found.push_back(Describe(std::move(charges), 0));
     }
   }
+  std::erase_if(found, [](const Culprit& each) { return IsKernel(each.category) && each.in_loop; });
   MergeSamePaths(found);
   AddBatchWork(phase, found);
   std::ranges::stable_sort(found, std::greater(), &Culprit::ns);

@@ -10,6 +10,7 @@
 
 #include "convert/attribution/category.h"
 #include "convert/attribution/code_map.h"
+#include "convert/findings/model_scope.h"
 #include "protos/summary.pb.h"
 
 namespace stepscope {
@@ -65,6 +66,7 @@ class CulpritFinder {
   bool IsClosure(uint32_t frame) const { return closures_.contains(frame); }
   bool IsLoop(uint32_t frame) const { return loop_.contains(function_of_[frame]); }
 
+  ModelScope model_;
   std::vector<FunctionId> function_of_;  // For each frame.
   std::vector<Origin> origins_;
   std::set<uint32_t> closures_;

@@ -90,7 +90,8 @@ Report::Finding Describe(const SteadyState& steady, const IoSurvey& io, const Cu
   finding.set_share_of_step(std::min(1.0, held_ns / steady.step_ns()));
   finding.set_gain_ms(ToMs(gain_ns));
   // Work that competes for cores also slows the ops beside it, which the replay leaves as they are.
-  finding.set_gain_is_lower_bound(steady.cores_saturated() && IsInput(culprit.category));
+  finding.set_gain_is_lower_bound(culprit.category == proto::HOST_GIL ||
+                                  (steady.cores_saturated() && IsInput(culprit.category)));
   const absl::string_view caveat = gain_ns < kMasked * held_ns ? WhyMasked(steady, culprit) : "";
   finding.set_advice(Shorten(
       absl::StripAsciiWhitespace(absl::StrCat(caveat, Advise(steady, culprit, diagnosis.advice))),

@@ -109,6 +109,8 @@ std::optional<std::string> AdviseOnTensorFlowOrJax(const SteadyState& steady,
                  : "It is traced again for each new shape or Python value. Pass tensors, not "
                    "Python numbers, and give it an input_signature or reduce_retracing=True.";
     case proto::CHECKPOINT:
+      if (absl::StrContains(culprit.subject, "Keras"))
+        return "Save less often, or the weights alone.";
       return jax ? "Save less often, or in the background with Orbax's AsyncCheckpointer."
                  : "Save less often, or in the background with "
                    "tf.train.CheckpointOptions(enable_async=True).";
@@ -116,8 +118,8 @@ std::optional<std::string> AdviseOnTensorFlowOrJax(const SteadyState& steady,
     case proto::LAUNCH_LATENCY:
       return jax ? "The calls are too short to cover their dispatch. Use larger batches, or put "
                    "more into one jitted call, as with lax.scan over several steps."
-                 : "The ops are too short to cover their dispatch. Use larger batches, "
-                   "jit_compile=True, or in Keras steps_per_execution.";
+                 : "The ops are too short to cover their dispatch. Use larger batches, in Keras "
+                   "steps_per_execution, or on a GPU jit_compile=True.";
     case proto::LAUNCH_SYNC:
       return "The loop waits here for a result, and the device then waits for the next call. Read "
              "results once in many steps.";

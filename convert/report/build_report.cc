@@ -53,9 +53,10 @@ const char* RuleName(const proto::Segment& segment) {
 std::string WhyNoSteps(const proto::Summary& summary) {
   if (!summary.segment().imported_from().empty()) {
     return "The trace has no step markers and nothing else that marks a step, so all of it is "
-           "shown "
-           "as one step.";
+           "shown as one step.";
   }
+  if (HasFailed(summary))
+    return "The job failed before its first step, so the whole run is shown as one.";
   if (summary.segment().carry().steps() > 0)
     return "The window holds no whole step, so all of it is shown as one. Try a longer one.";
   if (IsOnlySampled(summary.segment())) {
@@ -77,8 +78,7 @@ std::string WhyNoSteps(const proto::Summary& summary) {
   }
   return "No steps were found, so the whole run is shown as one. Steps are found from the "
          "optimizers, loaders, gradients and model calls of PyTorch, TensorFlow and JAX; any other "
-         "loop can call "
-         "stepscope.step().";
+         "loop can call stepscope.step().";
 }
 
 void AddOverhead(const SteadyState& steady, Report& report) {
@@ -205,7 +205,9 @@ Report BuildReport(RunSummary summary) {
   const IoSurvey io(*summary.io);
   AddIoTables(io, summary.ranks, report);
   // A gain per step means nothing without steps. The phase's causes tell where the time went.
-  if (any_steps) {
+  if (any_steps && report.overview().steps() < 2 && HasFailed(summary.ranks[0])) {
+    report.mutable_overview()->set_verdict("That is too little to judge.");
+  } else if (any_steps) {
     const JobFindings findings(summary.ranks, teamwork, io);
     findings.AddTo(report);
     GiveVerdict(findings.OfRank(report.overview().rank()), report);

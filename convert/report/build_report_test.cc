@@ -93,7 +93,7 @@ Input-bound: 80% of a step goes to waiting for batches to be made.
    cheaper, vectorise it, or precompute what does not change between epochs.
 
 Loader      DataLoader: 100 ms a batch; 1 worker, 100% busy; 20.0 ms a step is hidden
-Top ops     aten::mm 20.0 ms, aten::add_ 0.0 us
+Top ops     aten::mm 20.0 ms, aten::add_ 0.00 ms
 Warm-up     120 ms in 1 step: starting each epoch of DataLoader in train (train.py:7) 100 ms
 Overhead    Recording took under 0.1% of a step, not counting that of ops.
 Method      Steps were found from optimizer steps.

@@ -85,7 +85,9 @@ double UntimedCallsPerStep(const Report& report) {
     if (process.rank() == report.overview().rank() && process.role() == "trainer")
       calls += io.opens() + io.read_calls() + io.write_calls() + io.other_calls();
   }
-  calls /= std::max(1.0, report.overview().steps());
+  const Report::Io& io = report.io();
+  const bool in_steps = io.exposed_ms_per_step() + io.hidden_ms_per_step() > 0;
+  calls = in_steps ? calls / std::max(1.0, report.overview().steps()) : 0;
   for (const Report::Span& span : report.spans()) calls += span.calls_per_step();
   return calls;
 }

@@ -28,6 +28,28 @@ TEST_F(Findings, InputAndHostTimeEachHaveTheirPlace) {
   EXPECT_NEAR(report.findings(1).gain_ms(), 10, 0.01);
 }
 
+TEST_F(Findings, OpsOutsideTheModelAreBlamedOnTheirFunction) {
+  const auto ops = [&](Duration length, const std::string& stack) {
+    loop_.Span(SpanKind::kOp, "aten::mm", {},
+               [&] { loop_.Spend(length, stack, ThreadState::kNative); });
+  };
+  const auto train = [&](const std::string& forward) {
+    Repeat(10, [&] {
+      ops(30ms, "train>augment");
+      ops(10ms, forward);
+      ops(10ms, "train>loss>torch/nn/functional.py:cross_entropy");
+      ops(10ms, "train");
+    });
+    return ReportOf(trace_.Build());
+  };
+  EXPECT_THAT(train("train>predict").findings(), ::testing::IsEmpty());
+  const Report report = train("train>predict>torch/nn/modules/module.py:_call_impl");
+  ASSERT_EQ(report.findings_size(), 1);
+  EXPECT_THAT(report.findings(0).culprit(), StartsWith("augment"));
+  EXPECT_NEAR(report.findings(0).gain_ms(), 30, 0.1);
+  EXPECT_THAT(report.overview().verdict(), StartsWith("Host-bound: 50%"));
+}
+
 TEST_F(Findings, AMedianDoesNotHideEveryFourthStepBeingSlow) {
   trace_.TrainWithWorkers(81, 4, 200ms, "__getitem__>augment", [&] { loop_.Op(10ms); });
   const Report report = ReportOf(trace_.Build());

@@ -57,6 +57,15 @@ void WriteHeadline(const Report& report, Page& page) {
   page.Paragraph({}, {{overview.verdict(), overview.healthy() ? Ink::kGood : Ink::kStrong}});
 }
 
+// With several ranks, their whereabouts say more.
+void WriteFailure(const Report& report, Page& page) {
+  if (report.run().failed_ranks().empty() || !report.whereabouts().empty()) return;
+  const auto trainer = std::ranges::find(report.processes(), "trainer", &Report::Process::role);
+  const std::string how =
+      trainer != report.processes().end() ? absl::StrCat(" (", trainer->ended(), ")") : "";
+  page.Paragraph({}, {{absl::StrCat("The job failed", how, "."), Ink::kBad}});
+}
+
 void WriteBars(const Report::Overview& overview, Page& page) {
   std::map<std::string, double> totals;
   std::map<std::string, std::map<std::string, double>> parts;
@@ -177,6 +186,7 @@ void WritePhases(const Report& report, Page& page) {
   for (const Report::Phase& phase : report.phases()) {
     const bool is_steps = phase.name() == "steps";
     const bool matters = phase.total_ms() >= kSmallestPhase * run_ms ||
+                         phase.name() == "validation" ||
                          (phase.name() == "start-up" && report.run().imported_from().empty());
     if (!matters || (is_steps && HasSteps(report))) continue;
     const std::string label = is_steps ? report.run().window() ? "In all" : "Whole run"
@@ -206,7 +216,7 @@ void WriteMethod(const Report& report, Page& page) {
   absl::StrAppend(&method, profiler.empty() ? "" : " in a trace by ", profiler, ".");
   if (overview.estimated_share() >= kSmallestBar) {
     absl::StrAppend(&method, " ", FormatShare(overview.estimated_share()),
-                    " of their time was divided up by samples or by other steps' detail.");
+                    " of their time is split by estimate, as ops are recorded only in some steps.");
   }
   page.Paragraph(Label("Method"), {{method, Ink::kFaint}});
   if (report.run().thinned_segments() > 0) {
@@ -245,6 +255,7 @@ std::string RenderWhereabouts(const Report& report, TextStyle style) {
 std::string RenderText(const Report& report, TextStyle style) {
   Page page(style);
   WriteWhereabouts(report, page);
+  WriteFailure(report, page);
   WriteHeadline(report, page);
   page.Gap();
   WriteBars(report.overview(), page);

@@ -25,6 +25,7 @@ constexpr size_t kMostChanges = 10;
 // Memory has to rise from each of so many parts of the run to the next.
 constexpr size_t kMemoryParts = 5;
 constexpr double kSmallestGrowthBytes = 32e6;
+constexpr double kSureGrowthBytes = 256e6;
 constexpr double kSmallestGrowth = 0.02;
 
 // All steps in order, but for those of warm-up that are still listed.
@@ -95,7 +96,7 @@ Report::Change DescribeChange(const SteadyState& steady, Blocks before, Blocks a
 
 // By the least of each part, as memory that is given back comes down to the same again.
 bool AddGrowth(const SteadyState& steady, Blocks blocks, const char* memory,
-               int64_t (Block::*bytes_of)() const, Report& report) {
+               int64_t (Block::*bytes_of)() const, double least_bytes, Report& report) {
   const size_t size = blocks.size() / kMemoryParts;
   if (size < 2) return false;
   std::vector<const Block*> floors;
@@ -105,7 +106,7 @@ bool AddGrowth(const SteadyState& steady, Blocks blocks, const char* memory,
   }
   const auto bytes = [&](const Block* block) { return static_cast<double>((block->*bytes_of)()); };
   const double growth = bytes(floors.back()) - bytes(floors[0]);
-  if (growth < std::max(kSmallestGrowthBytes, kSmallestGrowth * bytes(floors[0]))) return false;
+  if (growth < std::max(least_bytes, kSmallestGrowth * bytes(floors[0]))) return false;
   for (size_t part = 1; part < kMemoryParts; ++part) {
     if (bytes(floors[part]) - bytes(floors[part - 1]) < growth / (3 * kMemoryParts)) return false;
   }
@@ -125,8 +126,18 @@ bool AddGrowth(const SteadyState& steady, Blocks blocks, const char* memory,
 void AddLongestGrowth(const SteadyState& steady, std::vector<Block> blocks, const char* memory,
                       int64_t (Block::*bytes_of)() const, Report& report) {
   std::erase_if(blocks, [&](const Block& block) { return (block.*bytes_of)() <= 0; });
+  // An allocator that has given memory back once may just be gathering it again.
+  double most = 0;
+  double largest_fall = 0;
+  for (const Block& block : blocks) {
+    const auto bytes = static_cast<double>((block.*bytes_of)());
+    most = std::max(most, bytes);
+    largest_fall = std::max(largest_fall, most - bytes);
+  }
+  const double least = std::clamp(2 * largest_fall, kSmallestGrowthBytes, kSureGrowthBytes);
   for (const size_t share : {1, 2, 4}) {
-    if (AddGrowth(steady, Blocks(blocks).last(blocks.size() / share), memory, bytes_of, report))
+    if (AddGrowth(steady, Blocks(blocks).last(blocks.size() / share), memory, bytes_of, least,
+                  report))
       return;
   }
 }

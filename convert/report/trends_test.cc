@@ -105,6 +105,10 @@ TEST_F(Trends, OnlyMemoryThatKeepsRisingGrows) {
     step.set_resident_bytes(kGigabyte + std::min<int64_t>(number, 2000) * 1'000'000);
   });
   EXPECT_EQ(cache.memory_growth_size(), 0);
+  const Report sawtooth = Run(160, [](int64_t number, proto::Step& step) {
+    step.set_resident_bytes(kGigabyte + number % 80 * 1'000'000);
+  });
+  EXPECT_EQ(sawtooth.memory_growth_size(), 0);
 }
 
 TEST(PeriodicStall, ShowsAmongSmallerOnesAtRandomTimes) {

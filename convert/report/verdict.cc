@@ -27,6 +27,7 @@ constexpr Diagnosis kDiagnoses[] = {
     {"input", "Input-bound", "waiting for batches to be made"},
     {"prefetch.startup", "Input-bound", "starting the loader for each epoch"},
     {"prefetch", "Input-bound", "passing batches from the loader to the loop"},
+    {"kernel.cpu", "Host-bound", "ops that are not the model's"},
     {"host.gc", "Host-bound", "garbage collection"},
     {"host.gil", "Host-bound", "waiting for the GIL"},
     {"host.preempted", "Short of cores", "waiting for one"},
@@ -52,6 +53,9 @@ const Diagnosis& DiagnosisOf(absl::string_view category) {
   });
 }
 
+// On a CPU, the model's own ops are never a finding.
+bool IsOfOtherOps(const Report::Finding& finding) { return finding.category() == "kernel.cpu"; }
+
 // The finding may be the straggler's own, and then gains a little more or less than the wait.
 bool IsHeldUpByStraggler(const Report& report, double best_gain_ms) {
   return !report.stragglers().empty() &&
@@ -69,14 +73,17 @@ void GiveVerdict(std::span<const Report::Finding> findings, Report& report) {
       ms += counts(category) ? held_ms : 0;
     return overview.mean_ms() > 0 ? ms / overview.mean_ms() : 0;
   };
-  const double model = share_where([](auto& name) { return absl::StartsWith(name, "kernel"); });
+  double model = share_where([](auto& name) { return absl::StartsWith(name, "kernel"); });
+  for (const Report::Finding& finding : findings) {
+    if (IsOfOtherOps(finding)) model = std::max(0.0, model - finding.share_of_step());
+  }
   const double unknown = share_where([](auto& name) { return name == "kernel.unobserved"; });
   const std::string model_gets =
       absl::StrCat(FormatShare(model), " of a step goes to ",
                    overview.has_device_idle_share() ? "kernels on the GPU" : "the model's ops");
   // The model's own work is no fault, however much faster it might be.
   const auto worst = std::ranges::find_if(findings, [&](const Report::Finding& finding) {
-    return !absl::StartsWith(finding.category(), "kernel");
+    return IsOfOtherOps(finding) || !absl::StartsWith(finding.category(), "kernel");
   });
   const bool has_finding = worst != findings.end();
   if (IsHeldUpByStraggler(report, has_finding ? worst->gain_ms() : 0)) {

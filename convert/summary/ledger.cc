@@ -15,6 +15,13 @@ bool IsOfIo(Category category) {
          category == proto::HOST_IO || category == proto::CHECKPOINT;
 }
 
+proto::Charge::Scope ScopeOf(Category category, const StackFacts& stack) {
+  const bool of_ops = category == proto::KERNEL_CPU || category == proto::LAUNCH_DISPATCH;
+  if (!of_ops || stack.path == kNoStack) return proto::Charge::ANY;
+  if (stack.in_module) return proto::Charge::MODULE;
+  return stack.in_model ? proto::Charge::ANY : proto::Charge::OUTSIDE_MODEL;
+}
+
 }  // namespace
 
 Ledger::Account Ledger::AccountOf(const Cause& cause) {
@@ -113,18 +120,18 @@ std::vector<proto::Charge> Ledger::Charges(const Amounts& amounts) const {
 }
 
 Ledger::Meaning Ledger::Interpret(const Cause& cause) {
-  std::map<std::pair<Category, StackId>, double> fractions;
+  std::map<std::tuple<Category, StackId, proto::Charge::Scope>, double> fractions;
   std::optional<Frame> waiter = stacks_.Read(cause.waiter).site;
   for (const Share& share : *cause.profile) {
     const StackFacts& stack = stacks_.Read(share.stack);
     if (!waiter && cause.producer != kNoProducer) waiter = stack.loader_caller;
     for (const auto& [category, fraction] : categorizer_.OfSample(cause, stack, share.state)) {
-      fractions[{category, stack.path}] += fraction * share.fraction;
+      fractions[{category, stack.path, ScopeOf(category, stack)}] += fraction * share.fraction;
     }
   }
   if (cause.profile->empty()) {
     for (const auto& [category, fraction] : categorizer_.WithoutSample(cause)) {
-      fractions[{category, kNoStack}] += fraction;
+      fractions[{category, kNoStack, proto::Charge::ANY}] += fraction;
     }
   }
 
@@ -136,9 +143,10 @@ Ledger::Meaning Ledger::Interpret(const Cause& cause) {
   Meaning meaning{.estimated = Categorizer::IsEstimated(cause), .awaited = cause.awaited};
   for (const auto& [key, fraction] : fractions) {
     if (fraction <= 0) continue;
-    const auto [category, path] = key;
+    const auto [category, path, scope] = key;
     proto::Charge& charge = meaning.charges.emplace_back(common);
     charge.set_category(category);
+    charge.set_scope(scope);
     charge.set_ns(fraction);
     if (IsOfIo(category)) charge.set_io_target(std::string(cause.io_target));
     for (const Frame& frame : symbols_.Frames(path)) charge.add_cause(IndexOf(frame));

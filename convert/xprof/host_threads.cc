@@ -10,9 +10,13 @@
 #include "base/text.h"
 #include "convert/traced/python_calls.h"
 #include "convert/xprof/input_waits.h"
+#include "convert/xprof/pooled_ops.h"
 
 namespace stepscope::xprof {
 namespace {
+
+// Below those of the pipelines, and like them within the 32 bits that XProf keeps.
+constexpr int64_t kPoolId = INT32_MAX / 2;
 
 bool StartsWithAny(absl::string_view name, std::initializer_list<absl::string_view> starts) {
   return std::ranges::any_of(starts, [&](auto start) { return absl::StartsWith(name, start); });
@@ -36,6 +40,9 @@ class Translator {
     for (const HostEvents::Thread& thread : events.threads()) {
       timeline.threads.push_back({.id = thread.id, .process = 1, .name = ValidUtf8(thread.name)});
     }
+    if (!timeline.has_device()) pooled_ = FindPooledOps(events);
+    if (!pooled_.empty())
+      timeline.threads.push_back({.id = kPoolId, .process = 1, .name = "XLA's thread pool"});
   }
 
   void Run() {
@@ -137,10 +144,8 @@ class Translator {
       Add(event.thread, SpanKind::kTraceEdge, "", event.interval, {{{Attribute::kCount, *edge}}});
     } else if (event.is_executor) {
       add(SpanKind::kExecutor, event.name);
-    } else if (event.is_xla_op && !timeline_.has_device() &&
-               !absl::StartsWith(event.name, "end: ")) {
-      add(SpanKind::kExecutor, "XLA");
-      add(SpanKind::kOp, event.name);
+    } else if (event.is_xla_op && !timeline_.has_device() && !IsEndMark(event)) {
+      AddXlaOp(index);
     } else if (events_.RunOfOp(index) && absl::StrContains(TypeOfOp(event.name), "PyFunc")) {
       AddCallback(index);
     } else if (events_.RunOfOp(index)) {
@@ -154,6 +159,16 @@ class Translator {
     } else if (StartsWithAny(event.name, {"XLA_compile", "XlaCompiler::Compile"})) {
       Add(loop_.value_or(event.thread), SpanKind::kCompile, "compiling with XLA", event.interval);
     }
+  }
+
+  void AddXlaOp(EventIndex index) {
+    const HostEvent& op = events_[index];
+    const auto pooled = pooled_.find(index);
+    const bool in_pool = pooled != pooled_.end();
+    const ThreadIndex thread = in_pool ? events_.threads().size() : op.thread;
+    const Interval interval = in_pool ? pooled->second : op.interval;
+    Add(thread, SpanKind::kExecutor, "XLA", interval);
+    Add(thread, SpanKind::kOp, op.name, interval);
   }
 
   SpanKind WaitKind() const {
@@ -208,6 +223,7 @@ class Translator {
   Timeline& timeline_;
   const std::vector<bool> in_pipeline_;
   const Legend legend_;
+  std::map<EventIndex, Interval> pooled_;
   std::vector<EventIndex> markers_;
   std::vector<EventIndex> calls_;
   std::optional<ThreadIndex> loop_;

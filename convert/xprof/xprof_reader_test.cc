@@ -116,6 +116,25 @@ class XProf : public ::testing::Test {
   std::map<std::string, int64_t> ids_;
 };
 
+TEST_F(XProf, AnOpThatXlaHandsToItsPoolRunsUntilItsMark) {
+  const Stats op = {{"hlo_op", "op"}};
+  for (int begin = 0; begin < 100; begin += 10) {
+    Event(kPython, "PjitFunction(update)", begin, 10);
+    Event(kExecutor, "tanh", begin, 2, op);
+    Event(kExecutor, "end: tanh", begin + 1.99, 0.001);
+    Event(kExecutor, "dot", begin + 2, 0.1, op);
+    Event(kExecutor, "dot.1", begin + 2.1, 0.1, op);
+    Event(kPool, "end: dot", begin + 6, 0);
+    Event(kPool, "end: dot.1", begin + 9, 0);
+  }
+  const Report report = Read();
+  EXPECT_NEAR(Ms(report, "kernel.cpu"), 9, 0.01);
+  ASSERT_EQ(report.ops_size(), 3);
+  EXPECT_EQ(report.ops(0).name(), "dot");
+  EXPECT_NEAR(report.ops(0).self_ms_per_step(), 4, 0.01);
+  EXPECT_NEAR(report.ops(0).calls_per_step(), 1, 0.01);
+}
+
 TEST_F(XProf, AWaitBehindAPrefetchIsTheSlowOpsWhetherTheLoopOrItsGraphAsks) {
   for (const bool in_graph : {false, true}) {
     for (auto& line : *space_.mutable_planes(0)->mutable_lines()) line.clear_events();

@@ -20,8 +20,10 @@ constexpr char kRecorder[] = "libstepscope.so";
 
 absl::Status CannotRun(const std::string& program, int error) {
   const bool searched = error == ENOENT && !absl::StrContains(program, '/');
-  const std::string message = absl::StrCat("cannot run ", program, ": ",
-                                           searched ? "command not found" : std::strerror(error));
+  std::string message = absl::StrCat("cannot run ", program, ": ",
+                                     searched ? "command not found" : std::strerror(error));
+  if (absl::EndsWith(program, ".py") && Exists(program))
+    absl::StrAppend(&message, "; try: stepscope run -- python ", program);
   return error == ENOENT ? absl::NotFoundError(message) : absl::PermissionDeniedError(message);
 }
 

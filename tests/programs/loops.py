@@ -279,6 +279,17 @@ def overtaken(learner):
     assert vars(nn.Module)["_compiled_call_impl"] is None
 
 
+def sort_noise():
+    return torch.rand(300_000).sort()
+
+
+def idle_ops(learner):
+    learner.model.register_forward_pre_hook(lambda *_: torch.rand(30_000).sort() and None)
+    for batch in loader():
+        sort_noise()
+        learner.step(batch)
+
+
 def forever(learner):
     for index, batch in enumerate(itertools.cycle(loader())):
         learner.backward(batch)

@@ -24,13 +24,21 @@ function* slicesNamed(text: string, { labels, rows }: Slices): Generator<Match> 
         const name = labels[slices.label[i] ?? -1]?.name ?? "";
         if (!matches(name, text)) continue;
         const duration_ms = slices.duration_ms[i] ?? 0;
-        yield { found: true, row: row.id, lane, name, begin_ms, duration_ms };
+        yield { found: true, incomplete: false, row: row.id, lane, name, begin_ms, duration_ms };
       }
     }
   }
 }
 
-const NO_MATCH: Match = { found: false, row: "", lane: 0, name: "", begin_ms: 0, duration_ms: 0 };
+const NO_MATCH: Match = {
+  found: false,
+  incomplete: false,
+  row: "",
+  lane: 0,
+  name: "",
+  begin_ms: 0,
+  duration_ms: 0,
+};
 
 export function snapshotSource({ view, activity, excerpts }: Snapshot): Source {
   const timelines = excerpts.flatMap(({ slices }) =>

@@ -12,7 +12,11 @@ import { Answered, Empty, Prose, Warnings } from "../ui/messages";
 import { Table, type TableColumn } from "../ui/table";
 
 function DeviceHeadline({ profile: { overview } }: { profile: Profile }) {
-  const { device_idle_share: idle, communication_overlap_share: overlap, kernels_per_step } = overview;
+  const {
+    device_idle_share: idle,
+    communication_overlap_share: overlap,
+    kernels_per_step,
+  } = overview;
   const kernels = kernels_per_step > 0;
   if (idle === undefined) return null;
   return (

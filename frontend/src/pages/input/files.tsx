@@ -56,11 +56,11 @@ function Totals({ io, data }: { io: Report_Io; data: Report_Counts }) {
         ]}
       />
       {largestSharing(io).map(({ epoch, among, readers, verdict, distinct_bytes, copies }) => (
-          <p key={among} class="footnote">
-            {epoch > 0 ? `In epoch ${epoch}` : "In this run"}, among {formatCount(readers)} {among}: <b>{verdict}</b>.{" "}
-            {formatBytes(distinct_bytes)} were read {copies.toFixed(1)} times.
-          </p>
-        ))}
+        <p key={among} class="footnote">
+          {epoch > 0 ? `In epoch ${epoch}` : "In this run"}, among {formatCount(readers)} {among}:{" "}
+          <b>{verdict}</b>. {formatBytes(distinct_bytes)} were read {copies.toFixed(1)} times.
+        </p>
+      ))}
     </Card>
   );
 }
