@@ -45,7 +45,11 @@ def test_a_wrong_argument_is_named(tmp_path, arguments, named):
 
 
 def test_a_job_that_is_not_python_is_told_so(record):
-    assert "No Python code was seen" in record.run("sh", "-c", "exit 3", status=3).summary
+    assert "No Python code was seen" in record.run("sh", "-c", "exit 0").summary
+
+
+def test_a_job_that_fails_at_once_is_told_so(record):
+    assert "failed before its first step" in record.run("sh", "-c", "exit 3", status=3).summary
 
 
 def test_a_job_with_no_steps_is_told_so_and_still_explained(record):

@@ -183,4 +183,5 @@ def test_a_client_takes_no_name_from_a_server(tmp_path):
     assert "\x1b" not in done.stdout + done.stderr
     assert len(list(output.rglob("*escaped*"))) == 2
     assert all(output in path.parents for path in tmp_path.rglob("*escaped*"))
-    assert (damaged.returncode, "damaged summary" in damaged.stderr) == (1, True)
+    assert damaged.returncode == 1
+    assert "its summary is damaged" in damaged.stderr
