@@ -15,7 +15,7 @@ sys.path += [str(ROOT / "tests"), str(ROOT / "tests/libraries")]
 from catalogue import CASES, OFFLINE, outcome
 from harness import Recorder
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def measure(name: str) -> tuple[float, float, float]:
@@ -34,8 +34,10 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or [name for name, each in CASES.items() if each.can_be_fixed]:
         rounds = [measure(name) for _ in range(ROUNDS)]
         step, predicted, real = map(statistics.median, zip(*rounds, strict=True))
+        errors = [(said - gained) / before for before, said, gained in rounds]
         print(
             f"{name:18} step {step:5.1f} ms, gain {predicted:5.1f} ms predicted,"
-            f" {real:5.1f} ms real, off by {(predicted - real) / step:+.0%} of the step",
+            f" {real:5.1f} ms real, off by {statistics.median(errors):+.0%} of the step"
+            f" ({min(errors):+.0%} to {max(errors):+.0%})",
             flush=True,
         )
