@@ -122,9 +122,11 @@ def test_pdb_works(record):
 def test_killing_the_collector_harms_nothing_and_loses_nothing(record):
     launcher = start(record, WAITS_FOR_INPUT)
     os.kill(collector_of(launcher), signal.SIGKILL)
+    # This is said only while the job goes on, so it is awaited before the job may end.
+    assert select.select([launcher.stderr], [], [], TIMEOUT_S)[0]
+    assert "--max-size no longer holds" in launcher.stderr.readline()
     output, errors = launcher.communicate("\n", timeout=TIMEOUT_S)
     assert (output, launcher.returncode) == ("finished\n", 7)
-    assert "--max-size no longer holds" in errors
     assert "the collector did not finish" in errors
     assert len(read_report(record.recording)["steps"]) == 10
 
