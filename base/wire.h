@@ -53,9 +53,15 @@ class Reader {
   }
 
   const Field& field() const { return field_; }
+  size_t bytes_left() const { return rest_.size(); }
 
  private:
   [[gnu::always_inline]] uint64_t TakeVarint() {
+    if (!rest_.empty() && static_cast<uint8_t>(rest_.front()) < 0x80) [[likely]] {
+      const auto small = static_cast<uint8_t>(rest_.front());
+      rest_.remove_prefix(1);
+      return small;
+    }
     uint64_t value = 0;
     for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
       const auto byte = static_cast<uint8_t>(rest_.front());
@@ -94,14 +100,14 @@ class Writer {
 
   void Fixed64(int number, uint64_t value) {
     Tag(number, Type::kFixed64);
-    output_.append(reinterpret_cast<const char*>(&value), sizeof value);
+    Append({reinterpret_cast<const char*>(&value), sizeof value});
   }
   void Double(int number, double value) { Fixed64(number, std::bit_cast<uint64_t>(value)); }
 
   void Bytes(int number, absl::string_view bytes) {
     Tag(number, Type::kBytes);
     Varint(bytes.size());
-    output_.append(bytes.data(), bytes.size());
+    Append(bytes);
   }
 
   // Writes the message that `fill` writes. Its length comes first but is known last, so the rare
@@ -109,25 +115,56 @@ class Writer {
   template <typename Fill>
   void Message(int number, const Fill& fill) {
     Tag(number, Type::kBytes);
-    output_.push_back(0);
-    const size_t start = output_.size();
+    Varint(0);
+    const size_t start = size_;
     fill();
-    Writer length;
-    length.Varint(output_.size() - start);
-    output_.replace(start - 1, 1, length.output_);
+    if (size_ - start < 0x80) [[likely]] {
+      buffer_[start - 1] = static_cast<char>(size_ - start);
+    } else {
+      InsertLength(start);
+    }
   }
 
-  std::string Finish() && { return std::move(output_); }
+  std::string Finish() && {
+    buffer_.resize(size_);
+    return std::move(buffer_);
+  }
 
  private:
+  static constexpr size_t kLongestVarint = 10;
+
+  static char* PutVarint(uint64_t value, char* at) {
+    for (; value >= 0x80; value >>= 7) *at++ = static_cast<char>(value | 0x80);
+    *at = static_cast<char>(value);
+    return at + 1;
+  }
+
+  // Where the next `bytes` go. The string's capacity doubles, but only a little is cleared ahead.
+  char* Room(size_t bytes) {
+    constexpr size_t kAhead = 1024;
+    if (buffer_.size() - size_ < bytes) [[unlikely]]
+      buffer_.resize(size_ + bytes + kAhead);
+    return buffer_.data() + size_;
+  }
+
   void Tag(int number, Type type) { Varint(number << 3 | static_cast<int>(type)); }
 
   void Varint(uint64_t value) {
-    for (; value >= 0x80; value >>= 7) output_.push_back(static_cast<char>(value | 0x80));
-    output_.push_back(static_cast<char>(value));
+    char* const at = Room(kLongestVarint);
+    size_ += PutVarint(value, at) - at;
   }
 
-  std::string output_;
+  void Append(absl::string_view bytes) { size_ += bytes.copy(Room(bytes.size()), bytes.size()); }
+
+  void InsertLength(size_t start) {
+    char length[kLongestVarint];
+    const size_t bytes = PutVarint(size_ - start, length) - length;
+    buffer_.replace(start - 1, 1, length, bytes);
+    size_ += bytes - 1;
+  }
+
+  std::string buffer_;
+  size_t size_ = 0;  // How much of it has been written.
 };
 
 }  // namespace stepscope::wire

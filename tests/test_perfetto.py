@@ -76,3 +76,9 @@ def test_a_refused_export_leaves_all_as_it_was(tmp_path):
     file.write_text("mine")
     assert "File exists" in call(*command).stderr
     assert file.read_text() == "mine"
+
+
+def test_an_export_is_refused_as_input_by_what_it_is(tmp_path):
+    export(GPU_TRACE, file := tmp_path / "trace.pb")
+    done = call(STEPSCOPE, "report", file)
+    assert (done.returncode, f"{file} is a Perfetto trace" in done.stderr) == (1, True)

@@ -33,33 +33,53 @@ Explainer::Explainer(Threads& threads, const Producers& producers, ThreadIndex l
       producers_(producers),
       loop_(loop),
       collectives_(CollectivesBeside(threads.timeline(), loop)) {
-  std::vector<Feeding> ops;
-  std::vector<Feeding> between_ops;
-  for (const ThreadIndex thread : FindFeeders(threads.timeline(), loop)) {
-    for (const Stretch& stretch : threads.view(thread).stretches()) {
-      const bool dispatches =
-          stretch.activity == Activity::kDispatch || stretch.activity == Activity::kRuntime;
-      if (stretch.in_op() || dispatches)
-        (dispatches ? between_ops : ops).push_back({stretch.interval, thread, &stretch});
+  const std::vector<ThreadIndex> feeders = FindFeeders(threads.timeline(), loop);
+  const std::vector<Feeding> ops = FindFeeding(feeders, /*dispatch=*/false);
+  const std::vector<Feeding> gaps = FindFeeding(feeders, /*dispatch=*/true);
+  // One thread's op outweighs another's dispatch, which it may split in two.
+  feeding_.reserve(2 * ops.size() + gaps.size());
+  auto op = ops.begin();
+  for (Feeding gap : gaps) {
+    const Nanos end = gap.interval.end;
+    const auto add_gap_until = [&](Nanos time) {
+      const Nanos taken_until = feeding_.empty() ? 0 : feeding_.back().interval.end;
+      gap.interval = {std::max(gap.interval.begin, taken_until), time};
+      if (!gap.interval.empty()) feeding_.push_back(gap);
+    };
+    for (; op != ops.end() && op->interval.begin < end; ++op) {
+      add_gap_until(op->interval.begin);
+      feeding_.push_back(*op);
+    }
+    add_gap_until(end);
+  }
+  feeding_.insert(feeding_.end(), op, ops.end());
+}
+
+std::vector<Explainer::Feeding> Explainer::FindFeeding(const std::vector<ThreadIndex>& feeders,
+                                                       bool dispatch) const {
+  const auto is_wanted = [&](const Stretch& stretch) {
+    if (!dispatch) return stretch.in_op();
+    return stretch.activity == Activity::kDispatch || stretch.activity == Activity::kRuntime;
+  };
+  size_t count = 0;
+  for (const ThreadIndex thread : feeders)
+    count += std::ranges::count_if(threads_.view(thread).stretches(), is_wanted);
+  std::vector<Feeding> found;
+  found.reserve(count);
+  for (const ThreadIndex thread : feeders) {
+    const std::vector<Stretch>& stretches = threads_.view(thread).stretches();
+    for (uint32_t i = 0; i < stretches.size(); ++i) {
+      if (is_wanted(stretches[i])) found.push_back({stretches[i].interval, thread, i});
     }
   }
-  // One thread's op outweighs another's dispatch.
-  TrimOverlaps(ops, &Feeding::interval);
-  TrimOverlaps(between_ops, &Feeding::interval);
-  feeding_.reserve(ops.size() + between_ops.size());
-  feeding_.assign(ops.begin(), ops.end());
-  for (const Feeding& gap : between_ops) {
-    Divide(
-        gap.interval, ops, &Feeding::interval, [](const Feeding& /*op*/, Interval /*part*/) {},
-        [&](Interval part) { feeding_.push_back({part, gap.thread, gap.stretch}); });
-  }
-  TrimOverlaps(feeding_, &Feeding::interval);
+  TrimOverlaps(found, &Feeding::interval);
+  return found;
 }
 
 std::vector<Interval> Explainer::FedOps() const {
   std::vector<Interval> ops;
   for (const Feeding& fed : feeding_) {
-    if (fed.stretch->activity == Activity::kOp) ops.push_back(fed.interval);
+    if (StretchOf(fed).activity == Activity::kOp) ops.push_back(fed.interval);
   }
   return ops;
 }
@@ -71,11 +91,12 @@ void Explainer::Explain(const Lead& lead, Interval interval, Pieces& pieces) {
       ExplainBesideCollectives(lead, stretch, own, pieces);
     };
     const auto explain_feeder = [&](const Feeding& op, Interval fed) {
-      ChargeThread({op.thread}, *op.stretch, fed, 1, pieces);
+      ChargeThread({op.thread}, StretchOf(op), fed, 1, pieces);
     };
     if (lead.depth == 0 && (stretch.unexplained() || stretch.activity == Activity::kLockWait ||
                             stretch.activity == Activity::kRuntime)) {
-      Divide(part, feeding_, &Feeding::interval, explain_feeder, explain_own);
+      Divide(part, Overlapping(feeding_, part, &Feeding::interval, in_feeding_), &Feeding::interval,
+             explain_feeder, explain_own);
     } else {
       explain_own(part);
     }
@@ -119,8 +140,8 @@ bool Explainer::ExplainAsSample(const Lead& lead, Interval interval, double ns, 
   ThreadView& view = threads_.view(lead.thread);
   interval = interval.Intersect(view.Presence());
   for (const Stretch& stretch : view.StretchesIn(interval)) {
-    const bool idle = stretch.activity == Activity::kLockWait &&
-                      threads_.Waker(lead.thread, stretch) == lead.waiting_thread;
+    const bool idle =
+        stretch.activity == Activity::kLockWait && threads_.Waker(stretch) == lead.waiting_thread;
     if (!idle) Explain(lead, stretch.interval.Intersect(interval), pieces);
   }
   const std::span<Piece> added = std::span(pieces).subspan(first);
@@ -176,7 +197,7 @@ bool Explainer::FollowGilWait(const Lead& lead, const Stretch& wait, Interval pa
 
 bool Explainer::FollowLockWait(const Lead& lead, const Stretch& wait, Interval part,
                                Pieces& pieces) {
-  const auto waker = threads_.Waker(lead.thread, wait);
+  const auto waker = threads_.Waker(wait);
   if (!waker || waker == loop_ || waker == lead.waiting_thread) return false;
   if (threads_.RoleOfWait(lead.thread, wait) != Role::kTakeItem) {
     Explain(Follow(lead, wait, part, *waker, Route::kLock), part, pieces);
@@ -192,8 +213,7 @@ bool Explainer::FollowLockWait(const Lead& lead, const Stretch& wait, Interval p
   const Nanos look_back = std::min(wait.interval.length(), kSecond) * kMaxLookBack;
   Nanos began = wait.interval.begin;
   for (size_t i = &wait - stretches.data(); i-- > 0 && wait.interval.begin - began < look_back;) {
-    if (stretches[i].activity == Activity::kLockWait &&
-        threads_.Waker(lead.thread, stretches[i]) == waker) {
+    if (stretches[i].activity == Activity::kLockWait && threads_.Waker(stretches[i]) == waker) {
       break;
     }
     began = stretches[i].interval.begin;

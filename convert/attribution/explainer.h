@@ -35,8 +35,14 @@ class Explainer {
   struct Feeding {
     Interval interval;
     ThreadIndex thread;
-    const Stretch* stretch;
+    uint32_t stretch;  // An index into that thread's.
   };
+
+  // Of those threads' stretches, either the ops or the dispatch between them.
+  std::vector<Feeding> FindFeeding(const std::vector<ThreadIndex>& feeders, bool dispatch) const;
+  const Stretch& StretchOf(const Feeding& fed) const {
+    return threads_.view(fed.thread).stretches()[fed.stretch];
+  }
 
   void Explain(const Lead& lead, Interval interval, Pieces& pieces);
   void ExplainBesideCollectives(const Lead& lead, const Stretch& stretch, Interval part,
@@ -59,7 +65,8 @@ class Explainer {
   Threads& threads_;
   const Producers& producers_;
   ThreadIndex loop_;
-  std::vector<Feeding> feeding_;       // Sorted and without overlaps.
+  std::vector<Feeding> feeding_;  // Sorted and without overlaps.
+  Finger in_feeding_;
   std::vector<Interval> collectives_;  // On the other threads of the loop's process.
   std::map<ThreadIndex, std::vector<Interval>> fetches_;
 };

@@ -106,7 +106,7 @@ void Producers::FindEpochStarts(ThreadIndex thread) {
 }
 
 // A loader that is made anew each epoch is one producer. Two alike that are read side by side are
-// two, and the second gets a number.
+// two, and the second gets a number. Those for validation come second.
 void Producers::FindLoaders() {
   const Spans& spans = threads_.spans(loop_);
   std::vector<SpanIndex> first_requests;
@@ -126,6 +126,8 @@ void Producers::FindLoaders() {
     if (!last_use.contains(object)) first_requests.push_back(span);
     last_use[object] = spans.interval(span).end;
   }
+  std::ranges::stable_partition(
+      first_requests, [&](SpanIndex span) { return !spans.Flag(span, Attribute::kGradOff); });
   std::vector<Nanos> in_use_until;
   for (const SpanIndex span : first_requests) {
     const std::string name = LoaderName(threads_.timeline().symbols->text(spans.name(span)));
@@ -176,8 +178,7 @@ void Producers::FindFeedingThreads() {
   for (ThreadIndex thread = 0; thread < timeline.threads.size(); ++thread) {
     if (timeline.threads[thread].process != timeline.threads[loop_].process) continue;
     for (const Stretch& wait : threads_.view(thread).stretches()) {
-      const auto waker =
-          wait.activity == Activity::kLockWait ? threads_.Waker(thread, wait) : std::nullopt;
+      const auto waker = wait.activity == Activity::kLockWait ? threads_.Waker(wait) : std::nullopt;
       if (thread == loop_ && waker && threads_.RoleOfWait(thread, wait) == Role::kTakeItem) {
         feeding_threads_.insert(*waker);
       } else if (waker == loop_ && threads_.RoleOfWait(thread, wait) == Role::kGiveItem) {
@@ -209,8 +210,8 @@ Nanos Producers::BusyTime(ThreadIndex thread, Interval interval) {
   interval = interval.Intersect(view.Presence());
   Nanos busy = 0;
   for (const Stretch& stretch : view.StretchesIn(interval)) {
-    const bool idle = stretch.activity == Activity::kLockWait &&
-                      threads_.Waker(thread, stretch).value_or(loop_) == loop_;
+    const bool idle =
+        stretch.activity == Activity::kLockWait && threads_.Waker(stretch).value_or(loop_) == loop_;
     if (!idle) busy += stretch.interval.Intersect(interval).length();
   }
   return busy;

@@ -28,9 +28,11 @@ Interval LifetimeOf(const Timeline& timeline, const Track& track) {
   return {process->begin_ns(), process->end_ns() != 0 ? process->end_ns() : kForever};
 }
 
-std::span<const Sample> Within(std::span<const Sample> samples, Interval interval) {
-  const auto first = std::ranges::lower_bound(samples, interval.begin, {}, &Sample::time);
-  return {first, std::ranges::lower_bound(first, samples.end(), interval.end, {}, &Sample::time)};
+std::span<const Sample> Within(std::span<const Sample> samples, Interval interval, Finger& finger) {
+  const auto first_from = [&](Nanos from) {
+    return finger.PartitionPoint(samples, [&](Nanos time) { return time < from; }, &Sample::time);
+  };
+  return {first_from(interval.begin), first_from(std::max(interval.begin, interval.end))};
 }
 
 // Divides `part` into the times that are nearest to each sample.
@@ -80,11 +82,12 @@ ThreadView::ThreadView(const Timeline& timeline, const Track& track)
 }
 
 std::span<const Sample> ThreadView::SamplesIn(Interval interval) const {
-  return Within(track_.samples, interval);
+  return Within(track_.samples, interval, in_samples_);
 }
 
 std::span<const Sample> ThreadView::OutsideBursts(Interval interval) const {
-  return Within(bursts_.empty() ? track_.samples : samples_outside_bursts_, interval);
+  if (bursts_.empty()) return SamplesIn(interval);
+  return Within(samples_outside_bursts_, interval, in_samples_outside_bursts_);
 }
 
 void ThreadView::Describe(const Stretch& stretch, Interval part, ProfileVisitor visit) {
@@ -131,7 +134,7 @@ void ThreadView::DescribeBurst(const Stretch& stretch, const Burst& burst, Inter
 
 void ThreadView::DescribeTraced(Interval part, ProfileVisitor visit) {
   const std::vector<Sample>& samples = track_.samples;
-  for (auto next = std::ranges::upper_bound(samples, part.begin, {}, &Sample::time); !part.empty();
+  for (auto next = in_samples_.UpperBound(samples, part.begin, &Sample::time); !part.empty();
        ++next) {
     const Interval cell =
         part.Intersect({part.begin, next != samples.end() ? next->time : kForever});
@@ -161,16 +164,16 @@ StackId ThreadView::MainStack(const Stretch& stretch) {
 double ThreadView::QueuedIn(Interval interval) const {
   const auto& samples = track_.samples;
   const auto until = [&](Nanos time) {
-    const size_t next =
-        std::ranges::upper_bound(samples, time, {}, &Sample::time) - samples.begin();
+    const size_t next = in_samples_.UpperBound(samples, time, &Sample::time) - samples.begin();
     if (next == 0) return 0.0;
     if (next == samples.size()) return queued_until_.back();
     const auto passed = static_cast<double>(time - samples[next - 1].time);
     const auto between = static_cast<double>(samples[next].time - samples[next - 1].time);
     return std::lerp(queued_until_[next - 1], queued_until_[next], passed / between);
   };
-  return std::clamp(until(interval.end) - until(interval.begin), 0.0,
-                    static_cast<double>(interval.length()));
+  if (samples.empty() || queued_until_.back() == 0) return 0;
+  const double before = until(interval.begin);
+  return std::clamp(until(interval.end) - before, 0.0, Length(interval));
 }
 
 ThreadView::PoolKey ThreadView::KeyOf(const Stretch& stretch) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "convert/attribution/bursts.h"
 #include "convert/attribution/stretches.h"
@@ -34,7 +35,7 @@ class ThreadView {
   const Spans& spans() const { return track_.spans; }
   const std::vector<Stretch>& stretches() const { return stretches_; }
   auto StretchesIn(Interval interval) const {
-    return Overlapping(stretches_, interval, &Stretch::interval);
+    return Overlapping(stretches_, interval, &Stretch::interval, in_stretches_);
   }
   std::span<const Sample> SamplesIn(Interval interval) const;
   const std::vector<Burst>& bursts() const { return bursts_; }
@@ -86,7 +87,11 @@ class ThreadView {
   absl::flat_hash_map<PoolKey, std::map<LengthClass, Pool>> pools_;
   std::map<Activity, Pool> activity_pools_;
   std::map<std::tuple<Activity, Io, absl::string_view>, Pool> burst_pools_;
-  std::map<std::pair<StackId, ThreadState>, Profile> single_profiles_;
+  absl::node_hash_map<std::pair<StackId, ThreadState>, Profile> single_profiles_;
+  // A segment is explained from its start to its end.
+  mutable Finger in_stretches_;
+  mutable Finger in_samples_;
+  mutable Finger in_samples_outside_bursts_;
 };
 
 }  // namespace stepscope

@@ -7,13 +7,9 @@ constexpr Nanos kLongestPollingGap = 500 * kMicrosecond;
 
 }  // namespace
 
-ThreadView& Threads::view(ThreadIndex thread) {
-  std::unique_ptr<Known>& known = views_[thread];
-  if (known != nullptr) return known->view;
-  known = std::make_unique<Known>(timeline_, timeline_.threads[thread]);
-
-  const std::vector<Stretch>& stretches = known->view.stretches();
-  known->wakers.resize(stretches.size());
+ThreadView& Threads::AddView(ThreadIndex thread) {
+  views_[thread] = std::make_unique<ThreadView>(timeline_, timeline_.threads[thread]);
+  const std::vector<Stretch>& stretches = views_[thread]->stretches();
   std::optional<ThreadIndex> next_waker;
   Nanos worked_since = 0;
   for (size_t i = stretches.size(); i-- > 0;) {
@@ -21,13 +17,13 @@ ThreadView& Threads::view(ThreadIndex thread) {
     if (stretch.activity == Activity::kLockWait) {
       const std::optional<ThreadIndex> waker = links_.Waker({thread, stretch.span});
       if (waker || worked_since > kLongestPollingGap) next_waker = waker;
-      known->wakers[i] = next_waker;
+      if (next_waker) wakers_[&stretch] = *next_waker;
       worked_since = 0;
     } else if (stretch.activity != Activity::kGilWait) {
       worked_since += stretch.interval.length();
     }
   }
-  return known->view;
+  return *views_[thread];
 }
 
 }  // namespace stepscope

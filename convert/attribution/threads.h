@@ -24,11 +24,14 @@ class Threads {
   StackReader& stacks() { return stacks_; }
   const Spans& spans(ThreadIndex thread) const { return timeline_.threads[thread].spans; }
 
-  ThreadView& view(ThreadIndex thread);
+  ThreadView& view(ThreadIndex thread) {
+    return views_[thread] != nullptr ? *views_[thread] : AddView(thread);
+  }
 
   // The thread that ended a wait for a lock. Polling with a timeout counts as one long wait.
-  std::optional<ThreadIndex> Waker(ThreadIndex thread, const Stretch& wait) {
-    return views_[thread]->wakers[&wait - view(thread).stretches().data()];
+  std::optional<ThreadIndex> Waker(const Stretch& wait) const {
+    const auto found = wakers_.find(&wait);
+    return found != wakers_.end() ? std::optional(found->second) : std::nullopt;
   }
 
   // Whether a wait for a lock was one for a queue's item, for room in a queue, or neither.
@@ -37,17 +40,13 @@ class Threads {
   }
 
  private:
-  struct Known {
-    Known(const Timeline& timeline, const Track& track) : view(timeline, track) {}
-
-    ThreadView view;
-    std::vector<std::optional<ThreadIndex>> wakers;  // For each stretch.
-  };
+  ThreadView& AddView(ThreadIndex thread);
 
   const Timeline& timeline_;
   Links links_;
   StackReader stacks_;
-  std::vector<std::unique_ptr<Known>> views_;
+  std::vector<std::unique_ptr<ThreadView>> views_;
+  absl::flat_hash_map<const Stretch*, ThreadIndex> wakers_;
 };
 
 }  // namespace stepscope

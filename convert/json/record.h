@@ -12,18 +12,35 @@
 
 namespace stepscope::json {
 
+// Of 1 to 18 digits and nothing else.
+[[gnu::always_inline]] inline std::optional<int64_t> ParseDigits(absl::string_view text) {
+  constexpr size_t kSafeDigits = 18;
+  constexpr uint64_t kEachByte = 0x0101'0101'0101'0101;
+  if (text.empty() || text.size() > kSafeDigits) return std::nullopt;
+  uint64_t value = 0;
+  // Eight at once: neighbours are joined into pairs, those into fours, and those into one.
+  for (uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    word ^= '0' * kEachByte;
+    if (((word | (word + 6 * kEachByte)) & (0xf0 * kEachByte)) != 0) return std::nullopt;
+    word = (word * 10 + (word >> 8)) & 0x00ff'00ff'00ff'00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000'ffff'0000'ffff;
+    value = value * 100'000'000 + static_cast<uint32_t>(word * 10'000 + (word >> 32));
+  }
+  for (const char digit : text) {
+    if (digit < '0' || digit > '9') return std::nullopt;
+    value = 10 * value + (digit - '0');
+  }
+  return value;
+}
+
 std::optional<int64_t> ParseUnusualInteger(absl::string_view text);
 
 // Also of "7.0", as some tools write whole numbers.
 inline std::optional<int64_t> ParseInteger(absl::string_view text) {
-  constexpr size_t kSafeDigits = 18;
   if (text.empty()) return std::nullopt;
-  int64_t value = 0;
-  for (const char digit : text) {
-    if (digit < '0' || digit > '9' || text.size() > kSafeDigits) return ParseUnusualInteger(text);
-    value = 10 * value + (digit - '0');
-  }
-  return value;
+  if (const std::optional<int64_t> usual = ParseDigits(text)) return *usual;
+  return ParseUnusualInteger(text);
 }
 
 // The scalars of an object, as they were written. An array of them is joined with commas.

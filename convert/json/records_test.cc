@@ -123,5 +123,18 @@ TEST_F(Records, RefusalsNameTheFileAndTheCause) {
   EXPECT_THAT(Read("name,ts\n"), HasSubstr("trace is not JSON"));
 }
 
+TEST(ParseDigits, AgreesWithTheLibraryAndRefusesAnyOtherByteAnywhere) {
+  std::mt19937_64 random(9);
+  for (int round = 0; round < 5000; ++round) {
+    std::string text(1 + random() % 18, '0');
+    for (char& digit : text) digit = static_cast<char>('0' + random() % 10);
+    ASSERT_EQ(ParseDigits(text), std::stoll(text));
+    text[random() % text.size()] = static_cast<char>('9' + 1 + random() % 246);
+    ASSERT_EQ(ParseDigits(text), std::nullopt) << text;
+  }
+  EXPECT_EQ(ParseDigits(""), std::nullopt);
+  EXPECT_EQ(ParseDigits(std::string(19, '9')), std::nullopt);
+}
+
 }  // namespace
 }  // namespace stepscope::json

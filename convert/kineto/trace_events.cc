@@ -24,15 +24,9 @@ std::optional<Nanos> ParseThreeDecimals(absl::string_view text) {
   constexpr size_t kLongest = 18;
   if (text.size() < 5 || text.size() > kLongest || text[text.size() - 4] != '.')
     return std::nullopt;
-  Nanos ns = 0;
-  for (const absl::string_view digits :
-       {text.substr(0, text.size() - 4), text.substr(text.size() - 3)}) {
-    for (const char digit : digits) {
-      if (digit < '0' || digit > '9') return std::nullopt;
-      ns = 10 * ns + (digit - '0');
-    }
-  }
-  return ns;
+  const std::optional<int64_t> whole = json::ParseDigits(text.substr(0, text.size() - 4));
+  const std::optional<int64_t> decimals = json::ParseDigits(text.substr(text.size() - 3));
+  return whole && decimals ? std::optional(*whole * kMicrosecond + *decimals) : std::nullopt;
 }
 
 // Digit by digit, since a double would lose the nanoseconds of a time since the epoch.

@@ -27,6 +27,19 @@ TEST_F(Attribution, FetchingThatPrefetchHidesCostsNothing) {
   EXPECT_THAT(report.findings(), ::testing::IsEmpty());
 }
 
+TEST_F(Attribution, TheTrainingLoaderKeepsItsNameBesideAnEarlierOneForValidation) {
+  const auto validate = [&] {
+    for (int i = 0; i < 2; ++i) loop_.Next(1ms, {{Attribute::kGradOff, 1}}, 2).Forward(1ms);
+  };
+  validate();
+  Repeat(10, [&] { loop_.Next(2ms).Backward(5ms); });
+  validate();
+  const Report report = ReportOf(trace_.Build());
+  ASSERT_EQ(report.loaders_size(), 1);
+  EXPECT_NEAR(report.loaders(0).batch_ms(), 2, kExact);
+  EXPECT_THAT(report.loaders(0).name(), ::testing::Not(HasSubstr("#")));
+}
+
 TEST_F(Attribution, AnOpThatCrossesAStepsStartIsSplitAndCountedOnce) {
   const auto mark = [&] { loop_.Span(SpanKind::kStepMarker, "step", {}, [] {}); };
   loop_.Span(SpanKind::kOp, "aten::long", {}, [&] {

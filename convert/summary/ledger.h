@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "convert/attribution/categorizer.h"
 #include "convert/attribution/piece.h"
@@ -18,7 +19,7 @@ namespace stepscope {
 class Ledger {
  public:
   using Account = uint32_t;
-  using Amounts = std::map<Account, double>;
+  using Amounts = absl::btree_map<Account, double>;
 
   // The producers' indices must be those of `builder`.
   Ledger(const Categorizer& categorizer, StackReader& stacks, const Symbols& symbols,

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <vector>
 
+#include "base/finger.h"
 #include "base/sort_runs.h"
 
 namespace stepscope {
@@ -42,22 +43,31 @@ struct Interval {
 
 inline double Length(Interval interval) { return static_cast<double>(interval.length()); }
 
+// Out of sorted items that do not overlap each other and end after `query` begins, those that
+// overlap it. Mostly they are few, so the search widens from the first.
+template <std::random_access_iterator Iterator, typename IntervalOf>
+auto OverlappingFrom(Iterator first, Iterator end, Interval query, IntervalOf interval_of) {
+  const auto begins_in_time = [&](Interval item) {
+    return !query.empty() && item.begin < query.end;
+  };
+  return std::ranges::subrange(first, Finger().PartitionPoint(std::ranges::subrange(first, end),
+                                                              begins_in_time, interval_of));
+}
+
 // The items that overlap `query`, out of sorted ones that do not overlap each other.
 template <std::ranges::random_access_range Items, typename IntervalOf = std::identity>
 auto Overlapping(const Items& items, Interval query, IntervalOf interval_of = {}) {
   const auto first = std::ranges::partition_point(
       items, [&](Interval item) { return item.end <= query.begin; }, interval_of);
-  const auto begins_in_time = [&](Interval item) {
-    return !query.empty() && item.begin < query.end;
-  };
-  // Mostly they are few, so the search widens from the first.
-  ptrdiff_t reach = 1;
-  const ptrdiff_t left = std::ranges::end(items) - first;
-  while (reach < left && begins_in_time(std::invoke(interval_of, first[reach]))) reach *= 2;
-  const auto last =
-      std::ranges::partition_point(first + std::min(reach / 2, left), first + std::min(reach, left),
-                                   begins_in_time, interval_of);
-  return std::ranges::subrange(first, last);
+  return OverlappingFrom(first, std::ranges::end(items), query, interval_of);
+}
+
+// The same, for queries that follow each other closely.
+template <std::ranges::random_access_range Items, typename IntervalOf>
+auto Overlapping(const Items& items, Interval query, IntervalOf interval_of, Finger& finger) {
+  const auto first = finger.PartitionPoint(
+      items, [&](Interval item) { return item.end <= query.begin; }, interval_of);
+  return OverlappingFrom(first, std::ranges::end(items), query, interval_of);
 }
 
 // How much of `query` such items cover.

@@ -28,6 +28,21 @@ std::pair<int64_t, absl::string_view> ReadMapEntry(absl::string_view bytes, bool
   return entry;
 }
 
+// Walks the fields of a line, which may be most of a file.
+template <typename Visit>
+void WalkLine(absl::string_view line, const SpaceFile* file, bool* damaged, Visit visit) {
+  constexpr size_t kEvictedAtOnce = 1 << 20;
+  const auto evict = [&](size_t bytes) {
+    if (file != nullptr) file->Evict(line.substr(0, bytes));
+    line.remove_prefix(bytes);
+  };
+  for (wire::Reader reader(line, damaged); reader.Next();) {
+    visit(reader.field());
+    if (line.size() - reader.bytes_left() >= kEvictedAtOnce) evict(kEvictedAtOnce);
+  }
+  evict(line.size());
+}
+
 }  // namespace
 
 Stat FindStat(Stats stats, absl::string_view name) {
@@ -35,7 +50,8 @@ Stat FindStat(Stats stats, absl::string_view name) {
   return found != stats.end() ? *found : Stat{};
 }
 
-PlaneView::PlaneView(absl::string_view bytes, bool* damaged) : damaged_(damaged) {
+PlaneView::PlaneView(absl::string_view bytes, bool* damaged, const SpaceFile* file)
+    : damaged_(damaged), file_(file) {
   // Stat names may come last, and all else needs them.
   for (wire::Reader reader(bytes, damaged); reader.Next();) {
     const wire::Field& field = reader.field();
@@ -66,12 +82,12 @@ PlaneView::PlaneView(absl::string_view bytes, bool* damaged) : damaged_(damaged)
 
 void PlaneView::ForEachEvent(const Line& line, absl::FunctionRef<void(const Event&)> visit) const {
   std::vector<Stat> stats;
-  for (wire::Reader events(line.bytes, damaged_); events.Next();) {
-    if (events.field().number != XLine::kEventsFieldNumber) continue;
+  WalkLine(line.bytes, file_, damaged_, [&](const wire::Field& of_line) {
+    if (of_line.number != XLine::kEventsFieldNumber) return;
     Event event;
     bool aggregate = false;
-    stats.clear();
-    for (wire::Reader reader(events.field().bytes, damaged_); reader.Next();) {
+    size_t stat_count = 0;
+    for (wire::Reader reader(of_line.bytes, damaged_); reader.Next();) {
       switch (const wire::Field& field = reader.field(); field.number) {
         case XEvent::kMetadataIdFieldNumber:
           event.metadata_id = field.signed_integer();
@@ -83,7 +99,8 @@ void PlaneView::ForEachEvent(const Line& line, absl::FunctionRef<void(const Even
           event.duration_ps = field.signed_integer();
           break;
         case XEvent::kStatsFieldNumber:
-          ReadStat(field.bytes, stats.emplace_back());
+          if (stat_count == stats.size()) stats.emplace_back();
+          ReadStat(field.bytes, stats[stat_count++] = {});
           break;
         case XEvent::kNumOccurrencesFieldNumber:
           aggregate = true;
@@ -92,9 +109,9 @@ void PlaneView::ForEachEvent(const Line& line, absl::FunctionRef<void(const Even
           break;
       }
     }
-    event.stats = stats;
+    event.stats = Stats(stats).first(stat_count);
     if (!aggregate) visit(event);
-  }
+  });
 }
 
 inline absl::string_view PlaneView::StatName(int64_t id) const {
@@ -119,13 +136,12 @@ inline void PlaneView::ReadStat(absl::string_view bytes, Stat& stat) const {
 
 Line PlaneView::ReadLine(absl::string_view bytes) const {
   Line line{.bytes = bytes};
-  for (wire::Reader reader(bytes, damaged_); reader.Next();) {
-    const wire::Field& field = reader.field();
+  WalkLine(bytes, file_, damaged_, [&](const wire::Field& field) {
     if (field.number == XLine::kEventsFieldNumber) ++line.events;
     if (field.number == XLine::kIdFieldNumber) line.id = field.signed_integer();
     if (field.number == XLine::kNameFieldNumber) line.name = field.bytes;
     if (field.number == XLine::kTimestampNsFieldNumber) line.timestamp_ns = field.signed_integer();
-  }
+  });
   return line;
 }
 

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
+#include "convert/xplane/space_file.h"
 
 namespace stepscope::xplane {
 
@@ -43,10 +44,11 @@ struct Line {
 };
 
 // One serialized XPlane, with its metadata decoded and its events left where they are. It points
-// into the bytes that it is given. Malformed input sets `*damaged`.
+// into the bytes that it is given. Malformed input sets `*damaged`. If they are part of `file`,
+// the memory of events is given back as they are passed.
 class PlaneView {
  public:
-  PlaneView(absl::string_view bytes, bool* damaged);
+  PlaneView(absl::string_view bytes, bool* damaged, const SpaceFile* file = nullptr);
 
   int64_t id() const { return id_; }
   absl::string_view name() const { return name_; }
@@ -58,13 +60,14 @@ class PlaneView {
   void ForEachEvent(const Line& line, absl::FunctionRef<void(const Event&)> visit) const;
 
  private:
-  inline absl::string_view StatName(int64_t id) const;
+  [[gnu::always_inline]] inline absl::string_view StatName(int64_t id) const;
   [[gnu::always_inline]] inline void ReadStat(absl::string_view bytes, Stat& stat) const;
   Line ReadLine(absl::string_view bytes) const;
   void ReadStatMetadata(absl::string_view entry);
   void ReadEventMetadata(absl::string_view entry);
 
   bool* damaged_;
+  const SpaceFile* file_;
   int64_t id_ = 0;
   absl::string_view name_;
   std::vector<Stat> stats_;

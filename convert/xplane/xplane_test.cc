@@ -60,6 +60,16 @@ TEST_F(XPlaneFile, TheGeneratedClassesReadWhatWeWrite) {
   EXPECT_EQ(events[3].duration_ps(), 3'000'000'000);
 }
 
+TEST_F(XPlaneFile, ASpanThatBeginsBeforeTheWindowKeepsItsTime) {
+  test::TraceBuilder trace;
+  trace.Loop().Op(3ms).OptimizerStep();
+  Timeline timeline = trace.Build();
+  timeline.SetWindow({test::kOrigin + kMillisecond, timeline.window().end});
+  const auto read = Read(WriteXPlane(timeline, {}));
+  ASSERT_TRUE(read.ok());
+  EXPECT_EQ(read->spans(0).interval(0), timeline.spans(0).interval(0));
+}
+
 TEST_F(XPlaneFile, WeReadWhatTheGeneratedClassesWrite) {
   XPlane plane;
   plane.set_name("/host:CPU");

@@ -27,7 +27,7 @@ Contents ReadContents(const SpaceFile& file, bool* damaged, proto::Segment& segm
   for (wire::Reader reader(file.bytes(), &contents.cut_off); reader.Next();) {
     const wire::Field& field = reader.field();
     if (field.number == XSpace::kPlanesFieldNumber) {
-      contents.planes.emplace_back(field.bytes, damaged);
+      contents.planes.emplace_back(field.bytes, damaged, &file);
     } else if (field.number == XSpace::kHostnamesFieldNumber) {
       segment.set_host(ValidUtf8(field.bytes));
     } else if (field.number == XSpace::kErrorsFieldNumber ||
@@ -38,6 +38,18 @@ Contents ReadContents(const SpaceFile& file, bool* damaged, proto::Segment& segm
     }
   }
   return contents;
+}
+
+// Its packets lie where an XSpace has planes, but have a field that no plane has.
+bool IsPerfetto(absl::string_view bytes) {
+  constexpr int kSequenceField = 10;
+  bool damaged = false;
+  wire::Reader packets(bytes, &damaged);
+  if (!packets.Next() || packets.field().number != XSpace::kPlanesFieldNumber) return false;
+  bool has_sequence = false;
+  for (wire::Reader packet(packets.field().bytes, &damaged); packet.Next();)
+    has_sequence |= packet.field().number == kSequenceField;
+  return has_sequence && !damaged;
 }
 
 absl::string_view LikelyFault(absl::string_view bytes) {
@@ -86,6 +98,10 @@ void NameAfterPath(const Path& path, proto::Segment& segment) {
 
 absl::StatusOr<Timeline> ReadXProf(const SpaceFile& file, std::shared_ptr<Symbols> symbols) {
   const std::string name = file.path().string();
+  if (IsPerfetto(file.bytes())) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        name, " is a Perfetto trace, which stepscope does not read; give what it was made from"));
+  }
   Timeline timeline = ImportedTimeline("TensorFlow's profiler");
   timeline.symbols = std::move(symbols);
   proto::Segment& segment = timeline.segment;
