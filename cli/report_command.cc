@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "cli/progress_line.h"
@@ -29,16 +30,28 @@ absl::Status WriteReportPage(const std::vector<Path>& paths, const ReportOptions
 absl::StatusOr<std::string> RenderReport(const std::vector<Path>& paths,
                                          const ReportOptions& options) {
   ASSIGN_OR_RETURN(summary, Load(paths, options.run, options.steps));
-  const Report report = BuildReport(std::move(summary));
-  std::string output = options.json || options.both ? RenderJson(report)
-                                                    : RenderText(report, StyleFor(STDOUT_FILENO));
+  const bool json = options.json || options.both;
+  const Report report =
+      BuildReport(std::move(summary), json ? StepRows::kListed : StepRows::kLeftOut);
+  std::string output = json ? RenderJson(report) : RenderText(report, StyleFor(STDOUT_FILENO));
   if (options.both) output += '\0' + RenderText(report, {.color = true});
   return output;
+}
+
+// As --html takes a file, people expect that --json does.
+bool NamesJsonOutput(const ReportOptions& options) {
+  return options.json && absl::EndsWith(options.paths.back(), ".json") &&
+         !Exists(options.paths.back());
 }
 
 }  // namespace
 
 int ReportCommand(const ReportOptions& options) {
+  if (NamesJsonOutput(options)) {
+    return ExitCodeOf(
+        absl::NotFoundError(absl::StrCat(FileError("open", options.paths.back(), ENOENT).message(),
+                                         "; to save the report there, put > before it")));
+  }
   const auto make = [&](auto action) {
     return WithProgress([&] {
       return WithInputs(options.paths, [&](const auto& paths) { return action(paths, options); });
@@ -68,7 +81,8 @@ std::string ReportCommandFor(const std::string& recording, const std::string& ru
 
 void ShowRun(int fd, RunSummary summary, const std::string& recording) {
   const std::string run = summary.run.name();
-  WriteAll(fd, RenderText(BuildReport(std::move(summary)), StyleFor(fd)) + "\n");
+  const Report report = BuildReport(std::move(summary), StepRows::kLeftOut);
+  WriteAll(fd, RenderText(report, StyleFor(fd)) + "\n");
   Say(absl::StrCat("to see this again: ", ReportCommandFor(recording, run)));
 }
 

@@ -5,7 +5,7 @@ import signal
 import sys
 
 import pytest
-from harness import STEPSCOPE, call, read_report
+from harness import GPU_TRACE, STEPSCOPE, call, read_report
 
 
 def one_line(done):
@@ -98,6 +98,12 @@ def test_report_names_the_path_and_the_cause(tmp_path, name, cause):
     assert (done.returncode, done.stdout) == (1, "")
     assert name in one_line(done)
     assert cause in done.stderr
+
+
+def test_a_file_after_json_gets_a_hint(tmp_path):
+    done = call(STEPSCOPE, "report", GPU_TRACE, "--json", "out.json", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "out.json: No such file or directory; to save the report there" in one_line(done)
 
 
 def test_odd_bytes_in_paths_and_arguments_stay_text(record):

@@ -149,6 +149,13 @@ void WarnOfUnobservedKernels(const SteadyState& steady, Report& report) {
       "kernel.unobserved is the time in calls that launched its work or waited for it.");
 }
 
+void ListSteps(std::vector<proto::Summary>& ranks, Report& report) {
+  for (proto::Summary& rank : ranks) {
+    FoldOldSteps(rank, std::max(1, kMaxListedSteps / report.run().ranks()));
+    AddStepRows(rank, report);
+  }
+}
+
 void RemoveRepeatedWarnings(Report& report) {
   std::set<std::string> seen;
   for (const std::string& warning : std::exchange(*report.mutable_warnings(), {})) {
@@ -166,7 +173,7 @@ std::vector<int> RunSummary::FailedRanks() const {
   return failed;
 }
 
-Report BuildReport(RunSummary summary) {
+Report BuildReport(RunSummary summary, StepRows step_rows) {
   Report report;
   report.set_schema_version(kSchemaVersion);
   *report.mutable_run() = summary.run;
@@ -214,10 +221,7 @@ Report BuildReport(RunSummary summary) {
   } else {
     report.mutable_overview()->set_verdict("No steps were found.");
   }
-  for (proto::Summary& rank : summary.ranks) {
-    FoldOldSteps(rank, std::max(1, kMaxListedSteps / report.run().ranks()));
-    AddStepRows(rank, report);
-  }
+  if (step_rows == StepRows::kListed) ListSteps(summary.ranks, report);
   RemoveRepeatedWarnings(report);
   if (summary.ranks[0].segment().on_tpu()) RenameForTpu(report);
   return report;

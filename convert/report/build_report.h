@@ -26,6 +26,9 @@ struct RunSummary {
   const Teamwork& Match() { return teamwork ? *teamwork : teamwork.emplace(MatchRanks(ranks)); }
 };
 
-Report BuildReport(RunSummary summary);
+// The rows of `steps` and `step_buckets` are most of a long run's report, and text shows none.
+enum class StepRows : uint8_t { kListed, kLeftOut };
+
+Report BuildReport(RunSummary summary, StepRows step_rows = StepRows::kListed);
 
 }  // namespace stepscope

@@ -23,17 +23,16 @@ void WriteChanges(const Report& report, Page& page) {
   shown.resize(std::min<size_t>(shown.size(), kMaxListed));
   std::ranges::sort(shown, {}, &Report::Change::number);
   for (const Report::Change& change : shown) {
-    const bool is_in_bucket =
-        !report.step_buckets().empty() && change.number() < report.steps(0).number();
     const double ratio = change.after_ms() / change.before_ms();
-    page.Paragraph(Label(&change == shown.data() ? "Change" : ""),
-                   {{absl::StrCat(is_in_bucket ? "From about step " : "From step ",
-                                  FormatCount(change.number()), ", steps are ",
-                                  FormatShare(std::abs(ratio - 1)),
-                                  ratio > 1 ? " slower: " : " shorter: ", change.category())},
-                    {absl::StrCat("(", FormatDuration(change.before_ms()), " to ",
-                                  FormatDuration(change.after_ms()), ")"),
-                     Ink::kFaint}});
+    page.Paragraph(
+        Label(&change == shown.data() ? "Change" : ""),
+        {{absl::StrCat(change.number_is_approximate() ? "From about step " : "From step ",
+                       FormatCount(change.number()), ", steps are ",
+                       FormatShare(std::abs(ratio - 1)),
+                       ratio > 1 ? " slower: " : " shorter: ", change.category())},
+         {absl::StrCat("(", FormatDuration(change.before_ms()), " to ",
+                       FormatDuration(change.after_ms()), ")"),
+          Ink::kFaint}});
   }
   if (const int more = report.changes_size() - kMaxListed; more > 0)
     page.Paragraph(Label(""), {{absl::StrCat("--json has ", more, " more."), Ink::kFaint}});

@@ -1,6 +1,7 @@
 #include "convert/report/step_times.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <vector>
@@ -26,14 +27,13 @@ constexpr double kRegular = 0.7;
 class Durations {
  public:
   explicit Durations(const SteadyState& steady) {
-    for (const proto::Step* step : steady.listed_steps()) {
-      counts_[static_cast<double>(step->duration_ns())] += 1;
-    }
+    for (const proto::Step* step : steady.listed_steps())
+      counts_.emplace_back(static_cast<double>(step->duration_ns()), 1);
     for (const proto::StepBucket& bucket : steady.summary().buckets()) {
-      for (const auto& [bin, count] : bucket.histogram()) {
-        counts_[BinDurationNs(bin)] += static_cast<double>(count);
-      }
+      for (const auto& [bin, count] : bucket.histogram())
+        counts_.emplace_back(BinDurationNs(bin), static_cast<double>(count));
     }
+    std::ranges::sort(counts_);
     for (const auto& [ns, count] : counts_) total_ += count;
   }
 
@@ -48,18 +48,24 @@ class Durations {
   }
 
  private:
-  std::map<double, double> counts_;
+  std::vector<std::pair<double, double>> counts_;
   double total_ = 0;
 };
 
-double CategoryNs(const proto::Step& step, int category) {
-  return static_cast<double>(TimeIn(step, category));
-}
-
+// In one pass over the steps. Most categories are in few of them, and the median is then zero.
 ByCategory Medians(const Steps& steps) {
+  std::array<std::vector<Nanos>, kCategoryCount> times;
+  for (const proto::Step* step : steps) {
+    for (int category = 0; category < kCategoryCount; ++category) {
+      if (const Nanos ns = TimeIn(*step, category); ns > 0) times[category].push_back(ns);
+    }
+  }
   ByCategory medians{};
-  for (int category = 0; category < kCategoryCount && !steps.empty(); ++category)
-    medians[category] = LowerMedian(steps, [&](auto* step) { return CategoryNs(*step, category); });
+  for (int category = 0; category < kCategoryCount; ++category) {
+    if (2 * times[category].size() <= steps.size()) continue;
+    times[category].resize(steps.size());
+    medians[category] = static_cast<double>(Quantile(std::move(times[category]), 0.5));
+  }
   return medians;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <span>
 
 #include "base/quantile.h"
@@ -57,10 +58,11 @@ double UsualNs(Blocks blocks, int category) {
 }
 
 // The step near the edge between two blocks that best divides those of one time from the other's.
-int64_t FirstChangedStep(const SteadyState& steady, const Block& before, const Block& after,
-                         double before_ns, double after_ns) {
+// Absent if those steps are no longer listed.
+std::optional<int64_t> FirstChangedStep(const SteadyState& steady, const Block& before,
+                                        const Block& after, double before_ns, double after_ns) {
   const auto& steps = steady.listed_steps();
-  if (steps.empty() || before.first_number() < steps[0]->number()) return after.first_number();
+  if (steps.empty() || before.first_number() < steps[0]->number()) return std::nullopt;
   const auto from = [&](int64_t number) {
     return std::ranges::lower_bound(steps, number, {}, &proto::Step::number);
   };
@@ -79,8 +81,9 @@ Report::Change DescribeChange(const SteadyState& steady, Blocks before, Blocks a
   const double before_ns = LowerMedian(before, MeanNs);
   const double after_ns = LowerMedian(after, MeanNs);
   Report::Change change;
-  change.set_number(static_cast<double>(
-      FirstChangedStep(steady, before.back(), after.front(), before_ns, after_ns)));
+  const auto first = FirstChangedStep(steady, before.back(), after.front(), before_ns, after_ns);
+  change.set_number(static_cast<double>(first.value_or(after.front().first_number())));
+  change.set_number_is_approximate(!first);
   change.set_before_ms(ToMs(before_ns));
   change.set_after_ms(ToMs(after_ns));
   for (int category = 0; category < kCategoryCount; ++category) {

@@ -48,6 +48,7 @@ TEST_F(Trends, AChangeIsPlacedAndNamed) {
   const Report report = Run(6000, slower);
   ASSERT_EQ(report.changes_size(), 1);
   EXPECT_NEAR(report.changes(0).number(), 4120, 10);
+  EXPECT_FALSE(report.changes(0).number_is_approximate());
   EXPECT_EQ(report.changes(0).category(), "input.read");
   EXPECT_NEAR(report.changes(0).category_change_ms(), 1.8, 0.01);
   EXPECT_THAT(RenderText(report, {}),
@@ -61,6 +62,7 @@ TEST_F(Trends, AChangeIsFoundAmongStepsThatAreOnlyInBuckets) {
   const Report report = Run(22'000, slower, /*listed=*/2000);
   ASSERT_EQ(report.changes_size(), 1);
   EXPECT_EQ(report.changes(0).number(), 10'000);
+  EXPECT_THAT(RenderText(report, {}), ::testing::HasSubstr("From about step 10,000"));
   EXPECT_EQ(report.changes(0).category(), "host.gc");
 }
 
