@@ -12,6 +12,8 @@ std::string Compress(absl::string_view bytes) {
                                                                      ZSTD_freeCCtx);
   if (context == nullptr) throw std::bad_alloc();
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
+  // The fields that repeat between an event's numbers are only a few bytes long.
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_minMatch, 4);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
   std::string packed(ZSTD_compressBound(bytes.size()), '\0');
   const size_t size =

@@ -7,6 +7,9 @@ namespace {
 
 using journal::Anchor;
 
+// Less than it takes to read the clock. Finer digits would be noise, which does not compress.
+constexpr Nanos kResolution = 8;
+
 double Difference(journal::Ticks a, journal::Ticks b) {
   return static_cast<double>(
       static_cast<int64_t>(static_cast<uint64_t>(a) - static_cast<uint64_t>(b)));
@@ -47,7 +50,8 @@ Nanos ClockMap::ToUnix(journal::Ticks ticks) const {
   constexpr double kFarthest = kLatest;
   const double since =
       std::clamp(Difference(ticks, from->ticks) * ns_per_tick, -kFarthest, kFarthest);
-  return Plausible(Plausible(from->monotonic_ns + unix_offset_) + static_cast<Nanos>(since));
+  const Nanos exact = Plausible(from->monotonic_ns + unix_offset_) + static_cast<Nanos>(since);
+  return Plausible(exact) / kResolution * kResolution;
 }
 
 void ClockMap::ForgetBefore(Nanos time) {

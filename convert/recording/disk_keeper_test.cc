@@ -130,6 +130,24 @@ TEST_F(KeptRun, ABacklogOfJournalsDoesNotCostAllThatWasSaved) {
               Contains(HasSubstr("larger than --max-size")));
 }
 
+TEST_F(KeptRun, SegmentsThatAreTooLargeKeepTheirStepsWithinTheCap) {
+  constexpr uint64_t kCap = 100'000;
+  RunWriter writer(run_, {.max_bytes = kCap});
+  test::LongRun rank(run_);
+  const auto many_ops = [](int64_t, test::ThreadBuilder& loop) {
+    for (int op = 0; op < 400; ++op) loop.Op(10us);
+  };
+  for (int segment = 0; segment < 12; ++segment) {
+    FinishedSegment finished = rank.Next(kSegmentSteps, many_ops);
+    ASSERT_TRUE(writer.Save(finished).ok());
+  }
+  const Report report = BuildReport(*writer.TakeSummary());
+  EXPECT_THAT(report.warnings(), Contains(HasSubstr("too large for --max-size")));
+  EXPECT_EQ(report.overview().steps(), 12 * kSegmentSteps);
+  EXPECT_GT(report.run().thinned_segments(), 0);
+  EXPECT_LE(BytesIn(folder_.path()), kCap);
+}
+
 TEST_F(KeptRun, ExportedSummariesHaveTheStepsThatWereThinnedOut) {
   const Report live = Record(40, 500'000);
   const test::ScratchFolder output;
