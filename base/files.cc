@@ -26,6 +26,30 @@ std::set<Path>& Drafts() {
   return *partial_files;
 }
 
+// Those that were made for drafts, and hold nothing that has been published.
+std::set<Path>& DraftFolders() {
+  static auto* const folders = new std::set<Path>();
+  return *folders;
+}
+
+void RemoveDraft(const Path& draft) {
+  std::error_code ignored;
+  std::filesystem::remove_all(draft, ignored);
+  for (Path folder = draft.parent_path();
+       DraftFolders().contains(folder) && rmdir(folder.c_str()) == 0; folder = folder.parent_path())
+    DraftFolders().erase(folder);
+}
+
+absl::Status MakeDraftFolder(const Path& folder) {
+  const std::scoped_lock lock(drafts_mutex);
+  for (Path missing = folder; missing.has_relative_path() && !Exists(missing);
+       missing = missing.parent_path())
+    DraftFolders().insert(missing);
+  std::error_code error;
+  if (!folder.empty()) std::filesystem::create_directories(folder, error);
+  return error ? FileError("create", folder, error.value()) : absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status FileError(absl::string_view action, const Path& path, int error) {
@@ -106,9 +130,7 @@ bool WriteAll(int fd, absl::string_view bytes) {
 }
 
 absl::StatusOr<DraftFile> DraftFile::Begin(const Path& path) {
-  std::error_code error;
-  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
-  if (error) return FileError("create", path.parent_path(), error.value());
+  RETURN_IF_ERROR(MakeDraftFolder(path.parent_path()));
   DraftFile draft(path);
   if (!draft.file_.ok()) return FileError("write", path, errno);
   return draft;
@@ -123,14 +145,13 @@ DraftFile::DraftFile(Path path) : path_(std::move(path)) {
 DraftFile::~DraftFile() {
   if (path_.empty()) return;
   const std::scoped_lock lock(drafts_mutex);
-  unlink(partial().c_str());
+  RemoveDraft(partial());
   Drafts().erase(partial());
 }
 
 void DraftFile::AbandonAll() {
   drafts_mutex.lock();
-  std::error_code ignored;
-  for (const Path& draft : Drafts()) std::filesystem::remove_all(draft, ignored);
+  for (const Path& draft : Drafts()) RemoveDraft(draft);
 }
 
 absl::Status DraftFile::Append(absl::string_view bytes) {
@@ -148,6 +169,8 @@ absl::Status DraftFile::Publish() {
   const std::scoped_lock lock(drafts_mutex);
   if (rename(partial().c_str(), path_.c_str()) != 0) return FileError("write", path_, errno);
   Drafts().erase(partial());
+  for (Path folder = path_.parent_path(); DraftFolders().erase(folder) > 0;)
+    folder = folder.parent_path();
   path_.clear();
   return absl::OkStatus();
 }

@@ -111,7 +111,7 @@ def test_long_work_shows_progress_and_ctrl_c_leaves_nothing_behind(tmp_path, slo
     os.write(terminal, b"\x03")
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGINT
     os.close(terminal)
-    assert [path for path in output.rglob("*") if path.is_file()] == []
+    assert not output.exists()
 
 
 def test_the_same_input_gives_the_same_json():
