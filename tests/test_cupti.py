@@ -178,6 +178,16 @@ def test_a_job_that_finds_no_driver_is_told_so(record):
     assert "could not start CUDA" in run.report.warnings
 
 
+def test_the_compilers_look_for_a_gpu_is_no_warning(record):
+    source = """
+        from torch._inductor.codecache import CacheBase
+        print("device" in CacheBase.get_system())
+    """
+    run = record.python(source, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert run.done.stdout == "False\n"
+    assert "CUDA" not in run.report.warnings
+
+
 def test_another_tools_injection_is_kept(record, cuda):
     run = record.program(
         "gpu_loop.py", "healthy", 8, env=cuda | {"CUDA_INJECTION64_PATH": "/theirs.so"}

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from time import monotonic_ns
+from traceback import walk_stack
 from types import ModuleType
 from typing import Any
 
@@ -15,6 +16,7 @@ from stepscope._hooks.spans import patch, warn
 _MEMORY = _native.intern("device_memory", "Device memory")
 # Asking the allocator builds a large dictionary, which very short steps would notice.
 _LEAST_INTERVAL_NS = 20_000_000
+_NO_CUDA = "The job could not start CUDA: there is no driver, no GPU, or no permission to use it."
 
 _read_allocator: Callable[[], dict[str, Any]] | None = None
 _next_reading_ns = 0
@@ -56,12 +58,17 @@ def note_memory() -> None:
 def _after_cuda_start(torch: ModuleType, result: object) -> None:
     global _read_allocator
     if result is _native.RAISED:
-        warn(
-            "The job could not start CUDA: there is no driver, no GPU, or no permission to use it."
-        )
+        if not _compiler_is_probing():
+            warn(_NO_CUDA)
         return
     _native.note_device_use(_why_not_started(torch))
     _read_allocator = lambda: _choose_device(torch)  # noqa: E731
+
+
+def _compiler_is_probing() -> bool:
+    """torch.compile tries CUDA for its cache's key, even for a model on the CPU."""
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
+    return any(str(module).startswith("torch._inductor.") for module in callers)
 
 
 def _choose_device(torch: ModuleType) -> dict[str, Any]:
