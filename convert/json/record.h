@@ -39,8 +39,8 @@ std::optional<int64_t> ParseUnusualInteger(absl::string_view text);
 // Also of "7.0", as some tools write whole numbers.
 inline std::optional<int64_t> ParseInteger(absl::string_view text) {
   if (text.empty()) return std::nullopt;
-  if (const std::optional<int64_t> usual = ParseDigits(text)) return *usual;
-  return ParseUnusualInteger(text);
+  const std::optional<int64_t> usual = ParseDigits(text);
+  return usual ? usual : ParseUnusualInteger(text);
 }
 
 // The scalars of an object, as they were written. An array of them is joined with commas.
