@@ -51,7 +51,9 @@ Nanos ClockMap::ToUnix(journal::Ticks ticks) const {
   const double since =
       std::clamp(Difference(ticks, from->ticks) * ns_per_tick, -kFarthest, kFarthest);
   const Nanos exact = Plausible(from->monotonic_ns + unix_offset_) + static_cast<Nanos>(since);
-  return Plausible(exact) / kResolution * kResolution;
+  // The launch itself must not move: a device's first window names it in Unix time.
+  const Nanos launched = anchors_.front().monotonic_ns + unix_offset_;
+  return launched + (Plausible(exact) - launched) / kResolution * kResolution;
 }
 
 void ClockMap::ForgetBefore(Nanos time) {

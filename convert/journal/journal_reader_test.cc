@@ -113,6 +113,14 @@ TEST_F(Journal, GivesBackEverySpanWithItsName) {
   EXPECT_EQ(damage, "");
 }
 
+TEST(Clock, TheLaunchIsNotRounded) {
+  journal::Control control{};
+  for (control.launched_unix_ns = kSecond; control.launched_unix_ns < kSecond + 16;
+       ++control.launched_unix_ns) {
+    EXPECT_EQ(ClockMap(control).ToUnix(control.launched.ticks), control.launched_unix_ns);
+  }
+}
+
 TEST_F(Journal, TimesAreUnixTimeEvenAfterALongPause) {
   const auto log = writer_.NewLog();
   WriteSpan(*log, 0);
