@@ -51,8 +51,9 @@ def test_nodes_that_share_a_folder_keep_their_own_logs(record):
 
 def test_reopening_a_stream_does_not_truncate_its_log(record):
     job = "echo 1 >&2; echo 2 >/dev/stderr; echo 3 | tee /dev/fd/2; echo 4 >&2"
-    record.run("bash", "-c", job, flags=LOGS)
-    assert logs_in(record)["node_0_local_rank_0.stderr"] == "1\n2\n3\n4\n"
+    creat = "import ctypes, os; os.write(ctypes.CDLL(None).creat(b'/dev/stderr', 0), b'5')"
+    record.run("bash", "-c", f'{job}; "$@"', "bash", sys.executable, "-c", creat, flags=LOGS)
+    assert logs_in(record)["node_0_local_rank_0.stderr"] == "1\n2\n3\n4\n5"
 
 
 def test_what_the_job_redirects_stays_redirected(record):

@@ -27,6 +27,7 @@ class Call {
   }
 
   void set_argument(size_t index, Word value) { arguments_[index] = value; }
+  void set_result(Word value) { result_ = value; }
 
   Word Run() {
     const auto [a, b, c, d, e, f] = arguments_;

@@ -197,6 +197,12 @@ void Open(Call& call, Place place, size_t flags) {
                 /*unnamed=*/(how & O_TMPFILE) == O_TMPFILE);
 }
 
+// It has no flags from which to take O_TRUNC.
+void Create(Call& call) {
+  if (!ReopensLog(call, {})) return Open(call, {}, kNone);
+  call.set_result(open(call.argument<const char*>(0), O_WRONLY | O_APPEND));
+}
+
 void Close(Call& call) { CloseDescriptor(call, call.argument<int>(0)); }
 
 // Any that stay open, as under CLOSE_RANGE_CLOEXEC, are identified anew.

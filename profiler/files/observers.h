@@ -34,6 +34,7 @@ void OnDescriptor(Call& call, FileOp op, size_t fd = 0);
 void OnPath(Call& call, FileOp op, Place place);
 
 void Open(Call& call, Place place, size_t flags);
+void Create(Call& call);
 void Close(Call& call);
 void CloseRange(Call& call, size_t last);
 void Dup(Call& call);
