@@ -30,7 +30,9 @@ class DeviceEstimate : public ReportFixture {
          stack);
   }
 
-  Report Run(absl::FunctionRef<void(int)> body) {
+  Report Run(absl::FunctionRef<void(int)> body) { return ReportOf(Train(body)); }
+
+  Timeline Train(absl::FunctionRef<void(int)> body) {
     Duration window_end{};
     for (int step = 0; step < kSteps; ++step) {
       recording_ = step < kWindowSteps;
@@ -38,7 +40,7 @@ class DeviceEstimate : public ReportFixture {
       loop_.OptimizerStep();
       if (recording_) window_end = loop_.now();
     }
-    return ReportOf(trace_.Build(window_end));
+    return trace_.Build(window_end);
   }
 
   static double Ms(const Report::Step& step, const char* category) {
@@ -118,6 +120,36 @@ TEST_F(DeviceEstimate, CopiesOutsideWindowsAreBlamedOnThoseSeenInside) {
   });
   EXPECT_THAT(report.findings(0).culprit(), HasSubstr("pageable"));
   EXPECT_NEAR(report.findings(0).held_ms(), 40, 1);
+}
+
+TEST_F(DeviceEstimate, OnlyTheThrottlingOfTheDeviceThatRunsTheKernelsIsBlamed) {
+  const Timeline timeline = Train([&](int /*step*/) {
+    Launch(20ms);
+    Sync("train>read_loss");
+  });
+  const auto first_finding_with_throttled = [&](int device) {
+    Timeline read = timeline;
+    read.counters[{Metric::kThrottled, device}] = {{kOrigin + kSecond, 1}};
+    read.counters[{Metric::kClock, device}] = {{kOrigin + kSecond, 1500}};
+    read.counters[{Metric::kMaxClock, device}] = {{kOrigin + kSecond, 2000}};
+    return ReportOf(read).findings(0);
+  };
+  EXPECT_EQ(first_finding_with_throttled(0).culprit(), "the throttling of GPU 0");
+  EXPECT_NEAR(first_finding_with_throttled(0).gain_ms(), 5, 0.1);
+  EXPECT_THAT(first_finding_with_throttled(1).culprit(), ::testing::Not(HasSubstr("throttling")));
+}
+
+TEST_F(DeviceEstimate, ATpuIsCalledSoAndTheUsersFunctionsKeepTheirNames) {
+  trace_.segment().set_on_tpu(true);
+  const Report report = Run([&](int /*step*/) {
+    loop_.Python(30ms, "train>GPUs>to_GPU");
+    Launch(20ms);
+    Sync("train>read_loss");
+  });
+  EXPECT_NEAR(Ms(report.steps(5), "kernel.tpu"), 20, 0.6);
+  EXPECT_THAT(report.overview().verdict(), HasSubstr("The TPU is idle"));
+  EXPECT_THAT(report.findings(0).culprit(), HasSubstr("to_GPU"));
+  EXPECT_THAT(report.findings(0).chain(), Contains(HasSubstr("GPUs")));
 }
 
 TEST_F(DeviceEstimate, ADeviceThatWasNeverSeenIsUnknownAndNotIdle) {

@@ -2,13 +2,26 @@
 
 #include <string>
 
-#include "absl/strings/str_replace.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/string_view.h"
 
 namespace stepscope {
 namespace {
 
+// Only where it stands alone, as it may also be a part of a name in the user's code.
+void ReplaceWord(absl::string_view word, absl::string_view other, std::string& text) {
+  const auto is_in_name = [&](size_t index) {
+    return index < text.size() && (absl::ascii_isalnum(text[index]) || text[index] == '_');
+  };
+  for (size_t at = 0; (at = text.find(word.data(), at, word.size())) != std::string::npos; ++at) {
+    if ((at == 0 || !is_in_name(at - 1)) && !is_in_name(at + word.size()))
+      text.replace(at, word.size(), other.data(), other.size());
+  }
+}
+
 void Rename(std::string& text) {
-  absl::StrReplaceAll({{"kernel.gpu", "kernel.tpu"}, {"GPU", "TPU"}}, &text);
+  ReplaceWord("kernel.gpu", "kernel.tpu", text);
+  ReplaceWord("GPU", "TPU", text);
 }
 
 void Rename(google::protobuf::Map<std::string, double>& category_ms) {
