@@ -7,7 +7,7 @@ import stat
 import sys
 
 import pytest
-from harness import call
+from harness import GPU_TRACE, STEPSCOPE, call
 
 NAMESPACE = ["unshare", "--map-root-user", "--mount"]
 needs_mounts = pytest.mark.skipif(
@@ -112,6 +112,26 @@ def test_another_preloaded_library_still_sees_the_jobs_calls(record):
     run = record.run(sys.executable, "-c", "print(open('alias').read())", env=preloads)
     assert run.done.stdout == "content\n"
     assert survive(record, env=preloads).report["overview"]["steps"] == 60
+
+
+@pytest.mark.parametrize("form", ["xplane", "summary", "perfetto"])
+def test_a_write_that_fails_only_at_its_close_leaves_no_export(tmp_path, form):
+    source = """
+        #include <errno.h>
+        #include <fcntl.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int close(int fd) {  // As NFS does.
+          const int was_written = (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+          const int result = syscall(SYS_close, fd);
+          return was_written ? (errno = EDQUOT, -1) : result;
+        }
+    """
+    call("gcc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "quota.so", input=source)
+    export = [STEPSCOPE, "export", GPU_TRACE, "--format", form, "-o", tmp_path / "exported"]
+    done = call(*export, env=os.environ | {"LD_PRELOAD": str(tmp_path / "quota.so")})
+    assert (done.returncode, "Disk quota exceeded" in done.stderr) == (1, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["quota.so"]
 
 
 def test_a_recording_is_its_owners_alone_and_has_no_environment(record):

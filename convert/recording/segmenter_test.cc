@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <map>
 #include <random>
 #include <thread>
 
@@ -154,6 +155,22 @@ TEST_P(Segments, JournalsThatNoCollectorGotToAreReadAllTheSame) {
   Train(kSteps);
   ExpectAllStepsAndReads(Loaded(), 200 * kMicrosecond);  // It works out the clock anew.
   EXPECT_THAT(Loaded().warnings, Contains(HasSubstr("straight from its journals")));
+}
+
+TEST_P(Segments, ARankThatEndedLongBeforeTheOthersGetsItsLastSegment) {
+  writer_.AddRank(0);
+  log_->AddProcessEnd({writer_.AddRank(1), 0});
+  Train(2);
+  std::map<int, bool> is_closed;
+  const auto receive = [&](const FinishedSegment& segment) {
+    is_closed[segment.timeline.segment.rank()] = segment.timeline.segment.last();
+  };
+  const Nanos next_day = segmenter_.assembler().latest_event() + kSecond * 24 * 3600;
+  segmenter_.CutDue(next_day, next_day, receive);
+  segmenter_.Release(Disposal::kFree);
+  ASSERT_FALSE(segmenter_.assembler().Ranks().contains(1));
+  segmenter_.CutRest(receive);
+  EXPECT_EQ(is_closed, (std::map<int, bool>{{0, true}, {1, true}}));
 }
 
 TEST_P(Segments, AJournalThatCannotBeReadIsReported) {

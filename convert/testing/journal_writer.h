@@ -30,6 +30,12 @@ class JournalWriter {
   std::unique_ptr<journal::ThreadLog> NewLog() {
     return std::make_unique<journal::ThreadLog>(file_, *names_);
   }
+  // A further process, which does nothing. Returns its serial.
+  uint32_t AddRank(int32_t rank) {
+    journal::JournalFile file;
+    if (!file.Create(folder_.c_str(), *control_, rank, false)) std::abort();
+    return file.header().serial;
+  }
 
  private:
   Path folder_;
