@@ -43,7 +43,7 @@ absl::StatusOr<std::vector<Peer>> DialAll(const CaptureOptions& options) {
 }
 
 absl::Status CaptureAndPrint(const CaptureOptions& options) {
-  PrepareGrpc();
+  RETURN_IF_ERROR(PrepareGrpc());
   ASSIGN_OR_RETURN(peers, DialAll(options));
   ASSIGN_OR_RETURN(run, RunFolder::Create(options.output, NewManifest({})));
   run.RemoveJournals();

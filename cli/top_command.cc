@@ -47,7 +47,7 @@ absl::StatusOr<Glancer> GlancerOf(const TopOptions& options) {
   if (IsFolder(options.target)) return GlancerOfRecording(options.target);
   if (!Endpoint::Parse(options.target).ok())
     return absl::NotFoundError("there is no such folder, and it is not HOST:PORT");
-  PrepareGrpc();
+  RETURN_IF_ERROR(PrepareGrpc());
   ASSIGN_OR_RETURN(credentials, CredentialsOf(options.client));
   ASSIGN_OR_RETURN(peer, Peer::Dial(options.target, credentials));
   RETURN_IF_ERROR(peer.AwaitConnection());

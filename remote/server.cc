@@ -106,6 +106,7 @@ class Server {
 };
 
 absl::Status Serve(const local::ServerSpec& spec) {
+  RETURN_IF_ERROR(PrepareGrpc());
   ASSIGN_OR_RETURN(endpoint, Endpoint::Parse(std::string(spec.address.view())));
   ASSIGN_OR_RETURN(credentials, CredentialsFor(spec, endpoint));
   const std::string token(spec.token.view());
@@ -122,7 +123,6 @@ absl::Status Serve(const local::ServerSpec& spec) {
 }  // namespace
 
 int RunServer() {
-  PrepareGrpc();
   local::ServerSpec spec;
   if (local::Receive(local::kParentDescriptor, spec, 10 * kSecond) != local::Received::kMessage)
     return EXIT_FAILURE;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <system_error>
+#include <thread>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -11,11 +13,18 @@
 
 namespace stepscope {
 
-void PrepareGrpc() {
+absl::Status PrepareGrpc() {
   // Names then mean what they mean to every other program on the host.
   setenv("GRPC_DNS_RESOLVER", "native", 0);
   // Failures reach the user in our own words.
   if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
+  // gRPC does not notice that its threads failed to start, and then waits for them for good.
+  try {
+    std::thread([] {}).join();
+  } catch (const std::system_error& error) {
+    return absl::ResourceExhaustedError(absl::StrCat("cannot start a thread: ", error.what()));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> ReadPem(const Path& path) {

@@ -8,7 +8,7 @@
 namespace stepscope {
 
 // Before any other use of gRPC, while the process has one thread.
-void PrepareGrpc();
+absl::Status PrepareGrpc();
 
 absl::StatusOr<std::string> ReadPem(const Path& path);
 

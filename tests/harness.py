@@ -23,6 +23,8 @@ STEPSCOPE = str(Path(sys.executable).parent / "stepscope")
 TIMEOUT_S = 300
 # The tests that look for leaks and races then go on for much longer.
 SOAK = "STEPSCOPE_SOAK" in os.environ
+# There is no room for a second stack.
+WITHOUT_THREADS = ["prlimit", f"--stack={4 << 30}", f"--as={2 << 30}"]
 
 
 def call(*command, **options):

@@ -17,6 +17,7 @@ from harness import (
     SHARED,
     STEPSCOPE,
     TENSORFLOW_TRACE,
+    WITHOUT_THREADS,
     call,
     read_report,
     wait_until,
@@ -159,6 +160,13 @@ def test_hosts_are_taken_together_and_a_dead_one_costs_only_itself(tmp_path):
         assert read_report(tmp_path / form)["steps"] == report["steps"]
     none = call(STEPSCOPE, "capture", dead, "-o", tmp_path / "none")
     assert (none.returncode, list(tmp_path.glob("none/*/*"))) == (1, [])
+
+
+@pytest.mark.parametrize("command", ["capture {}", "top {}", "run --serve {} -- true"])
+def test_either_end_says_that_it_can_start_no_thread(tmp_path, command):
+    done = call(*WITHOUT_THREADS, STEPSCOPE, *command.format(free_port()).split(), cwd=tmp_path)
+    assert done.returncode > 0
+    assert "cannot start a thread" in done.stderr
 
 
 @pytest.mark.parametrize(

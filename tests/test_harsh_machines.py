@@ -7,7 +7,7 @@ import stat
 import sys
 
 import pytest
-from harness import GPU_TRACE, STEPSCOPE, call
+from harness import GPU_TRACE, STEPSCOPE, WITHOUT_THREADS, call
 
 NAMESPACE = ["unshare", "--map-root-user", "--mount"]
 needs_mounts = pytest.mark.skipif(
@@ -81,9 +81,8 @@ def test_a_low_limit_costs_no_step(record, limit):
 
 
 def test_the_job_is_seen_through_where_no_thread_can_start(record):
-    no_room_for_a_stack = ["prlimit", f"--stack={4 << 30}", f"--as={2 << 30}"]
     source = "import stepscope; stepscope.step(); stepscope.step(); raise SystemExit(7)"
-    run = record.python(source, prefix=no_room_for_a_stack, status=7)
+    run = record.python(source, prefix=WITHOUT_THREADS, status=7)
     assert run.report["overview"]["steps"] == 2
     assert "Stacks are no longer sampled" in run.summary
 

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from harness import STEPSCOPE, call, read_report
+from harness import STEPSCOPE, WITHOUT_THREADS, call, read_report
 from ranks import launch, rank_of
 
 RANK = """
@@ -47,6 +47,12 @@ def test_nodes_that_share_a_folder_keep_their_own_logs(record):
         lines = output_of(node).splitlines()
         assert launcher.out.splitlines() == [f"[rank {node}] {line}" for line in lines]
         assert launcher.err.startswith(f"[rank {node}] child\n")
+
+
+def test_where_no_thread_can_start_the_lines_are_shown_at_the_end(record):
+    run = record.python("print('shown')", flags=[*LOGS, "--tee"], prefix=WITHOUT_THREADS)
+    assert run.done.stdout == "[rank 0] shown\n"
+    assert "did not finish" not in run.summary
 
 
 def test_reopening_a_stream_does_not_truncate_its_log(record):

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -19,7 +20,11 @@ struct GpuCounters::Shared {
 };
 
 GpuCounters::GpuCounters(std::function<Nanos()> clock) : shared_(std::make_shared<Shared>()) {
-  std::thread([shared = shared_, clock = std::move(clock)] { Run(*shared, clock); }).detach();
+  try {
+    std::thread([shared = shared_, clock = std::move(clock)] { Run(*shared, clock); }).detach();
+  } catch (const std::system_error&) {
+    shared_->harvest.failure = "There are no GPU counters: no thread could be started for them.";
+  }
 }
 
 GpuCounters::~GpuCounters() { shared_->wanted = false; }

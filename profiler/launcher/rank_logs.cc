@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <chrono>
 #include <cstdlib>
+#include <system_error>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -76,12 +77,14 @@ void AskForLogs(const std::vector<std::string>& command, journal::Control& contr
 }
 
 RankLogs::RankLogs(Path folder, const Path& journals, bool tee)
-    : folder_(std::move(folder)), index_(journals / journal::kLogIndexFile, O_RDONLY) {
+    : folder_(std::move(folder)), index_(journals / journal::kLogIndexFile, O_RDONLY), tee_(tee) {
   if (!tee) return;
-  teeing_ = std::jthread([this](const std::stop_token& stop) {
-    for (; !stop.stop_requested(); std::this_thread::sleep_for(kTeePeriod)) ShowNewLines(false);
-    ShowNewLines(true);
-  });
+  try {
+    teeing_ = std::jthread([this](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); std::this_thread::sleep_for(kTeePeriod)) ShowNewLines(false);
+    });
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): Finish() shows them all.
+  }
 }
 
 void RankLogs::ReadIndex() {
@@ -154,6 +157,7 @@ std::vector<std::string> RankLogs::LastLines(int rank) {
 
 bool RankLogs::Finish() {
   teeing_ = {};
+  if (tee_) ShowNewLines(true);
   ReadIndex();
   return !logs_.empty();
 }

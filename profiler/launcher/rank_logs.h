@@ -46,6 +46,7 @@ class RankLogs {
 
   Path folder_;
   Descriptor index_;
+  bool tee_;
   std::mutex mutex_;  // For the index and the map, but not the logs in it.
   std::string unread_index_;
   std::map<std::string, Log> logs_;  // By name.
