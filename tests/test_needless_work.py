@@ -36,6 +36,47 @@ def test_anomaly_mode_is_found(record):
     assert "set_detect_anomaly" in advice_of(record.python(TRAIN, "anomaly"))
 
 
+def test_writing_a_tensor_slice_by_slice_is_found_at_its_line(record):
+    run = record.python(
+        """
+        import light_torch, torch
+        torch.set_num_threads(1)
+        weight = torch.nn.Parameter(torch.ones(50_000))
+        optimizer = torch.optim.SGD([weight], 0.001)
+        for _ in range(12):
+            outputs = torch.zeros(30, 50_000)
+            for t in range(30):
+                outputs[t] = weight * t
+            outputs.sum().backward()
+            optimizer.step()
+        """,
+        flags=["--detail", "all"],
+    )
+    finding = run.report.finding("slice by slice")
+    assert finding["culprit"].endswith(":9")
+    assert "30 slices" in finding["advice"]
+
+
+def test_a_job_that_differentiates_twice_is_not_told_to_compile(record):
+    script = """
+        import sys, light_torch, torch
+        torch.set_num_threads(1)
+        weight = torch.nn.Parameter(torch.ones(8))
+        optimizer = torch.optim.SGD([weight], 0.001)
+        for _ in range(40):
+            y = weight
+            for _ in range(100):
+                y = y.tanh()
+            if sys.argv[1] == "twice":
+                (y,) = torch.autograd.grad(y.sum(), weight, create_graph=True)
+            y.sum().backward()
+            optimizer.step()
+    """
+    flags = ["--detail", "all"]
+    assert "torch.compile" in advice_of(record.python(script, "once", flags=flags))
+    assert "torch.compile" not in advice_of(record.python(script, "twice", flags=flags))
+
+
 def test_a_frozen_heap_a_tracer_and_an_unfused_optimizer_are_read(record):
     run = record.python("""
         import cProfile, gc, light_torch, torch

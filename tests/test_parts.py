@@ -50,3 +50,25 @@ def test_a_step_divides_into_parts_and_backward_ops_keep_their_module(record):
     if sys.version_info >= (3, 11):
         assert site["module"] == "Embedding"
         assert named(report["modules"])["Embedding"]["backward_ms_per_step"] > 0
+
+
+def test_two_models_of_one_class_are_told_apart_by_their_lines(record):
+    run = record.python("""
+        import time, light_torch, torch
+
+        class Net(torch.nn.Linear):
+            def forward(self, x, seconds):
+                time.sleep(seconds)
+                return super().forward(x)
+
+        teacher, student = Net(2, 2), Net(2, 2)
+        optimizer = torch.optim.SGD(student.parameters(), lr=0.1)
+        for step in range(12):
+            target = teacher(torch.ones(2), 0.08).detach()
+            output = student(torch.ones(2), 0.02)
+            (output - target).sum().backward()
+            optimizer.step()
+    """)
+    lines = named(run.report["step_parts"])["forward"]["parts"]
+    assert [(part["kind"], part["line"]) for part in lines] == [("line", 12), ("line", 13)]
+    assert lines[0]["name"] in run.summary

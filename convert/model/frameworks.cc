@@ -135,7 +135,8 @@ constexpr struct {
     {"torch/amp/grad_scaler.py", "step", PartKind::kOptimizer},
     {"torch/utils/data/dataloader.py", "__iter__", PartKind::kData},
     {"torch/utils/data/dataloader.py", "__next__", PartKind::kData},
-    // These modules prepare the model's input, so a call of one is no forward pass.
+    // These modules prepare the model's input or score its output, so they run no forward pass.
+    {"torchmetrics/", "forward", PartKind::kFunction},
     {"torchvision/transforms/", "forward", PartKind::kFunction},
     {"torchaudio/transforms/", "forward", PartKind::kFunction},
 
@@ -373,6 +374,10 @@ bool IsBackwardOp(std::string_view name) {
   return absl::StartsWith(name, "autograd::engine::") || IsGradientAccumulation(name);
 }
 
+bool IsDoubleBackwardOp(std::string_view name) {
+  return absl::StrContains(name, "BackwardBackward");
+}
+
 bool IsGradientAccumulation(std::string_view name) {
   return absl::EndsWith(name, "torch::autograd::AccumulateGrad");
 }
@@ -405,6 +410,13 @@ bool IsFp32Product(std::string_view kernel) {
          !HasAny(kernel, {"tf32", "tensorop"});
 }
 
+int OpThreadsOf(const proto::Summary& summary) {
+  const auto threads =
+      std::ranges::find(summary.settings(), kOpThreadsSetting, &proto::Setting::name);
+  if (threads == summary.settings().end()) return 0;
+  return static_cast<int>(std::clamp<int64_t>(threads->count(), 0, INT32_MAX));
+}
+
 bool IsNarrowProduct(std::string_view kernel) {
   if (absl::StartsWith(kernel, "nvjet_")) return !absl::StartsWith(kernel, "nvjet_s");
   if (absl::StartsWith(kernel, "Cijk_")) return HasAny(kernel, {"_HHS_", "_BBS_", "_HB_", "_F8"});
@@ -421,8 +433,11 @@ bool IsLayoutConversion(std::string_view kernel) {
 
 const char* PatternInsideOp(std::string_view op, std::string_view caller) {
   constexpr std::string_view kNode = "autograd::engine::evaluate_function: ";
-  if (absl::ConsumePrefix(&op, kNode))
+  if (absl::ConsumePrefix(&op, kNode)) {
+    if (op == "SelectBackward0" || op == "SliceBackward0" || op == "torch::autograd::CopySlices")
+      return kSliceGradient;
     return absl::StartsWith(op, "Embedding") ? kTableGradient : nullptr;
+  }
   // A node's own ops are called by the node, and these by the engine around it.
   if (absl::StartsWith(caller, kNode) &&
       (op == "aten::isnan" || op == "aten::_is_any_true" || op == "aten::item")) {
@@ -431,9 +446,13 @@ const char* PatternInsideOp(std::string_view op, std::string_view caller) {
   return op == "aten::fill_" && absl::StartsWith(caller, "aten::empty") ? kFillingEmpty : nullptr;
 }
 
+bool IsFusedOptimizerOp(std::string_view op) {
+  return absl::StartsWith(op, "aten::_fused_") && absl::EndsWith(op, "_");
+}
+
 const char* PatternOfOp(std::string_view op, bool in_optimizer) {
   if (in_optimizer) {
-    const bool unfused = absl::StartsWith(op, "aten::") && !absl::StartsWith(op, "aten::_fused_");
+    const bool unfused = absl::StartsWith(op, "aten::") && !IsFusedOptimizerOp(op);
     return unfused ? kUnfusedOptimizer : nullptr;
   }
   if (op == "aten::bmm" || op == "aten::baddbmm") return kBatchedProducts;

@@ -61,6 +61,8 @@ std::optional<SpanKind> KindOfNvtxRange(std::string_view name);
 bool IsBackwardOp(std::string_view name);
 // Whether such an op adds a gradient to its parameter's.
 bool IsGradientAccumulation(std::string_view name);
+// Whether the op is the backward pass of a backward op, as with create_graph=True.
+bool IsDoubleBackwardOp(std::string_view name);
 
 // Whether this event, inside the call of a jitted function, is part of compiling it.
 bool IsJaxCompilation(std::string_view name);
@@ -83,6 +85,8 @@ inline constexpr char kSoftmax[] = "softmax";
 
 // The backward pass of a lookup in a table.
 inline constexpr char kTableGradient[] = "table gradient";
+// The backward pass of a read or a write of part of a tensor.
+inline constexpr char kSliceGradient[] = "slice gradient";
 inline constexpr char kNanChecks[] = "nan checks";
 // Deterministic mode fills each new tensor.
 inline constexpr char kFillingEmpty[] = "filling empty tensors";
@@ -101,6 +105,9 @@ inline constexpr char kOtherOptimizerSetting[] = "other optimizer";
 // the lookups of a step, and `rows` and `bytes` the size of the tables.
 inline constexpr char kDenseTableSetting[] = "dense table";
 
+// Returns how many threads share one op's work, or zero if that was not recorded.
+int OpThreadsOf(const proto::Summary& summary);
+
 // Whether a kernel multiplies matrices or convolves in 16 bits or fewer.
 bool IsNarrowProduct(std::string_view kernel);
 
@@ -112,6 +119,8 @@ bool IsFp32Product(std::string_view kernel);
 
 // Whether a kernel only changes the order of a convolution's channels, to or from channels-last.
 bool IsLayoutConversion(std::string_view kernel);
+
+bool IsFusedOptimizerOp(std::string_view op);
 
 // Returns the pattern of the kernels that `op` launches, or null if they have none.
 const char* PatternOfOp(std::string_view op, bool in_optimizer);

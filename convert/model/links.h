@@ -12,11 +12,6 @@
 
 namespace stepscope {
 
-// Whether a call returned normally, and lies whole inside its segment.
-inline bool Completed(const Spans& spans, SpanIndex call) {
-  return !spans.Flag(call, Attribute::kRaised) && !spans.Flag(call, Attribute::kClipped);
-}
-
 // Resolves the attributes by which a span points at another span or thread, in any process.
 class Links {
  public:

@@ -22,12 +22,13 @@ enum class PartKind : uint8_t {
   kFunction,  // A function with all that it calls.
   kOwnCode,   // The lines of the function whose callees are the other parts.
   kOther,     // Parts that are too small to list, and time with no stack.
+  kLine,      // The share of a forward pass that one of the user's lines asks for.
 };
 
 // These are stored on disk and shown in reports.
-inline constexpr auto kPartKindNames =
-    std::to_array<std::string_view>({"forward", "backward", "recompute", "optimizer", "data",
-                                     "prefill", "decode", "span", "function", "own_code", "other"});
+inline constexpr auto kPartKindNames = std::to_array<std::string_view>(
+    {"forward", "backward", "recompute", "optimizer", "data", "prefill", "decode", "span",
+     "function", "own_code", "other", "line"});
 
 constexpr std::string_view NameOf(PartKind kind) {
   return kPartKindNames[static_cast<size_t>(kind)];
@@ -44,7 +45,8 @@ constexpr std::optional<PartKind> StandardPartNamed(std::string_view name) {
 }
 
 // A path of PhaseTotals.loop_paths has the spans that were open, and then the stack, each from the
-// outermost in. Only its last frame may have a line. Frames with these files are not functions:
+// outermost in. Only its last frame has a line of its own, and that of a forward pass has its
+// caller's. Frames with these files are not functions:
 inline constexpr std::string_view kUserSpanFile = "<user span>";
 // A span that is a standard part, or else the call of a compiled function.
 inline constexpr std::string_view kPartSpanFile = "<part span>";

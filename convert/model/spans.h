@@ -67,4 +67,15 @@ class Spans {
   std::vector<AttributeWord> words_;
 };
 
+// Whether a call has returned normally, and lies whole inside its segment.
+inline bool Completed(const Spans& spans, SpanIndex call) {
+  return spans.interval(call).end != kForever && !spans.Flag(call, Attribute::kRaised) &&
+         !spans.Flag(call, Attribute::kClipped);
+}
+
+// Whether a span is a wait for the result of work that JAX has queued.
+inline bool AwaitsResult(const Spans& spans, SpanIndex span) {
+  return spans.kind(span) == SpanKind::kRuntime && spans.Flag(span, Attribute::kOpaque);
+}
+
 }  // namespace stepscope

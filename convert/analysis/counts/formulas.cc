@@ -329,7 +329,7 @@ bool SetPass(const Arguments& arguments, double flops, double elements, OpWork& 
   work.dtype = largest.dtype;
   work.flops = flops;
   work.bytes = InputBytes(arguments);
-  work.channels_last = arguments.tensors().front().is_channels_last();
+  work.channels_last = std::ranges::any_of(arguments.tensors(), &TensorShape::is_channels_last);
   work.strided = HaveDifferentLayouts(arguments);
   SetOutput(elements, largest.element_bytes, work);
   SetShapes({&largest}, work);

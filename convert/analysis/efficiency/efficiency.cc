@@ -148,16 +148,15 @@ class Rater {
   int CoresAtWork() const {
     const proto::Processor& processor = summary_.segment().processor();
     const int allowed = processor.cores() > 0 ? processor.cores() : summary_.segment().cores();
-    const auto threads =
-        std::ranges::find(summary_.settings(), kOpThreadsSetting, &proto::Setting::name);
-    if (threads == summary_.settings().end() || threads->count() <= 0) return std::max(0, allowed);
+    const int threads = OpThreadsOf(summary_);
+    if (threads == 0) return std::max(0, allowed);
     const Roofline one_core{PeaksOfProcessor(processor, 1)};
     double needed_ns = 0;
     for (const RatedOp& op : result_.ops)
       needed_ns += op.demand.family == OpCount::MATMUL ? one_core.ComputeNs(op.demand) : 0;
     const double needed = std::ceil(needed_ns / kClearlyAbove / std::max(1.0, in_ops_ns_));
-    return static_cast<int>(std::min<double>(
-        std::max(0, allowed), std::max(needed, static_cast<double>(threads->count()))));
+    return static_cast<int>(
+        std::min<double>(std::max(0, allowed), std::max<double>(needed, threads)));
   }
 
   void SettleDtypes() {

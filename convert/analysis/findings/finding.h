@@ -1,8 +1,7 @@
 // A finding is something to fix in one rank's steps, with the evidence for it and its price.
 //
 // To add a kind of finding:
-//   1. Write a file like slow_kernels.h, with a struct for the evidence and a function that finds
-//   it.
+//   1. Write a file like slow_kernels.h, with a struct for the evidence and a function to find it.
 //   2. Add the struct to `FindingEvidence`, and call the function in findings.cc.
 //   3. Write its WordsFor() in convert/present/words. The build fails until that exists.
 #pragma once
@@ -28,6 +27,7 @@
 #include "convert/analysis/findings/recomputation.h"
 #include "convert/analysis/findings/repeated_set_up.h"
 #include "convert/analysis/findings/replay.h"
+#include "convert/analysis/findings/slices_in_loop.h"
 #include "convert/analysis/findings/slow_code.h"
 #include "convert/analysis/findings/slow_dtype.h"
 #include "convert/analysis/findings/slow_kernels.h"
@@ -42,9 +42,9 @@ namespace stepscope {
 using FindingEvidence =
     std::variant<SlowCode, Fp32Products, UnfusedOptimizer, UnfusedAttention, Throttling, LargestOp,
                  DuplicatedReading, UnevenReading, ExtraTime, LargestKernel, RepeatedSetUp,
-                 Queueing, AnomalyMode, DebugSwitch, DenseTable, Recomputation, UncachedDecoding,
-                 GrowingSteps, SlowDtype, MisalignedSizes, FusableOps, AttentionScores,
-                 SmallProducts, SlowLayout, LargestCost>;
+                 Queueing, AnomalyMode, DebugSwitch, DenseTable, SlicesInLoop, Recomputation,
+                 UncachedDecoding, GrowingSteps, SlowDtype, MisalignedSizes, FusableOps,
+                 AttentionScores, SmallProducts, SlowLayout, LargestCost>;
 
 // Tells apart the findings of one kind. It is equal on all ranks that have the same thing to fix.
 struct FindingIdentity {

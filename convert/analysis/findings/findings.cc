@@ -30,6 +30,7 @@ std::vector<Finding> FindingsOf(const SteadyState& steady, const IoSurvey& io) {
   FindAnomalyMode(steady, min_ns, found);
   FindDebugSwitches(steady, min_ns, found);
   FindDenseTable(steady, min_ns, found);
+  FindSlicesInLoop(steady, found);
   FindUnfusedOptimizer(steady, min_ns, found);
   FindRecomputation(steady, min_ns, found);
   FindUncachedDecoding(steady, min_ns, found);

@@ -79,6 +79,32 @@ TEST_F(Findings, AnOccasionalCostHasItsOwnLengthAndIsNotCalledPeriodicAfterOneTi
   EXPECT_THAT(report.findings(1).advice(), HasSubstr("only once in 59 steps, and took 80.0 ms"));
 }
 
+TEST_F(Findings, ASmallCostOfTheSameKindDoesNotMakeALargeOnePeriodic) {
+  int step = 0;
+  Repeat(200, [&] {
+    loop_.Op(10ms);
+    if (++step == 10) loop_.Python(2ms, "train>plot");
+    if (step == 13) loop_.Python(300ms, "train>plot");
+  });
+  const Report report = ReportOf(trace_.Build());
+  EXPECT_THAT(report.findings(0).advice(), HasSubstr("only once in 199 steps"));
+  EXPECT_THAT(report.overview().verdict(), ::testing::Not(HasSubstr("Look first at plot")));
+}
+
+TEST_F(Findings, ALibrarysLoopIsNotBlamedForTheBatchesThatItAsksFor) {
+  Repeat(10, [&] {
+    loop_.Span(SpanKind::kLoaderNext, "next(DataLoader)", {{Attribute::kObject, 1}}, [&] {
+      loop_.Span(SpanKind::kFetch, "Fetch batch", {}, [&] {
+        loop_.Python(30ms,
+                     "<module>>site-packages/net/a.py:Net.fit>"
+                     "torch/utils/data/dataloader.py:__next__>site-packages/net/a.py:pad");
+      });
+    });
+    loop_.Op(10ms);
+  });
+  EXPECT_THAT(ReportOf(trace_.Build()).findings(0).culprit(), StartsWith("net.a.pad"));
+}
+
 TEST_F(Findings, WorkerAdviceForAnIterableDatasetAsksForSharding) {
   Repeat(10, [&] {
     loop_.Span(SpanKind::kLoaderNext, "next(DataLoader)", {{Attribute::kObject, 1}}, [&] {
@@ -107,7 +133,8 @@ TEST_F(Findings, WorkerAdviceCountsTheCoresThatTheOpsUse) {
   threads.set_name(kOpThreadsSetting);
   threads.set_count(2);
   EXPECT_THAT(BuildReport(Analysis({.ranks = {summary}})).findings(0).advice(),
-              ::testing::AllOf(HasSubstr("about 30.0 ms"), HasSubstr("torch.set_num_threads()")));
+              ::testing::AllOf(HasSubstr("about 30.0 ms"), HasSubstr("torch.set_num_threads(1)"),
+                               HasSubstr("up to 40.0 ms")));
 }
 
 TEST_F(Findings, WorkerAdviceSaysIfOthersKeptTheCoresBusy) {

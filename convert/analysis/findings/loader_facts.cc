@@ -20,19 +20,17 @@ constexpr double kWorthwhile = 0.95;
 
 // Returns how many cores each of the model's ops keeps busy.
 int CoresOfOps(const SteadyState& steady) {
-  const auto threads = SettingsNamed(steady, kOpThreadsSetting);
-  if (threads.empty() || steady.summary().segment().uses_device()) return 1;
-  const int cores = std::max(1, steady.summary().segment().cores());
-  return static_cast<int>(std::clamp<int64_t>(threads.front()->count(), 1, cores));
+  const proto::Segment& segment = steady.summary().segment();
+  if (segment.uses_device()) return 1;
+  return std::max(1, std::min(OpThreadsOf(steady.summary()), segment.cores()));
 }
 
 WorkerForecast ForecastWorkers(const SteadyState& steady, uint32_t producer) {
   const int cores = std::max(1, steady.summary().segment().cores());
   const int op_cores = CoresOfOps(steady);
+  const double ops_ns = steady.PerStep(steady.category_ns()[proto::KERNEL_CPU]);
   // The recorded CPU time leaves out the ops' own threads.
-  const double floor_ns =
-      steady.CpuFloorNs() +
-      steady.PerStep(steady.category_ns()[proto::KERNEL_CPU]) * (op_cores - 1) / cores;
+  const double floor_ns = steady.CpuFloorNs() + ops_ns * (op_cores - 1) / cores;
   const int now = steady.summary().producers(static_cast<int>(producer)).workers();
   const double model_error_ns = steady.step_ns() - ReplayNs(steady);
   const auto replayed = [&](int workers) {
@@ -48,7 +46,12 @@ WorkerForecast ForecastWorkers(const SteadyState& steady, uint32_t producer) {
       std::views::iota(now + 1, most + 1),
       [&](int count) { return step_with(count) > kCloseEnough * best_ns; });
   forecast.step_ns = step_with(forecast.workers);
-  forecast.needs_cores_of_ops = op_cores > 1 && op_cores + forecast.workers > cores;
+  const auto threads_beside = [&](int workers) { return std::clamp(cores - workers, 1, op_cores); };
+  if (const int left = threads_beside(forecast.workers); left < op_cores) {
+    forecast.op_threads_left = left;
+    forecast.worst_step_ns =
+        std::max(forecast.step_ns, replayed(most) + ops_ns * (threads_beside(now) - left) / left);
+  }
   return forecast;
 }
 

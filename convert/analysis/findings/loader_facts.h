@@ -16,7 +16,10 @@ struct WorkerForecast {
   int workers = 0;
   double step_ns = 0;
   bool limited_by_cores = false;
-  bool needs_cores_of_ops = false;  // The threads that share each op would have to be fewer.
+  // Set if the workers would leave too few cores for the threads that share each op. How much the
+  // ops gain from those threads is not known, so the step may be as long as `worst_step_ns`.
+  int op_threads_left = 0;
+  double worst_step_ns = 0;
 };
 
 // What a culprit does in a tf.data pipeline.

@@ -9,6 +9,7 @@
 #include "convert/analysis/parts/loop_paths.h"
 #include "convert/analysis/summary/event_totals.h"
 #include "convert/model/code_map.h"
+#include "convert/model/frameworks.h"
 
 namespace stepscope {
 namespace {
@@ -56,6 +57,11 @@ ByCategory TimeInPart(const SteadyState& steady, PartKind kind) {
     }
   }
   return ns;
+}
+
+bool CanBeCompiled(const SteadyState& steady) {
+  return std::ranges::none_of(TotalsWithOps(steady).ops(),
+                              [](const auto& op) { return IsDoubleBackwardOp(op.first); });
 }
 
 ByCategory Scaled(ByCategory ns, double factor) {

@@ -28,6 +28,9 @@ double BytesOfSettings(const SteadyState& steady, std::string_view name);
 ByCategory TimeInPattern(const SteadyState& steady, const char* pattern);
 ByCategory TimeInPart(const SteadyState& steady, PartKind kind);
 
+// torch.compile refuses a model whose gradients are differentiated again.
+bool CanBeCompiled(const SteadyState& steady);
+
 ByCategory Scaled(ByCategory ns, double factor);
 ByCategory Added(ByCategory ns, const ByCategory& more);
 Category LargestCategory(const ByCategory& ns);

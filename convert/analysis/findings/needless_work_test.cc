@@ -128,6 +128,43 @@ TEST_F(NeedlessWork, RecomputationIsTheForwardPassInsideTheBackwardPass) {
   EXPECT_NEAR(report.findings(0).gain_ms(), 20, 1);
 }
 
+TEST_F(NeedlessWork, AnotherFunctionThatRunsTheModelAgainIsNoCheckpointing) {
+  const std::string solver =
+      "train>torch/_tensor.py:backward>site-packages/ode/a.py:Adjoint.backward";
+  Repeat(10, [&] {
+    loop_.Op(20ms).Span(SpanKind::kBackward, "backward", {}, [&] {
+      OpAt(40ms, solver + ">torch/nn/modules/module.py:_call_impl>Net.forward");
+    });
+  });
+  EXPECT_EQ(Reported().findings(0).culprit(), "running the model again in Adjoint.backward");
+}
+
+TEST_F(NeedlessWork, CheckpointingIsKnownInsideAnyAutogradFunction) {
+  const std::string kernel = "train>torch/_tensor.py:backward>site-packages/fa/a.py:Fused.backward";
+  Repeat(10, [&] {
+    loop_.Op(20ms).Span(SpanKind::kBackward, "backward", {},
+                        [&] { OpAt(40ms, kernel + ">torch/utils/checkpoint.py:recompute_fn"); });
+  });
+  EXPECT_EQ(Reported().findings(0).culprit(), "recomputing activations");
+}
+
+TEST_F(NeedlessWork, ManySlicesOfOneTensorAreAFindingAndAFewAreNot) {
+  for (const int slices : {4, 20}) {
+    TraceBuilder trace;
+    ThreadBuilder& loop = trace.Loop();
+    for (int step = 0; step < 10; ++step) {
+      for (int slice = 0; slice < slices; ++slice) {
+        loop.Span(SpanKind::kOp, "autograd::engine::evaluate_function: SelectBackward0", {},
+                  [&] { loop.Op(40ms / slices, "aten::fill_"); });
+      }
+      loop.Op(60ms).Span(SpanKind::kOptimizerStep, "SGD.step", {}, [&] { loop.Op(1us); });
+    }
+    const Report report = ReportOf(trace.Build());
+    ASSERT_EQ(report.findings_size(), slices == 20 ? 1 : 0);
+    if (slices == 20) EXPECT_NEAR(report.findings(0).gain_ms(), 36, 0.5);
+  }
+}
+
 TEST_F(NeedlessWork, DecodingThatPassesAllTokensAgainLacksACache) {
   for (uint64_t length = 20; length < 120; ++length) {
     loop_.Span(SpanKind::kForward, "Net",

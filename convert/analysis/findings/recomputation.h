@@ -1,6 +1,7 @@
-// The forward pass that activation checkpointing runs again during the backward pass.
+// The forward pass that runs again during the backward pass, as with gradient checkpointing.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "convert/analysis/findings/steady_state.h"
@@ -9,7 +10,10 @@ namespace stepscope {
 
 struct Finding;
 
-struct Recomputation {};
+struct Recomputation {
+  // The autograd function that runs the model again, unless that is gradient checkpointing.
+  std::string function;
+};
 
 void FindRecomputation(const SteadyState& steady, double min_ns, std::vector<Finding>& found);
 

@@ -18,6 +18,8 @@ constexpr size_t kMaxCulprits = 20;
 constexpr double kMasked = 0.25;
 // A culprit's period is read from its category's time in each step, so it must have most of that.
 constexpr double kMostOfCategory = 0.7;
+// A step with less than this part of the longest time there has some other, smaller cost.
+constexpr double kOfLongestTime = 0.05;
 // A shorter call may fall between two stack samples.
 constexpr double kSurelySampledNs = 40 * kMillisecond;
 
@@ -55,9 +57,13 @@ double GainLimitNs(const SteadyState& steady, const Culprit& culprit) {
 // chance of being sampled, would decide which those are.
 std::optional<Recurrence> RecurrenceOf(const SteadyState& steady, const Culprit& culprit) {
   const double category_ns = steady.category_ns()[culprit.category];
+  double least_ns = steady.PerStep(category_ns) / 2;
+  for (const ListedStep step : steady.listed_steps())
+    least_ns =
+        std::max(least_ns, kOfLongestTime * static_cast<double>(TimeIn(step, culprit.category)));
   std::vector<int64_t> slow;
   for (const ListedStep step : steady.listed_steps()) {
-    if (static_cast<double>(TimeIn(step, culprit.category)) > steady.PerStep(category_ns) / 2)
+    if (static_cast<double>(TimeIn(step, culprit.category)) > least_ns)
       slow.push_back(step.number());
   }
   const auto listed = static_cast<double>(steady.listed_steps().size());
@@ -72,6 +78,11 @@ std::optional<Recurrence> RecurrenceOf(const SteadyState& steady, const Culprit&
     return std::nullopt;
   }
   const double times = std::max(1.0, static_cast<double>(slow.size()));
+  // A few times close together say nothing about the rest of the run.
+  if ((times + 1) * period < listed / 2) return std::nullopt;
+  // It may also have run in the steps that are no longer listed.
+  if (slow.size() < 2 && std::ssize(steady.listed_steps()) < steady.totals().steps())
+    return std::nullopt;
   return Recurrence{period, steady.PerStep(culprit.ns) * listed / times, slow.size() == 1};
 }
 

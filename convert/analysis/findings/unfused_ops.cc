@@ -6,6 +6,7 @@
 
 #include "base/interval.h"
 #include "convert/analysis/findings/finding.h"
+#include "convert/analysis/findings/model_work.h"
 
 namespace stepscope {
 namespace {
@@ -93,7 +94,7 @@ void FindAttentionScores(const SteadyState& steady, std::vector<Finding>& found)
 }  // namespace
 
 void FindUnfusedOps(const SteadyState& steady, std::vector<Finding>& found) {
-  FindFusableOps(steady, found);
+  if (CanBeCompiled(steady)) FindFusableOps(steady, found);
   FindAttentionScores(steady, found);
 }
 

@@ -47,6 +47,8 @@ StoredPath ReadStoredPath(const proto::Summary& summary, const proto::Charge& ch
   for (const uint32_t index : charge.cause()) {
     const proto::Frame& frame = summary.frames(static_cast<int>(index));
     const LoopCall call = CallOf(frame);
+    if (frame.file() == kPartCallFile && frame.line() > 0 && !stored.stack.empty())
+      stored.path.model_caller = {stored.stack.back().file, frame.line()};
     if (frame.file() != kUserSpanFile && frame.file() != kPartSpanFile) {
       stored.stack.push_back(call);
     } else {

@@ -1,6 +1,7 @@
 // Reads a summary's paths of the loop, and puts each span in its place among the functions.
 #pragma once
 
+#include <compare>
 #include <string_view>
 #include <vector>
 
@@ -28,9 +29,17 @@ inline bool IsCompiledCall(const LoopCall& call) {
   return call.kind == PartKind::kFunction && call.file.empty();
 }
 
+struct SourceLine {
+  std::string_view file;
+  int number = 0;
+
+  auto operator<=>(const SourceLine&) const = default;
+};
+
 struct LoopPath {
   std::vector<LoopCall> calls;  // From the outermost in. The user's spans come first.
   int line = 0;                 // In the last call, if that is the user's function.
+  SourceLine model_caller;      // The user's line that began the forward pass, if one did.
   Category category = proto::UNATTRIBUTED;
   double ns = 0;  // Of a mean step.
 };

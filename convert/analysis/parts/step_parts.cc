@@ -5,6 +5,7 @@
 #include <iterator>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -99,6 +100,13 @@ class PartDivider {
     });
   }
 
+  // Whether the callee's backward passes are for a purpose of its own, such as an attack on the
+  // model, because the loop runs another beside it.
+  bool OnlyTakesGradients(const CallNode& callee, const Fork& fork) const {
+    return std::ranges::count(fork.callees, PartKind::kBackward, KindOfNode) > 0 &&
+           !LeadsTo(callee, [](const LoopCall& call) { return call.kind == PartKind::kOptimizer; });
+  }
+
   // Returns the node, and the calls below it that each hold nearly all of its time.
   std::vector<CallNode> ChainFrom(const CallNode& node) const {
     std::vector<CallNode> chain = {node};
@@ -118,7 +126,7 @@ class PartDivider {
     // A function that trains is the loop or its body. One that stands beside the training, such as
     // a rollout, is a part however large it is.
     const bool is_span = callee.call.kind == PartKind::kSpan;
-    if (!is_span && Trains(callee)) return true;
+    if (!is_span && Trains(callee) && !OnlyTakesGradients(callee, fork)) return true;
     const auto trains_beside = [&](const CallNode& other) {
       return &other != &callee && Trains(other);
     };
@@ -249,12 +257,40 @@ class PartDivider {
   }
 
   StepParts PartsInside(const StepPart& part, const CallNode& node, int level) const {
+    if (part.kind == PartKind::kForward) {
+      if (StepParts lines = LinesOfLikeModels(node, level); !lines.empty()) return lines;
+    }
     StepParts parts = PartsOf(node, level);
     // A part that only repeats the one around it says nothing.
     if (parts.size() == 1 && parts[0].name == part.name && parts[0].file == part.file &&
         !IsStandard(parts[0].kind)) {
       return std::move(parts[0].parts);
     }
+    return parts;
+  }
+
+  // Divides a forward pass by the lines that call a model, if two of them call models of one class,
+  // as with a teacher and its student. Otherwise the modules' names say more.
+  StepParts LinesOfLikeModels(const CallNode& forward, int level) const {
+    std::map<SourceLine, CallNode> lines;
+    for (const auto& [path, depth] : forward.members)
+      AddMember(path, depth, lines[paths_[path].model_caller]);
+    std::erase_if(lines, [&](const auto& line) {
+      return line.first.number == 0 || line.second.ns < kSmallestPart * root_.ns;
+    });
+    std::set<LoopCall> models;
+    for (const auto& [line, node] : lines) {
+      const Fork fork = ForkAt(node);
+      models.insert(fork.callees.empty() ? LoopCall() : fork.callees[0].call);
+    }
+    if (models.size() == lines.size()) return {};
+    StepParts parts;
+    for (const auto& [line, node] : lines) {
+      StepPart& part = parts.emplace_back(Describe({PartKind::kLine, "", line.file}, node));
+      part.line = line.number;
+      part.parts = PartsOf(node, level);
+    }
+    std::ranges::stable_sort(parts, std::greater(), &StepPart::ns);
     return parts;
   }
 

@@ -15,8 +15,8 @@ namespace stepscope {
 struct StepPart {
   PartKind kind = PartKind::kOther;
   std::string name;  // A span's, or a function's with its class. Empty for the other kinds.
-  std::string file;  // A function's.
-  int line = 0;      // For kOwnCode in the user's function, the line with the most time.
+  std::string file;  // A function's or a line's.
+  int line = 0;      // Of kLine. For kOwnCode in the user's function, the line with the most time.
   double ns = 0;     // Of a mean step.
   ByCategory category_ns{};
   std::vector<uint32_t> paths;  // The positions of the paths that make it up.

@@ -63,6 +63,23 @@ TEST_F(Parts, ALibraryIsDividedWhereItsTimeForks) {
             "compute_loss 18 (forward 18)");
 }
 
+TEST_F(Parts, AModuleWithItsOwnCallHasAForwardPass) {
+  Repeat(12, [&] {
+    Run(40ms, "train>site-packages/gp/module.py:Module.__call__>Likelihood.forward");
+    In(SpanKind::kBackward, 60ms, absl::StrCat("train", kBackward));
+  });
+  EXPECT_EQ(Found(), "backward 60, forward 40 (Likelihood 40)");
+}
+
+TEST_F(Parts, AFunctionThatOnlyTakesGradientsIsAPart) {
+  Repeat(12, [&] {
+    Run(40ms, absl::StrCat("main>attack", kModule));
+    In(SpanKind::kBackward, 40ms, absl::StrCat("main>attack", kBackward));
+    In(SpanKind::kBackward, 20ms, absl::StrCat("main", kBackward));
+  });
+  EXPECT_EQ(Found(), "attack 80 (forward 40, backward 40), backward 20");
+}
+
 TEST_F(Parts, WorkBesideTheTrainingIsOnePartHoweverLarge) {
   Repeat(12, [&] {
     Run(60ms, "main>rollout>simulate");

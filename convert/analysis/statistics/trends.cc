@@ -22,6 +22,8 @@ constexpr int64_t kFewestStepsInBlock = 4;
 constexpr double kSmallestChange = 1.1;
 constexpr size_t kShortestLevel = 8;
 constexpr size_t kMaxChanges = 10;
+// Recording a step's ops makes it up to this many times as long.
+constexpr double kMostCostOfDetail = 2;
 
 // Returns the steady steps in order, in blocks.
 std::vector<Block> BlocksOf(const SteadyState& steady) {
@@ -71,6 +73,17 @@ std::optional<int64_t> FirstChangedStep(const SteadyState& steady, const Block& 
   return best.second;
 }
 
+bool IsMostlyInDetail(const SteadyState& steady, Blocks level) {
+  const auto& steps = steady.listed_steps();
+  const auto from = [&](int64_t number) {
+    return std::ranges::lower_bound(steps, number, {}, &ListedStep::number);
+  };
+  const int64_t first = level.front().first_number();
+  const int64_t end = level.back().first_number() + level.back().count();
+  return 2 * std::ranges::count_if(from(first), from(std::max(first, end)), &ListedStep::has_ops) >
+         end - first;
+}
+
 StepTimeChange ChangeBetween(const SteadyState& steady, Blocks before, Blocks after) {
   const double before_ns = LowerMedian(before, MeanNs);
   const double after_ns = LowerMedian(after, MeanNs);
@@ -105,7 +118,11 @@ std::vector<StepTimeChange> FindStepTimeChanges(const SteadyState& steady) {
   for (size_t i = 1; i + 1 < edges.size(); ++i) {
     const StepTimeChange change = ChangeBetween(steady, level(i - 1), level(i));
     const auto [shorter, longer] = std::minmax(change.before_ns, change.after_ns);
-    if (longer >= kSmallestChange * shorter && change.category_change_ns != 0)
+    const bool slows = change.after_ns > change.before_ns;
+    const bool is_our_doing = longer < kMostCostOfDetail * shorter &&
+                              IsMostlyInDetail(steady, level(slows ? i : i - 1)) &&
+                              !IsMostlyInDetail(steady, level(slows ? i - 1 : i));
+    if (longer >= kSmallestChange * shorter && change.category_change_ns != 0 && !is_our_doing)
       changes.push_back(change);
   }
   return changes;

@@ -45,6 +45,16 @@ class Trends : public ::testing::Test {
   std::mt19937 random_{11};
 };
 
+TEST_F(Trends, TheEndOfADetailWindowIsNoChange) {
+  for (const bool in_window : {false, true}) {
+    const Report report = Run(400, [&](int number, proto::Step& step) {
+      if (number < 150) Add(step, proto::KERNEL_CPU, 6);
+      step.set_has_ops(in_window && number < 150);
+    });
+    EXPECT_EQ(report.changes_size(), in_window ? 0 : 1);
+  }
+}
+
 TEST_F(Trends, AChangeIsPlacedAndNamed) {
   const auto slower = [](int number, proto::Step& step) {
     if (number >= 4120) Add(step, proto::INPUT_READ, 1.8);

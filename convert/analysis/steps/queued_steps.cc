@@ -16,6 +16,8 @@ constexpr double kStepsInLongWait = 1.5;
 // not.
 constexpr Nanos kHeldBackCall = 20;
 constexpr size_t kFewestFillingSteps = 8;
+// The steps in the queue may take this many times as long as the others.
+constexpr double kMostOverPace = 1.5;
 // The work that a call has queued may keep the loop off its core for a few time slices.
 constexpr Nanos kLongestWayToWait = 20 * kMillisecond;
 
@@ -37,11 +39,11 @@ QueueUse QueueUseIn(const Spans& spans, Interval interval) {
     const SpanKind kind = spans.kind(span);
     const Interval whole = spans.interval(span);
     use.interrupted |= kind == SpanKind::kCompile || kind == SpanKind::kCheckpoint;
-    if (!spans.Flag(span, Attribute::kOpaque) || whole.end > interval.end) continue;
-    if (kind == SpanKind::kForward) {
+    if (whole.end > interval.end) continue;
+    if (kind == SpanKind::kForward && spans.Flag(span, Attribute::kOpaque)) {
       use.called.insert(spans.Number(span, Attribute::kObject));
       use.call_ns += whole.length();
-    } else if (kind == SpanKind::kRuntime && whole.length() > use.wait.length()) {
+    } else if (AwaitsResult(spans, span) && whole.length() > use.wait.length()) {
       use.wait = whole;
     }
   }
@@ -85,7 +87,14 @@ std::vector<Nanos> EndsOfWork(std::span<const Nanos> edges, Interval wait) {
   }
   // Each later step ends when the work of an earlier one does, so those edges are true ones.
   const Interval head{edges[0], edges[filling + 1]};
-  const Interval tail{edges.back(), wait.end};
+  Interval tail{edges.back(), wait.end};
+  // The wait may also be for ops outside any jitted function, as in an evaluation.
+  if (const size_t held_back = count - filling - 1; held_back >= kFewestFillingSteps) {
+    const Nanos usual_ns = (edges.back() - head.end) / static_cast<Nanos>(held_back);
+    const Nanos expected_ns = usual_ns * static_cast<Nanos>(filling + 1);
+    if (Length(head) + Length(tail) > kMostOverPace * static_cast<double>(expected_ns))
+      tail.end = std::min(tail.end, tail.begin + std::max(usual_ns, expected_ns - head.length()));
+  }
   const double head_share = Length(head) / (Length(head) + Length(tail));
   const size_t in_head =
       std::clamp<size_t>(std::llround(head_share * static_cast<double>(filling + 1)), 1, filling);
@@ -114,9 +123,8 @@ std::optional<Nanos> EndOfWaitAfter(const Spans& spans, std::span<const Nanos> e
     const Nanos end = spans.interval(span).end;
     const bool begins_next_step = kind == SpanKind::kLoaderNext || kind == SpanKind::kBackward;
     if (begins_next_step && end > ends[step]) break;
-    if (kind != SpanKind::kRuntime || !spans.Flag(span, Attribute::kOpaque)) continue;
-    return end < next_end && !spans.Flag(span, Attribute::kClipped) ? std::optional(end)
-                                                                    : std::nullopt;
+    if (AwaitsResult(spans, span))
+      return end < next_end && Completed(spans, span) ? std::optional(end) : std::nullopt;
   }
   return std::nullopt;
 }

@@ -66,6 +66,19 @@ TEST_F(JaxQueue, TheLastWaitBelongsToTheStepsThatFilledTheQueue) {
   EXPECT_THAT(ms, Each(DoubleNear(30, 1)));
 }
 
+TEST_F(JaxQueue, AnEvaluationWithNoJitIsOneSlowStep) {
+  for (int step = 1; step <= 200; ++step) {
+    Step(10ms);
+    if (step == 100) done_.back() += 900ms;
+    if (step % 100 == 0) Wait();
+  }
+  std::vector<double> ms = SteadyMs();
+  ASSERT_THAT(ms, SizeIs(199));
+  EXPECT_NEAR(ms[98], 910, 11);
+  ms.erase(ms.begin() + 98);
+  EXPECT_THAT(ms, Each(DoubleNear(10, 1)));
+}
+
 TEST_F(JaxQueue, ReadingTheLossOnceInTenStepsIsNoStall) {
   for (int step = 1; step <= 40; ++step) {
     Step(30ms);

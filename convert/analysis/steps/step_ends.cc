@@ -19,11 +19,6 @@ using Times = std::vector<Nanos>;
 // had.
 constexpr int kCallsThatOutweighAStep = 10;
 
-bool Completed(const Spans& spans, SpanIndex span) {
-  return spans.interval(span).end != kForever && !spans.Flag(span, Attribute::kRaised) &&
-         !spans.Flag(span, Attribute::kClipped);
-}
-
 // Returns the spans of `kind` that are not inside another of that kind, nor part of making a batch
 // or of a compiled function. Spans that only detail windows record are skipped.
 std::vector<SpanIndex> Outermost(const Spans& spans, SpanKind kind) {

@@ -181,9 +181,8 @@ std::vector<PartSlice> FindPartSlices(const Timeline& timeline, ThreadIndex loop
 std::vector<PartSlice> CutAtWaits(std::vector<PartSlice> slices, const Spans& spans) {
   std::vector<Interval> waits;
   for (const SpanIndex span : spans.indices()) {
-    const SpanKind kind = spans.kind(span);
-    const bool awaits_result = kind == SpanKind::kRuntime && spans.Flag(span, Attribute::kOpaque);
-    if (kind == SpanKind::kLockWait || awaits_result) waits.push_back(spans.interval(span));
+    if (spans.kind(span) == SpanKind::kLockWait || AwaitsResult(spans, span))
+      waits.push_back(spans.interval(span));
   }
   if (waits.empty()) return slices;
   waits = Union(std::move(waits));

@@ -1,6 +1,7 @@
 #include "convert/analysis/threads/loop_stacks.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -50,6 +51,8 @@ LoopStacks::Function LoopStacks::FunctionOf(Frame frame) {
   function.passes_on = role == Role::kPlumbing || role == Role::kImport || role == Role::kLoader ||
                        (file != kAnnotationFile && OnlyPassesCallOn(name, origin));
   function.is_module = absl::EndsWith(name, ".forward");
+  function.is_backward = origin == Origin::kLibrary && absl::EndsWith(name, ".backward");
+  function.is_call = absl::EndsWith(name, ".__call__");
   function.is_transform = part == PartKind::kFunction;
   if (part != PartKind::kOther && !function.is_transform) function.part = part;
   return function;
@@ -75,6 +78,7 @@ LoopStacks::Shortened LoopStacks::Interpret(StackId stack) {
   PartKind part{};
   size_t part_begin = 0;
   int internal_frames = 0;
+  bool in_call = false;
   for (const Frame& frame : WithoutCallsOfTransforms(stack)) {
     const Function function = FunctionOf(frame);
     const bool is_users = function.origin == Origin::kUser;
@@ -84,20 +88,30 @@ LoopStacks::Shortened LoopStacks::Interpret(StackId stack) {
       part_begin = 0;
       continue;
     }
-    if (function.part && (!in_part || *function.part != part) && kept.size() < 2 * kMaxLoopFrames) {
+    // A module with a __call__ of its own may bypass the framework's.
+    const bool bypasses = std::exchange(in_call, function.is_call) && function.is_module &&
+                          !function.is_transform && !in_part;
+    const std::optional<PartKind> begun = bypasses ? PartKind::kForward : function.part;
+    if (begun && (!in_part || *begun != part) && kept.size() < 2 * kMaxLoopFrames) {
+      // Checkpointing recomputes inside whichever backward function first needs an activation.
+      if (in_part && begun == PartKind::kRecompute) kept.resize(part_begin);
+      // Two models of one class differ only in the lines that call them.
+      const bool calls_model = !in_part && begun == PartKind::kForward && !kept.empty();
+      const uint32_t line = calls_model ? kept.back().line : 0;
       in_part = true;
-      part = *function.part;
+      part = *begun;
       result.runs_module |= part == PartKind::kForward || part == PartKind::kRecompute;
-      kept.push_back({symbols_.Intern(NameOf(part)), symbols_.Intern(kPartCallFile)});
+      kept.push_back({symbols_.Intern(NameOf(part)), symbols_.Intern(kPartCallFile), line});
       part_begin = kept.size();
       internal_frames = 0;
     }
     if (function.part || function.passes_on) continue;
     const bool is_internal = !is_users && function.origin != Origin::kLibrary;
     internal_frames = is_internal ? internal_frames + 1 : 0;
-    // Of a pass, only the modules and the user's hooks are worth telling apart.
+    // Of a pass, only the modules, the autograd functions and the user's hooks are worth telling
+    // apart.
     const bool in_pass = in_part && part != PartKind::kData && part != PartKind::kOptimizer;
-    const bool tells = in_pass ? is_users || function.is_module
+    const bool tells = in_pass ? is_users || function.is_module || function.is_backward
                                : internal_frames <= (in_part ? 0 : kMaxInternalFramesInRow);
     const auto again = std::find_if(
         kept.begin() + static_cast<ptrdiff_t>(part_begin), kept.end(), [&](const Frame& outer) {
@@ -111,7 +125,7 @@ LoopStacks::Shortened LoopStacks::Interpret(StackId stack) {
     if (is_import || function.role == Role::kCompile || function.role == Role::kCheckpoint) break;
   }
   for (Frame& frame : kept) {
-    if (&frame != &kept.back()) frame.line = 0;
+    if (&frame != &kept.back() && symbols_.text(frame.file) != kPartCallFile) frame.line = 0;
     result.path = symbols_.Push(result.path, frame);
   }
   return result;

@@ -27,7 +27,9 @@ class LoopStacks {
     std::optional<PartKind> part;
     bool passes_on;     // It is a decorator, a comprehension or the like.
     bool is_module;     // It is the forward method of a module.
-    bool is_transform;  // That module only prepares the model's input.
+    bool is_backward;   // It is the backward method of an autograd function.
+    bool is_call;       // It is the __call__ method of an object.
+    bool is_transform;  // It is of a module that is no part of the model.
   };
   struct Shortened {
     StackId path = kNoStack;

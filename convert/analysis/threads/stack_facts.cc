@@ -1,6 +1,7 @@
 #include "convert/analysis/threads/stack_facts.h"
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 
 #include "absl/strings/match.h"
@@ -133,6 +134,10 @@ StackId StackReader::PathOf(const KnownFrames& frames, size_t user_end) {
   int library_frames = 0;
   int further_frames = 0;
   bool may_be_loop = user_end > 0;  // No model and no loader has been entered.
+  // The library's loop that asks for a batch is not what makes it.
+  const auto loader =
+      std::ranges::find(frames | std::views::drop(user_end), Role::kLoader, &KnownFrame::role);
+  const size_t library_begin = loader != frames.end() ? loader - frames.begin() : user_end;
   for (size_t i = 0; i < frames.size() && library_frames < kMaxLibraryFrames; ++i) {
     const KnownFrame& known = frames[i];
     may_be_loop &=
@@ -140,7 +145,7 @@ StackId StackReader::PathOf(const KnownFrames& frames, size_t user_end) {
     if (path != kNoStack && IsAnonymous(symbols_.text(known.frame.function))) continue;
     if (known.IsUsers()) {
       path = symbols_.Push(path, known.frame);
-    } else if (i >= user_end && !OnlyPassesOn(known.role)) {
+    } else if (i >= library_begin && !OnlyPassesOn(known.role)) {
       // Wrappers, such as an environment's, hand a call on to a method of the same name.
       const bool is_handed_on = MethodOf(symbols_.text(known.frame.function)) != "forward" &&
                                 path != kNoStack &&

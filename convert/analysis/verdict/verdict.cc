@@ -30,6 +30,8 @@ constexpr double kWorrisomeLateness = 0.1;
 // be this part of the best gain.
 constexpr double kMostOfGain = 0.75;
 constexpr double kNotableIdleShare = 0.1;
+// In a shorter run, a cost that came once may well come again.
+constexpr double kFewestStepsOfOneOff = 20;
 
 Category LimitOf(int category) {
   if (IsQueue(category)) return proto::QUEUE_SOCKET;
@@ -58,8 +60,15 @@ bool IsOfOtherOps(const Finding& finding) {
 bool IsNeedlessWork(const Finding& finding) {
   return std::holds_alternative<AnomalyMode>(finding.evidence) ||
          std::holds_alternative<DenseTable>(finding.evidence) ||
+         std::holds_alternative<SlicesInLoop>(finding.evidence) ||
          std::holds_alternative<UncachedDecoding>(finding.evidence) ||
          std::holds_alternative<GrowingSteps>(finding.evidence);
+}
+
+bool IsOneOff(const Finding& finding) {
+  const auto* code = std::get_if<SlowCode>(&finding.evidence);
+  return code != nullptr && code->recurrence && code->recurrence->is_one_off &&
+         code->recurrence->period_steps >= kFewestStepsOfOneOff;
 }
 
 double ModelShare(const SteadyState& steady, std::span<const Finding> findings) {
@@ -145,8 +154,9 @@ Verdict Judge(const SteadyState& steady, std::span<const Finding> findings,
   Verdict verdict{.share = model,
                   .on_device = on_device,
                   .roofline_share = RooflineShareOf(steady.efficiency())};
-  if (!findings.empty() && findings[0].gain_ns >= kNotableGain * steady.step_ns())
-    verdict.next = findings[0];
+  const auto next = std::ranges::find_if_not(findings, IsOneOff);
+  if (next != findings.end() && next->gain_ns >= kNotableGain * steady.step_ns())
+    verdict.next = *next;
   if (verdict.next && IsNeedlessWork(*verdict.next) &&
       verdict.next->gain_ns >= kWorrisomeGain * steady.step_ns()) {
     verdict.kind = Verdict::Kind::kNeedlessWork;

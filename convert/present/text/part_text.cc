@@ -24,8 +24,10 @@ std::string PartWithShare(const Report::StepPart& part) {
 std::string InnerParts(const Report::StepPart& part) {
   std::vector<std::string> items;
   for (const Report::StepPart& inner : part.parts()) {
-    if (inner.share_of_step() >= kSmallestInnerPart && std::ssize(items) < kMaxListed &&
-        part.kind() != NameOf(PartKind::kForward) && inner.kind() != NameOf(PartKind::kOwnCode)) {
+    const bool tells = part.kind() == NameOf(PartKind::kForward)
+                           ? inner.kind() == NameOf(PartKind::kLine)
+                           : inner.kind() != NameOf(PartKind::kOwnCode);
+    if (tells && inner.share_of_step() >= kSmallestInnerPart && std::ssize(items) < kMaxListed) {
       items.push_back(PartWithShare(inner));
     }
   }

@@ -111,8 +111,9 @@ void WriteOverhead(const Report& report, TextLayout& layout) {
                     " of a CPU core");
   text += ".";
   if (share_of_calls >= kSmallestBar)
-    absl::StrAppend(&text, " A step also has ", FormatCount(calls),
-                    " file calls and spans of your own. The time to record those is not included.");
+    absl::StrAppend(&text, " That leaves out the time to record ", FormatCount(calls),
+                    report.spans().empty() ? " file calls" : " file calls and spans",
+                    " in each step.");
   layout.Paragraph(Label("Overhead"), {{text, Ink::kFaint}});
 }
 

@@ -75,8 +75,14 @@ std::string MoreWorkers(const SteadyState& steady, const SlowCode& code,
       absl::StrCat(more, " would bring a step to about ", Duration(forecast.step_ns));
   if (const int cores = steady.summary().segment().cores(); forecast.limited_by_cores)
     absl::StrAppend(&advice, ", which is the best possible on ", CountOf(cores, "core"));
-  if (forecast.needs_cores_of_ops)
-    advice += ". Lower torch.set_num_threads() too, or the workers will hold up the ops' threads";
+  if (forecast.op_threads_left > 0) {
+    absl::StrAppend(&advice, ". Call torch.set_num_threads(", forecast.op_threads_left,
+                    ") too, or the workers will hold up the ops' threads");
+  }
+  if (forecast.worst_step_ns > forecast.step_ns) {
+    absl::StrAppend(&advice, ". Ops that need all their threads would then make a step take up to ",
+                    Duration(forecast.worst_step_ns));
+  }
   if (producer.workers() == 0 && IsInUsersIterable(steady, code.culprit))
     advice += ". Each worker must then yield only its own samples, as get_worker_info() tells it";
   if (steady.LosesCoresToOthers())
@@ -246,23 +252,35 @@ std::string WhereDispatchLies(const SteadyState& steady) {
                           : "";
 }
 
+bool HasFusedOptimizer(const SteadyState& steady) {
+  return std::ranges::any_of(TotalsWithOps(steady).ops(),
+                             [](const auto& op) { return IsFusedOptimizerOp(op.first); });
+}
+
+const char* OrCompile(const SteadyState& steady) {
+  return CanBeCompiled(steady) ? " or torch.compile" : "";
+}
+
 std::string AdviseOnDispatch(const SteadyState& steady) {
   const double all_ns = steady.PerStep(steady.category_ns()[proto::LAUNCH_DISPATCH]);
   std::string optimizer;
   if (TimeInPart(steady, PartKind::kOptimizer)[proto::LAUNCH_DISPATCH] >
-      kNotableDispatch * all_ns) {
+          kNotableDispatch * all_ns &&
+      !HasFusedOptimizer(steady)) {
     optimizer = SettingsNamed(steady, kFusableSetting).empty()
                     ? "A fused or foreach optimizer calls fewer ops. "
                     : "With fused=True, the optimizer would call fewer ops. ";
   }
-  return absl::StrCat("This is the fixed overhead of calling each op, however small the op is. ",
-                      WhereDispatchLies(steady),
-                      LearnsByActing(steady)
-                          ? "Step more environments at once, so that each model call serves "
-                            "several of them, and update on larger batches. "
-                          : "If a Python loop calls the ops, replace it with one batched op. "
-                            "Otherwise use larger batches or torch.compile. ",
-                      optimizer);
+  return absl::StrCat(
+      "This is the fixed overhead of calling each op, however small the op is. ",
+      WhereDispatchLies(steady),
+      LearnsByActing(steady)
+          ? "Step more environments at once, so that each model call serves "
+            "several of them, and update on larger batches. "
+          : absl::StrCat("If a Python loop calls the ops, replace it with one batched op. "
+                         "Otherwise use larger batches",
+                         OrCompile(steady), ". "),
+      optimizer);
 }
 
 bool IsInForwardPass(const SteadyState& steady, const Culprit& culprit) {
@@ -318,6 +336,11 @@ std::optional<std::string> AdviseOnHost(const SteadyState& steady, const SlowCod
                "costs nothing. Otherwise, start the awaited operations earlier, or run them "
                "concurrently.";
       }
+      if (culprit.library_runs_loop) {
+        return Frequency(code) +
+               "The library's training loop waits here, most likely for its own threads. Look for "
+               "settings that control what it does between steps and between epochs.";
+      }
       return "The loop sleeps or blocks here. " + LessOften(steady, code, "Doing it") +
              "Remove the wait, or move it to another thread.";
     case proto::HOST_IO:
@@ -335,7 +358,7 @@ std::optional<std::string> AdviseOnHost(const SteadyState& steady, const SlowCod
         return absl::StrCat(
             "This is Python code inside the model's forward pass. ",
             IsLibrarysWork(steady, culprit) ? "" : "If it loops over samples, vectorise it. ",
-            "Larger batches or torch.compile reduce the overhead that each call has.");
+            "Larger batches", OrCompile(steady), " reduce the overhead that each call has.");
       }
       return absl::StrCat(culprit.in_loop && culprit.library_call ? "Give this call less work"
                                                                   : "Vectorise this code",

@@ -44,8 +44,9 @@ FindingWords WordsFor(const RepeatedSetUp& set_up, const Finding& finding,
 FindingWords WordsFor(const AnomalyMode&, const Finding&, const SteadyState&);
 FindingWords WordsFor(const DebugSwitch& debug, const Finding&, const SteadyState&);
 FindingWords WordsFor(const DenseTable& dense, const Finding&, const SteadyState&);
+FindingWords WordsFor(const SlicesInLoop& loop, const Finding&, const SteadyState&);
 FindingWords WordsFor(const UnfusedOptimizer& optimizer, const Finding&, const SteadyState&);
-FindingWords WordsFor(const Recomputation&, const Finding&, const SteadyState&);
+FindingWords WordsFor(const Recomputation& again, const Finding&, const SteadyState&);
 FindingWords WordsFor(const UncachedDecoding& decoding, const Finding&, const SteadyState& steady);
 FindingWords WordsFor(const GrowingSteps& growing, const Finding&, const SteadyState& steady);
 std::string DescribeGrowth(const StepGrowth& growth);

@@ -109,9 +109,8 @@ std::optional<std::string> AdviseOnTensorFlowOrJax(const SteadyState& steady,
                    "Use larger batches, or put more work into one jitted call, for example with "
                    "lax.scan over several steps."
                  : "The ops are so short that the overhead of dispatching them matters. If they "
-                   "run "
-                   "eagerly, put the step in a tf.function. Otherwise use larger "
-                   "batches, set steps_per_execution in Keras, or set jit_compile=True on a GPU.";
+                   "run eagerly, put the step in a tf.function. Otherwise use larger batches, set "
+                   "steps_per_execution in Keras, or set jit_compile=True on a GPU.";
     case proto::LAUNCH_SYNC:
       return absl::StrCat("The ", LoopNoun(steady.summary()),
                           " waits here for a result, and the device then waits for the next call. "

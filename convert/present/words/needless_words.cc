@@ -85,6 +85,21 @@ FindingWords WordsFor(const DenseTable& dense, const Finding&, const SteadyState
   return {.culprit = absl::StrCat("updating every row of an ", kind, " table"), .advice = advice};
 }
 
+FindingWords WordsFor(const SlicesInLoop& loop, const Finding&, const SteadyState&) {
+  FindingWords words{
+      .culprit = "indexing a tensor slice by slice",
+      .advice = absl::StrCat(
+          "A step reads or writes ", CountOf(loop.slices, "slice"),
+          ", and for each of them the backward pass makes a gradient of the whole tensor. In place "
+          "of out[i] = y, append to a list and call torch.stack once. In place of x[i], loop over "
+          "x.unbind() or x.split(). The predicted gain assumes that one such gradient remains.")};
+  if (loop.site != nullptr) {
+    words.line = &loop.site->line();
+    absl::StrAppend(&words.culprit, " in ", Shorten(FrameName(*words.line), kMaxLinkBytes));
+  }
+  return words;
+}
+
 FindingWords WordsFor(const UnfusedOptimizer& optimizer, const Finding&, const SteadyState&) {
   const std::string name =
       optimizer.name.empty() ? "the optimizer" : Shorten(optimizer.name, kMaxNameBytes);
@@ -98,11 +113,19 @@ FindingWords WordsFor(const UnfusedOptimizer& optimizer, const Finding&, const S
               " The predicted gain assumes that this halves the time.")};
 }
 
-FindingWords WordsFor(const Recomputation&, const Finding&, const SteadyState&) {
+FindingWords WordsFor(const Recomputation& again, const Finding&, const SteadyState&) {
+  if (!again.function.empty()) {
+    return {.culprit =
+                absl::StrCat("running the model again in ", Shorten(again.function, kMaxNameBytes)),
+            .advice =
+                "This function calls the model during the backward pass, usually to save memory. "
+                "If there is memory to spare, look for a form of it that lets autograd keep the "
+                "activations. The predicted gain counts only the model's own ops."};
+  }
   return {.culprit = "recomputing activations",
           .advice =
-              "Gradient checkpointing runs the forward pass again during the backward pass, to "
-              "save memory. If there is memory to spare, switch it off "
+              "The backward pass runs the forward pass again, as gradient checkpointing does to "
+              "save memory. If there is memory to spare, switch that off "
               "(gradient_checkpointing=False, or no torch.utils.checkpoint), or use it for fewer "
               "layers. The predicted gain assumes that all activations fit."};
 }

@@ -28,6 +28,10 @@ std::string_view ShortFunctionName(const StepPart& part) {
 // Each level of detail tells more functions apart than the one before.
 std::string PartNameAt(int detail, const StepPart& part) {
   if (IsStandard(part.kind) || part.kind == PartKind::kOther) return std::string(NameOf(part.kind));
+  if (part.kind == PartKind::kLine) {
+    return absl::StrCat(Shorten(detail == 0 ? ShortPath(part.file) : part.file, kMaxNameBytes), ":",
+                        part.line);
+  }
   std::string name = Shorten(detail == 0 ? ShortFunctionName(part) : part.name, kMaxNameBytes);
   if (detail == 2)
     absl::StrAppend(&name, " (", part.file.empty() ? NameOf(part.kind) : part.file, ")");

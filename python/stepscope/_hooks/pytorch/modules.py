@@ -13,8 +13,8 @@ from typing import Any
 from stepscope import _native
 from stepscope._hooks.pytorch import devices, memory, no_grad, settings, token_ids
 
-# Their modules prepare the model's input, often one sample at a time.
-_TRANSFORMS = ("torchvision.transforms.", "torchaudio.transforms.")
+# Their modules prepare the model's input, often one sample at a time, or score its output.
+_NO_MODELS = ("torchvision.transforms.", "torchaudio.transforms.", "torchmetrics.")
 
 
 class _ThreadState(threading.local):
@@ -37,7 +37,7 @@ class _OutermostCall:
         if self._thread.inside or module is None:
             return None
         frame, thread = sys._getframe(1), threading.get_ident()
-        if frame.f_code is not self._caller or str(type(module).__module__).startswith(_TRANSFORMS):
+        if frame.f_code is not self._caller or str(type(module).__module__).startswith(_NO_MODELS):
             return None
         if self._first_reading is None:
             self._first_reading = frame.f_lasti
