@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 
+#include "absl/strings/resize_and_overwrite.h"
 #include "absl/strings/str_cat.h"
 #include "base/decoders.h"
 #include "base/task.h"
@@ -34,10 +35,12 @@ class Input::Source {
   // Appends to `bytes`. Returns false at the end of the file.
   bool ReadSome(std::string& bytes) {
     const size_t before = bytes.size();
-    bytes.resize(before + kBlockBytes);
-    const ssize_t size = TEMP_FAILURE_RETRY(read(file_.get(), &bytes[before], kBlockBytes));
-    if (size < 0) status_ = FileError("read", path_, errno);
-    bytes.resize(before + std::max<ssize_t>(0, size));
+    ssize_t size = 0;
+    absl::StringResizeAndOverwrite(bytes, before + kBlockBytes, [&](char* data, size_t /*room*/) {
+      size = TEMP_FAILURE_RETRY(read(file_.get(), data + before, kBlockBytes));
+      if (size < 0) status_ = FileError("read", path_, errno);
+      return before + std::max<ssize_t>(0, size);
+    });
     reading_.Advance(bytes.size() - before);
     return size > 0;
   }

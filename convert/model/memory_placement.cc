@@ -69,9 +69,8 @@ class ThreadCourse {
     close_until(kForever);
   }
 
-  State At(Nanos time) const {
-    return *(std::ranges::upper_bound(states_.begin() + 1, states_.end(), time, {}, &State::from) -
-             1);
+  State At(Nanos time) {
+    return std::max(states_.cbegin() + 1, near_.UpperBound(states_, time, &State::from))[-1];
   }
 
   StackId TracedStackAt(Nanos time) const {
@@ -82,6 +81,7 @@ class ThreadCourse {
  private:
   const Track& track_;
   std::vector<State> states_ = {State()};
+  GallopingSearch near_;
 };
 
 // Other profilers have no span for the pass, which is then a run of autograd's ops.
@@ -112,18 +112,28 @@ std::vector<Interval> FindBackwardPasses(const Timeline& timeline, uint32_t proc
   return Union(std::move(passes));
 }
 
+// What the allocators of one process share.
+struct ProcessCourse {
+  ProcessCourse(const Timeline& timeline, uint32_t process)
+      : backward(FindBackwardPasses(timeline, process)) {
+    for (const Track& thread : timeline.threads) {
+      if (thread.process == process)
+        threads.try_emplace(thread.id, thread, !timeline.segment.imported_from().empty());
+    }
+  }
+
+  const std::vector<Interval> backward;
+  std::map<int64_t, ThreadCourse> threads;
+};
+
 class AllocationPlacer {
  public:
-  AllocationPlacer(const Timeline& timeline, Allocator& allocator)
+  AllocationPlacer(const Timeline& timeline, ProcessCourse& process, Allocator& allocator)
       : timeline_(timeline),
         allocator_(allocator),
         holds_tensors_(HoldsTensors(allocator)),
-        backward_(FindBackwardPasses(timeline, allocator.process)) {
-    for (const Track& thread : timeline.threads) {
-      if (thread.process == allocator.process)
-        threads_.try_emplace(thread.id, thread, !timeline.segment.imported_from().empty());
-    }
-  }
+        backward_(process.backward),
+        threads_(process.threads) {}
 
   void Run() {
     // Our own recordings have placed these in an earlier segment.
@@ -215,15 +225,20 @@ class AllocationPlacer {
   const Timeline& timeline_;
   Allocator& allocator_;
   const bool holds_tensors_;
-  const std::vector<Interval> backward_;
-  std::map<int64_t, ThreadCourse> threads_;
+  const std::vector<Interval>& backward_;
+  std::map<int64_t, ThreadCourse>& threads_;
   absl::flat_hash_map<StackId, Callers> callers_ = {{kNoStack, Callers()}};
 };
 
 }  // namespace
 
-void PlaceAllocations(const Timeline& timeline, Allocator& allocator) {
-  AllocationPlacer(timeline, allocator).Run();
+void PlaceAllocations(const Timeline& timeline, std::span<Allocator> allocators) {
+  std::map<uint32_t, ProcessCourse> processes;
+  for (Allocator& allocator : allocators) {
+    ProcessCourse& process =
+        processes.try_emplace(allocator.process, timeline, allocator.process).first->second;
+    AllocationPlacer(timeline, process, allocator).Run();
+  }
 }
 
 }  // namespace stepscope

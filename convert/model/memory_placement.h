@@ -1,6 +1,8 @@
 // Works out what each block of memory is for, and in which part of a step it was allocated.
 #pragma once
 
+#include <span>
+
 #include "convert/model/timeline.h"
 
 namespace stepscope {
@@ -15,9 +17,9 @@ inline bool HoldsTensors(const Allocator& allocator) {
   return allocator.name != kHeapAllocator && allocator.name != kMappingsAllocator;
 }
 
-// Completes the sites of the allocator's events, from their stacks, the spans of its process and
+// Completes the sites of the allocators' events, from their stacks, the spans of their process and
 // the time at which each block is freed. A site with no stack gets its thread's op, and its traced
 // stack. A kind that is already set stays. A reader calls this once, after Timeline::Sort().
-void PlaceAllocations(const Timeline& timeline, Allocator& allocator);
+void PlaceAllocations(const Timeline& timeline, std::span<Allocator> allocators);
 
 }  // namespace stepscope

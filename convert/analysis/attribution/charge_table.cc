@@ -31,10 +31,10 @@ ChargeId ChargeTable::IdOf(const Cause& cause) {
   return recent.emplace(*entry).second;
 }
 
-ChargeId ChargeTable::IdOfDeviceWork(Category category, StackId stack, const std::string& subject) {
+ChargeId ChargeTable::IdOfDeviceWork(Category category, StackId stack, TextId subject) {
   const auto [entry, added] = device_ids_.try_emplace({category, stack, subject}, meanings_.size());
   if (added) {
-    meanings_.push_back({{ChargeAt(category, stack, subject)}, {{category, 1}}});
+    meanings_.push_back({{ChargeAt(category, stack, symbols_.text(subject))}, {{category, 1}}});
     meanings_.back().charges[0].set_ns(1);
   }
   return entry->second;

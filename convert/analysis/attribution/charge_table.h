@@ -40,10 +40,10 @@ class ChargeTable {
 
   ChargeId IdOf(const Cause& cause);
   // For device work that was launched from `stack`.
-  ChargeId IdOfDeviceWork(Category category, StackId stack, const std::string& subject);
+  ChargeId IdOfDeviceWork(Category category, StackId stack, TextId subject);
   // For time in which no thread works for a request.
-  ChargeId IdOfWait(Category category, StackId stack, const std::string& subject) {
-    return IdOfDeviceWork(category, stack, subject);
+  ChargeId IdOfWait(Category category, StackId stack, std::string_view subject) {
+    return IdOfDeviceWork(category, stack, symbols_.Intern(subject));
   }
   // For device time that is only estimated.
   ChargeId IdOfExtrapolated(Category category);
@@ -87,7 +87,7 @@ class ChargeTable {
   uint32_t IndexOf(Frame frame) { return IndexOf(symbols_.Stored(frame)); }
 
   StackReader& stacks_;
-  const Symbols& symbols_;
+  Symbols& symbols_;
   proto::Summary& summary_;
   const Subdivider subdivide_;
   MessageIndex frames_;
@@ -96,7 +96,7 @@ class ChargeTable {
   absl::flat_hash_map<Cause, ChargeId> ids_;
   // The latest cause of each activity. Ops and their gaps alternate, and a Cause is slow to hash.
   std::array<std::optional<std::pair<Cause, ChargeId>>, 8> recent_;
-  absl::flat_hash_map<std::tuple<Category, StackId, std::string>, ChargeId> device_ids_;
+  absl::flat_hash_map<std::tuple<Category, StackId, TextId>, ChargeId> device_ids_;
   std::map<Category, ChargeId> extrapolated_ids_;
 };
 

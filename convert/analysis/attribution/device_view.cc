@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 #include <utility>
 
+#include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -66,6 +66,8 @@ Nanos StagingBegin(const Work& copy) {
 std::vector<Edge> EdgesOf(const Timeline& timeline, const std::vector<Work>& all,
                           const std::vector<Interval>& known) {
   std::vector<Edge> edges;
+  // Most work has a latency and a run. Unused capacity is never paged in, whereas growing copies.
+  edges.reserve(4 * all.size());
   for (uint32_t index = 0; index < all.size(); ++index) {
     const Work& work = all[index];
     const auto add = [&](Layer layer, Interval interval) {
@@ -96,7 +98,8 @@ std::vector<Edge> EdgesOf(const Timeline& timeline, const std::vector<Work>& all
 
 std::vector<DeviceBusy> Sweep(const std::vector<Work>& all, const std::vector<Edge>& edges) {
   std::vector<DeviceBusy> busy;
-  std::array<std::set<uint32_t>, kLayers> active;
+  busy.reserve(edges.size() / 2);
+  std::array<absl::btree_set<uint32_t>, kLayers> active;
   const auto first_in = [&](int layer) { return &all[*active[layer].begin()]; };
   for (size_t i = 0; i + 1 < edges.size(); ++i) {
     const Edge& edge = edges[i];

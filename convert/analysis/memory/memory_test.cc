@@ -65,7 +65,7 @@ class DeviceMemory : public test::ReportFixture {
     trainer.set_end_ns(Now());
     Allocator& device = timeline.allocators.emplace_back(device_);
     device.process = trainer.serial();
-    PlaceAllocations(timeline, device);
+    PlaceAllocations(timeline, {&device, 1});
     return timeline;
   }
   Report Run(int exit_status = 0) { return test::ReportOf(Build(exit_status)); }

@@ -41,6 +41,13 @@ PeriodCharges Charger::Charge(const Period& period) {
   return std::exchange(result_, {});
 }
 
+TimeByCharge Charger::ChargeExposed(const Period& period) {
+  finds_hidden_ = false;
+  TimeByCharge exposed = Charge(period).exposed;
+  finds_hidden_ = true;
+  return exposed;
+}
+
 void Charger::Add(Interval during, ChargeId charge, double ns, Observation seen, const Work* work) {
   result_.exposed[charge] += ns;
   if (const double share = charges_.ShareOf(proto::COMMUNICATION, charge); share > 0)
@@ -58,15 +65,16 @@ void Charger::ChargeBusy(const DeviceBusy& busy, Interval part) {
   const CallSite& site = loop_.device.SiteOf(*busy.work);
   ChargeId charge = 0;
   if (IsTransfer(busy.category)) {
-    charge = charges_.IdOfDeviceWork(busy.category, site.stack, DescribeCopy(*busy.work));
-  } else if (IsKernel(busy.category)) {
     charge = charges_.IdOfDeviceWork(busy.category, site.stack,
-                                     loop_.timeline.symbols->text(site.outer_op));
+                                     loop_.timeline.symbols->Intern(DescribeCopy(*busy.work)));
+  } else if (IsKernel(busy.category)) {
+    charge = charges_.IdOfDeviceWork(busy.category, site.stack, site.outer_op);
   } else {
-    charge = charges_.IdOfDeviceWork(busy.category, kNoStack, "");
+    charge = charges_.IdOfDeviceWork(busy.category, kNoStack, kNoText);
   }
   Add(part, charge, Length(part), {}, busy.work);
   unobserved_.observed_busy_ns += Length(part);
+  if (!finds_hidden_) return;
   for (int category = 0; busy.hides.any() && category < kCategoryCount; ++category) {
     if (busy.hides[category]) result_.hidden[category] += Length(part);
   }

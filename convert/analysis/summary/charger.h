@@ -29,6 +29,8 @@ class Charger {
 
   // Steps must come in order.
   PeriodCharges Charge(const Period& period);
+  // Returns only PeriodCharges::exposed, which spares explaining the host while the device is busy.
+  TimeByCharge ChargeExposed(const Period& period);
 
  private:
   void Add(Interval during, ChargeId charge, double ns, Observation seen = {},
@@ -58,6 +60,7 @@ class Charger {
   const bool has_opaque_spans_;
 
   // These belong to the period that is being charged.
+  bool finds_hidden_ = true;
   PeriodCharges result_;
   TimeByCharge hidden_;
   UnobservedTime unobserved_;

@@ -14,7 +14,7 @@ void DeviceGaps::Explain(const Period& period) {
   if (known.parts.empty()) return;
   Tally& tally = phases_[period.phase];
   tally.known_ns += known.length();
-  for (const auto& [id, ns] : charger_.Charge(known).exposed) tally.time[id] += ns;
+  for (const auto& [id, ns] : charger_.ChargeExposed(known)) tally.time[id] += ns;
 }
 
 void DeviceGaps::AddTo(proto::Phase phase, proto::DeviceTotals& totals) const {

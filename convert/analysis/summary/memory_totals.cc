@@ -323,7 +323,7 @@ class AllocatorTally {
   }
 
   void Describe() {
-    std::ranges::stable_sort(wanted_, {}, [](const Wanted& each) { return each.point.applied; });
+    SortRuns(wanted_, [](const Wanted& each) { return each.point.applied; });
     auto wanted = wanted_.begin();
     for (MemoryReplay replay(allocator_); true; replay.Advance()) {
       for (; wanted != wanted_.end() && wanted->point.applied == replay.applied(); ++wanted)

@@ -84,7 +84,7 @@ class PendingMemory::Cutter {
     std::erase_if(left_.bytes_of_site, [](const auto& entry) { return entry.second <= 0; });
     for (const auto& [site, bytes] : left_.bytes_of_site)
       allocator_.at_start.push_back({0, bytes, allocator_.sites.Intern(left_.sites[site])});
-    PlaceAllocations(timeline, allocator_);
+    PlaceAllocations(timeline, {&allocator_, 1});
     for (size_t i = 0; i < allocator_.events.size(); ++i) {
       const MemoryEvent& event = allocator_.events[i];
       const auto alive = event.bytes > 0 ? alive_.find(event.address) : alive_.end();

@@ -97,7 +97,7 @@ void MemoryEvents::MoveInto(Nanos base, Timeline& timeline) {
       if (process.pid() == pid) allocator.process = process.serial();
     }
     for (MemoryEvent& event : allocator.events) event.time = std::min(event.time + base, kLatest);
-    std::ranges::stable_sort(allocator.events, {}, &MemoryEvent::time);
+    SortRuns(allocator.events, &MemoryEvent::time);
     MakeUpAddresses(allocator.events);
     for (size_t i = 0; i < allocator.failures.size(); ++i) {
       AllocationFailure& failure = allocator.failures[i];
@@ -106,9 +106,9 @@ void MemoryEvents::MoveInto(Nanos base, Timeline& timeline) {
           StackAt(timeline, allocator.process, gathered.failed_threads[i], failure.time);
     }
     std::ranges::stable_sort(allocator.failures, {}, &AllocationFailure::time);
-    PlaceAllocations(timeline, allocator);
     timeline.allocators.push_back(std::move(allocator));
   }
+  PlaceAllocations(timeline, timeline.allocators);
   if (unreadable_ > 0) {
     Warn(timeline.segment, Warning::MEMORY_EVENTS_SKIPPED,
          {.subject = kUnreadableEvents, .count = unreadable_});

@@ -122,7 +122,7 @@ void TraceEvents::Place(const json::Record& event, Source source, Interval inter
 void TraceEvents::AddToHost(const json::Record& event, Source source, Interval interval) {
   const std::string_view name = event.fields["name"];
   if (source == Source::kPython && !IsWorthAFrame(name)) return;
-  Thread& thread = threads_[ThreadOf(event)];
+  Thread& thread = HostThreadOf(event);
   if (source == Source::kPython) {
     // The address is dropped, since it would give each lock a name of its own.
     thread.python_calls.Add(SpanKind::kRange, symbols_.Intern(name.substr(0, name.find(" at 0x"))),
@@ -203,6 +203,17 @@ void TraceEvents::Note(Attribute key, std::optional<int64_t> value) {
 int64_t TraceEvents::IdOf(std::string_view text) {
   if (const std::optional<int64_t> id = json::ParseInteger(text)) return *id;
   return named_ids_.try_emplace(text, INT32_MAX - std::ssize(named_ids_)).first->second;
+}
+
+TraceEvents::Thread& TraceEvents::HostThreadOf(const json::Record& event) {
+  const std::string_view pid = event.fields["pid"];
+  const std::string_view tid = event.fields["tid"];
+  if (thread_ == nullptr || tid != tid_ || pid != pid_) {
+    pid_ = pid;
+    tid_ = tid;
+    thread_ = &threads_[ThreadOf(event)];
+  }
+  return *thread_;
 }
 
 std::pair<int64_t, int64_t> TraceEvents::ThreadOf(const json::Record& event) {

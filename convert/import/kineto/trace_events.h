@@ -47,6 +47,7 @@ class TraceEvents {
   void Note(Attribute key, std::optional<int64_t> value);
   int64_t IdOf(std::string_view text);
   std::pair<int64_t, int64_t> ThreadOf(const json::Record& event);
+  Thread& HostThreadOf(const json::Record& event);
 
   Symbols& symbols_;
   std::map<std::pair<int64_t, int64_t>, Thread> threads_;
@@ -54,7 +55,11 @@ class TraceEvents {
   MemoryEvents memory_;
   std::map<std::pair<int64_t, int64_t>, std::string> thread_names_;
   absl::flat_hash_map<std::string, int64_t> named_ids_;
-  std::string category_;  // The last event's, which the next is likely to share.
+  // These are of the last event, and the next is likely to share them.
+  std::string pid_;
+  std::string tid_;
+  Thread* thread_ = nullptr;
+  std::string category_;
   Source source_ = Source::kUnknown;
   std::vector<std::pair<Source, SpanKind>> known_;  // By TextId.
   Shapes shapes_;

@@ -188,7 +188,7 @@ absl::StatusOr<Timeline> ReadSnapshot(TraceSource& file, std::shared_ptr<Symbols
     Warn(segment, Warning::SNAPSHOT_WITHOUT_HISTORY);
   if (all([](const Allocator& allocator) { return allocator.sites.size() == 1; }))
     Warn(segment, Warning::SNAPSHOT_WITHOUT_STACKS);
-  for (Allocator& allocator : timeline.allocators) PlaceAllocations(timeline, allocator);
+  PlaceAllocations(timeline, timeline.allocators);
   return timeline;
 }
 

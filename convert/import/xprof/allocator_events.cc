@@ -97,10 +97,10 @@ void AllocatorEvents::Add(bool allocates, xplane::Stats stats, int64_t thread, N
 
 void AllocatorEvents::MoveInto(Timeline& timeline) {
   for (auto& [name, allocator] : allocators_) {
-    std::ranges::stable_sort(allocator.events, {}, &MemoryEvent::time);
-    PlaceAllocations(timeline, allocator);
+    SortRuns(allocator.events, &MemoryEvent::time);
     timeline.allocators.push_back(std::move(allocator));
   }
+  PlaceAllocations(timeline, timeline.allocators);
   if (unreadable_ > 0) {
     Warn(timeline.segment, Warning::MEMORY_EVENTS_SKIPPED,
          {.subject = kUnreadableEvents, .count = unreadable_});

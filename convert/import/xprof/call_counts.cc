@@ -36,7 +36,7 @@ CallCounts::CallCounts(const HostEvents& events, XlaCounts& counts,
   for (const EventIndex index : events.lists().xla_ops) {
     const HostEvent& op = events[index];
     if (op.run == 0) continue;
-    if (const XlaCount* count = counts.Of(op.program(), op.name))
+    if (const XlaCount* count = counts.Of(op.program(), op.name()))
       programs[op.program()][op.run] += count->flops;
   }
   if (programs.empty()) return;

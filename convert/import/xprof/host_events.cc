@@ -33,17 +33,16 @@ uint16_t SmallCount(const xplane::Stat& stat) {
 // The facts that follow from an event's name alone.
 struct Meaning {
   HostEvent event;
-  RareStats rare;
   std::optional<TextId> python_call;
-  std::optional<bool> allocates;               // False for a deallocation.
-  const RareStats* last_rare = &kNoRareStats;  // The next event of this name may well share them.
+  std::optional<bool> allocates;          // False for a deallocation.
+  const Details* last_details = nullptr;  // The next event of this name may well share them.
 };
 
-Meaning MeaningOf(std::string_view name, Symbols& symbols) {
-  Meaning meaning{{.name = name}};
+Meaning MeaningOf(Details& details, Symbols& symbols) {
+  const std::string_view name = details.name;
+  Meaning meaning{.event = {.details = &details}, .last_details = &details};
   if (absl::StartsWith(name, "$")) meaning.python_call = symbols.Intern(AsTracedCall(name));
-  if (std::string_view op = name; absl::ConsumePrefix(&op, "EagerExecute: "))
-    meaning.rare.eager_op = op;
+  if (std::string_view op = name; absl::ConsumePrefix(&op, "EagerExecute: ")) details.eager_op = op;
   if (name == xplane::kAllocationEvent || name == xplane::kDeallocationEvent)
     meaning.allocates = name == xplane::kAllocationEvent;
   HostEvent& event = meaning.event;
@@ -60,25 +59,25 @@ Meaning MeaningOf(std::string_view name, Symbols& symbols) {
 }
 
 // Returns whether `stat` is one of the rare stats.
-bool ReadRare(const xplane::Stat& stat, RareStats& rare) {
+bool ReadRare(const xplane::Stat& stat, Details& details) {
   if (stat.name == "parent_id") {
-    rare.parent_id = stat.integer;
+    details.parent_id = stat.integer;
   } else if (stat.name == "element_id") {
-    rare.element = stat.integer;
+    details.element = stat.integer;
   } else if (stat.name == "step_num") {
-    rare.step_number = stat.integer;
+    details.step_number = stat.integer;
   } else if (stat.name == "buffer_limit") {
-    rare.buffer_limit = SmallCount(stat);
+    details.buffer_limit = SmallCount(stat);
   } else if (stat.name == "parallelism") {
-    rare.parallelism = SmallCount(stat);
+    details.parallelism = SmallCount(stat);
   } else if (stat.name == "autotune") {
-    rare.autotuned = stat.text == "true";
+    details.autotuned = stat.text == "true";
   } else if (stat.name == "name") {
-    rare.label = stat.text;
+    details.label = stat.text;
   } else if (stat.name == "tf_function_call") {
-    rare.call_kind = stat.text;
+    details.call_kind = stat.text;
   } else if (stat.name == "eager_op") {
-    if (rare.eager_op.empty()) rare.eager_op = stat.text;
+    if (details.eager_op.empty()) details.eager_op = stat.text;
   } else {
     return false;
   }
@@ -108,12 +107,12 @@ std::string_view TypeOfOp(std::string_view name) {
   return type.empty() ? absl::StripSuffix(name, ":") : type;
 }
 
-void HostEvents::Add(const xplane::PlaneView& plane, Clock clock, Symbols& symbols) {
+bool HostEvents::Add(const xplane::PlaneView& plane, Clock clock, Symbols& symbols) {
+  if (threads_.size() + plane.lines().size() > size_t{1} << kThreadBits) return false;
   absl::flat_hash_map<int64_t, Meaning> meanings;
   bool has_reductions = false;
   for (const auto& [id, metadata] : plane.event_metadata()) {
-    Meaning& meaning = meanings[id] = MeaningOf(metadata.name, symbols);
-    if (!meaning.rare.eager_op.empty()) meaning.event.rare = &rare_.emplace_back(meaning.rare);
+    meanings[id] = MeaningOf(details_.emplace_back(metadata.name), symbols);
     has_reductions |= absl::StartsWith(metadata.name, kReducePrefix);
   }
   const size_t first_of_plane = events_.size();
@@ -134,7 +133,7 @@ void HostEvents::Add(const xplane::PlaneView& plane, Clock clock, Symbols& symbo
       HostEvent& added = events_.emplace_back(meaning->second.event);
       added.interval = clock.Of(line, event);
       added.thread = threads_.size() - 1;
-      if (!event.stats.empty()) ReadStats(event.stats, added, meaning->second.last_rare);
+      if (!event.stats.empty()) ReadStats(event.stats, added, meaning->second.last_details);
       if (const std::optional<bool> allocates = meaning->second.allocates)
         allocators_.Add(*allocates, event.stats, line.id, added.interval.begin, symbols);
     });
@@ -142,6 +141,7 @@ void HostEvents::Add(const xplane::PlaneView& plane, Clock clock, Symbols& symbo
   }
   if (has_reductions) FindLoopsInGraphs(first_of_plane);
   List(first_of_plane);
+  return true;
 }
 
 void HostEvents::List(size_t first) {
@@ -149,7 +149,7 @@ void HostEvents::List(size_t first) {
     const HostEvent& event = events_[index];
     if (event.is_stage) lists_.stages.push_back(index);
     if (event.is_request) lists_.requests.push_back(index);
-    if (event.rare->element) lists_.of_elements.push_back(index);
+    if (event.details->element) lists_.of_elements.push_back(index);
     if (event.runs_function) lists_.function_runs.push_back(index);
     if (event.is_xla_op) lists_.xla_ops.push_back(index);
     if (event.is_ours) lists_.ours.push_back(index);
@@ -159,8 +159,8 @@ void HostEvents::List(size_t first) {
   }
 }
 
-void HostEvents::ReadStats(xplane::Stats stats, HostEvent& event, const RareStats*& last_rare) {
-  RareStats rare = *event.rare;
+void HostEvents::ReadStats(xplane::Stats stats, HostEvent& event, const Details*& last_details) {
+  Details details = *event.details;
   bool has_rare = false;
   bool is_root = false;
   bool starts_run = false;
@@ -172,16 +172,16 @@ void HostEvents::ReadStats(xplane::Stats stats, HostEvent& event, const RareStat
     }
     if (stat.name == "program_id" && !event.has_id && !event.is_launch) event.number = stat.integer;
     if (stat.name == "run_id") event.run = static_cast<uint32_t>(stat.integer);
-    has_rare |= ReadRare(stat, rare);
+    has_rare |= ReadRare(stat, details);
     event.is_xla_op |= stat.name == "hlo_op";
     is_root |= stat.name == "_r";
     starts_run |= stat.name == "_pt" || stat.name == "id";
   }
   // The runtime makes a root of each run of a function, a map's included.
-  event.marks_step = (is_root || rare.step_number) && !starts_run;
+  event.marks_step = (is_root || details.step_number) && !starts_run;
   if (!has_rare) return;
-  if (rare != *last_rare) last_rare = &rare_.emplace_back(rare);
-  event.rare = last_rare;
+  if (details != *last_details) last_details = &details_.emplace_back(details);
+  event.details = last_details;
 }
 
 // AutoGraph makes `for x in dataset` a reduction over a Scan whose function is the loop's body. The
@@ -190,29 +190,31 @@ void HostEvents::FindLoopsInGraphs(size_t first) {
   std::vector<HostEvent*> stages;
   absl::flat_hash_set<uint64_t> of_loops;
   for (HostEvent& event : std::span(events_).subspan(first)) {
-    if (!event.is_stage || !absl::StartsWith(event.name, kReducePrefix)) continue;
+    if (!event.is_stage || !absl::StartsWith(event.name(), kReducePrefix)) continue;
     stages.push_back(&event);
-    if (WithoutLoopControl(event.name) == "Scan") of_loops.insert(event.id().value_or(0));
+    if (WithoutLoopControl(event.name()) == "Scan") of_loops.insert(event.id().value_or(0));
   }
   // Each stage's name is longer than that of the stage which it feeds.
   std::ranges::sort(stages, std::greater(),
-                    [](const HostEvent* stage) { return stage->name.size(); });
+                    [](const HostEvent* stage) { return stage->name().size(); });
   for (const HostEvent* stage : stages) {
-    if (stage->rare->parent_id && of_loops.contains(stage->id().value_or(0)))
-      of_loops.insert(*stage->rare->parent_id);
+    if (stage->details->parent_id && of_loops.contains(stage->id().value_or(0)))
+      of_loops.insert(*stage->details->parent_id);
   }
+  absl::flat_hash_map<const Details*, const Details*> renamed;
   for (HostEvent* stage : stages) {
-    const std::string_view rest = WithoutLoopControl(stage->name);
+    const std::string_view rest = WithoutLoopControl(stage->name());
     stage->is_loop = (rest.empty() || rest == "Scan") && of_loops.contains(stage->id().value_or(0));
     stage->is_stage = !stage->is_loop;
     if (absl::StartsWith(rest, "Scan::")) {
-      stage->name = rest;
-      if (rest.find("::") == rest.rfind("::")) {
-        stage->rare = &rare_.emplace_back(*stage->rare);
-        rare_.back().parent_id.reset();
-      }
+      Details details = *stage->details;
+      details.name = rest;
+      if (rest.find("::") == rest.rfind("::")) details.parent_id.reset();
+      const auto [entry, added] = renamed.try_emplace(stage->details);
+      if (added) entry->second = &details_.emplace_back(details);
+      stage->details = entry->second;
     }
-    stage->is_request = stage->is_stage && !stage->rare->parent_id;
+    stage->is_request = stage->is_stage && !stage->details->parent_id;
   }
 }
 

@@ -15,6 +15,7 @@ namespace stepscope::xprof {
 
 using EventIndex = uint32_t;
 inline constexpr EventIndex kNoEvent = UINT32_MAX;
+inline constexpr int kThreadBits = 20;
 
 // Turns a line's times into Unix time, or into time since the start if the trace has no date.
 struct Clock {
@@ -23,8 +24,10 @@ struct Clock {
   Nanos start = 0;
 };
 
-// The stats that few events have. The texts point into the file.
-struct RareStats {
+// An event's name, and the stats that few events have. Most events share theirs with many others.
+// The texts point into the file.
+struct Details {
+  std::string_view name;
   std::string_view call_kind;  // Says whether a tf.function was traced.
   std::string_view eager_op;
   std::string_view label;  // The name that a stage was given.
@@ -35,12 +38,12 @@ struct RareStats {
   uint16_t parallelism = 0;
   bool autotuned = false;
 
-  bool operator==(const RareStats&) const = default;
+  bool operator==(const Details&) const = default;
 };
 
-inline constexpr RareStats kNoRareStats;
-
+// A large trace has millions of these at once.
 struct HostEvent {
+  std::string_view name() const { return details->name; }
   // Identifies an iterator, or one run of a function.
   std::optional<uint64_t> id() const { return has_id ? std::optional(number) : std::nullopt; }
   std::optional<uint64_t> correlation() const {
@@ -50,13 +53,12 @@ struct HostEvent {
   uint64_t program() const { return has_id || is_launch ? 0 : number; }
 
   Interval interval;
-  std::string_view name;
-  const RareStats* rare = &kNoRareStats;
+  const Details* details = nullptr;
   uint64_t number = 0;
   uint32_t run = 0;  // Tells the runs of one of XLA's programs apart.
-  ThreadIndex thread = 0;
   EventIndex parent = kNoEvent;
   EventIndex after = 0;  // The first event that is not inside it.
+  ThreadIndex thread : kThreadBits = 0;
   bool has_id : 1 = false;
   bool is_launch : 1 = false;
   bool is_stage : 1 = false;
@@ -70,6 +72,7 @@ struct HostEvent {
   bool named_like_op : 1 = false;
   bool calls_jitted : 1 = false;
 };
+static_assert(sizeof(HostEvent) == 48);
 
 // The events of each sort, in order. A pass over all of them is slow, as they outgrow any cache.
 struct EventLists {
@@ -91,7 +94,8 @@ class HostEvents {
 
   explicit HostEvents(bool from_json) : from_json_(from_json) {}
 
-  void Add(const xplane::PlaneView& plane, Clock clock, Symbols& symbols);
+  // Returns false if that would make more threads than an event can tell apart.
+  [[nodiscard]] bool Add(const xplane::PlaneView& plane, Clock clock, Symbols& symbols);
 
   // Whether they come from a trace.json, which leaves the profiler's internal events out.
   bool from_json() const { return from_json_; }
@@ -119,14 +123,14 @@ class HostEvents {
   std::vector<bool> InPipelines() const;
 
  private:
-  void ReadStats(xplane::Stats stats, HostEvent& event, const RareStats*& last_rare);
+  void ReadStats(xplane::Stats stats, HostEvent& event, const Details*& last_details);
   void Nest(size_t first);
   void FindLoopsInGraphs(size_t first);
   void List(size_t first);
 
   bool from_json_;
   std::vector<HostEvent> events_;
-  std::deque<RareStats> rare_;
+  std::deque<Details> details_;
   EventLists lists_;
   Interval extent_{kForever, 0};
   bool has_launches_ = false;

@@ -23,8 +23,8 @@ constexpr int64_t kPoolId = INT32_MAX / 2;
 
 // Returns the name of the tf.function or jitted function that `event` calls, or "".
 std::string_view FunctionCalled(const HostEvent& event) {
-  if (!event.rare->call_kind.empty()) return event.name;
-  std::string_view name = event.name;
+  if (!event.details->call_kind.empty()) return event.name();
+  std::string_view name = event.name();
   return absl::ConsumePrefix(&name, "PjitFunction(") ? absl::StripSuffix(name, ")") : "";
 }
 
@@ -102,8 +102,8 @@ class Translator {
     std::vector<Interval> marked;
     for (const EventIndex index : markers_) {
       const HostEvent& marker = events_[index];
-      const AttributeWord number(Attribute::kStepNumber, marker.rare->step_number.value_or(0));
-      Add(marker.thread, SpanKind::kStepMarker, marker.name, marker.interval, {&number, 1});
+      const AttributeWord number(Attribute::kStepNumber, marker.details->step_number.value_or(0));
+      Add(marker.thread, SpanKind::kStepMarker, marker.name(), marker.interval, {&number, 1});
       marked.push_back(marker.interval);
     }
     marked = Union(std::move(marked));
@@ -117,7 +117,7 @@ class Translator {
       if (steps && !marked.empty() && Covered(marked, call.interval) == 0) {
         const AttributeWord number(
             Attribute::kStepNumber,
-            std::max<uint64_t>(1, events_[markers_[0]].rare->step_number.value_or(0)) - 1);
+            std::max<uint64_t>(1, events_[markers_[0]].details->step_number.value_or(0)) - 1);
         Add(call.thread, SpanKind::kStepMarker, step_function_, call.interval, {&number, 1});
       }
       std::vector<AttributeWord> attributes;
@@ -132,10 +132,10 @@ class Translator {
   // In a detail window, our hooks already have a span for each compilation.
   void AddCompilation(EventIndex index) {
     const HostEvent& call = events_[index];
-    const bool traced = absl::StartsWith(call.rare->call_kind, "traced");
+    const bool traced = absl::StartsWith(call.details->call_kind, "traced");
     Nanos end = traced ? call.interval.end : 0;
     for (EventIndex inner = index; inner < call.after; ++inner) {
-      if (IsJaxCompilation(events_[inner].name)) end = std::max(end, events_[inner].interval.end);
+      if (IsJaxCompilation(events_[inner].name())) end = std::max(end, events_[inner].interval.end);
     }
     if (end == 0) return;
     Add(call.thread, SpanKind::kCompile,
@@ -153,19 +153,19 @@ class Translator {
     } else if (const auto edge = EdgeNumber(event)) {
       Add(event.thread, SpanKind::kTraceEdge, "", event.interval, {{{Attribute::kCount, *edge}}});
     } else if (event.is_executor) {
-      add(SpanKind::kExecutor, event.name);
+      add(SpanKind::kExecutor, event.name());
     } else if (event.is_xla_op && !timeline_.has_device() && !IsEndMark(event)) {
       AddXlaOp(index);
-    } else if (events_.RunOfOp(index) && absl::StrContains(TypeOfOp(event.name), "PyFunc")) {
+    } else if (events_.RunOfOp(index) && absl::StrContains(TypeOfOp(event.name()), "PyFunc")) {
       AddCallback(index);
     } else if (events_.RunOfOp(index)) {
-      AddOp(event, TypeOfOp(event.name));
-    } else if (!event.rare->eager_op.empty()) {
-      AddOp(event, event.rare->eager_op);
-    } else if (const auto kind = KindOfXlaEvent(event.name); kind == SpanKind::kCompile) {
+      AddOp(event, TypeOfOp(event.name()));
+    } else if (!event.details->eager_op.empty()) {
+      AddOp(event, event.details->eager_op);
+    } else if (const auto kind = KindOfXlaEvent(event.name()); kind == SpanKind::kCompile) {
       Add(loop_.value_or(event.thread), SpanKind::kCompile, "compiling with XLA", event.interval);
     } else if (kind) {
-      add(kind == SpanKind::kDeviceWait ? WaitKind() : *kind, event.name);
+      add(kind == SpanKind::kDeviceWait ? WaitKind() : *kind, event.name());
     }
   }
 
@@ -176,11 +176,11 @@ class Translator {
     const ThreadIndex thread = in_pool ? events_.threads().size() : op.thread;
     const Interval interval = in_pool ? pooled->second : op.interval;
     Add(thread, SpanKind::kExecutor, "XLA", interval);
-    if (const XlaCount* count = counts_.Of(op.program(), op.name)) {
-      Add(thread, SpanKind::kOp, op.name, interval,
+    if (const XlaCount* count = counts_.Of(op.program(), op.name())) {
+      Add(thread, SpanKind::kOp, op.name(), interval,
           {{timeline_.threads[thread].signatures.Add(count->signature)}});
     } else {
-      Add(thread, SpanKind::kOp, op.name, interval);
+      Add(thread, SpanKind::kOp, op.name(), interval);
     }
   }
 
@@ -214,7 +214,7 @@ class Translator {
     const auto op = ops_.find(*event.correlation());
     const bool in_op = event.parent != kNoEvent && events_.RunOfOp(event.parent);
     if (!in_op && op != ops_.end() && !op->second.name.empty()) AddLaunchingOp(event, op->second);
-    const bool copies = absl::StrContains(event.name, "Memcpy");
+    const bool copies = absl::StrContains(event.name(), "Memcpy");
     const AttributeWord link(Attribute::kCorrelation, *event.correlation());
     Add(event.thread, copies ? SpanKind::kCopyCall : SpanKind::kLaunch,
         copies ? "MemcpyAsync" : "Launch", event.interval, {&link, 1});

@@ -23,7 +23,7 @@ struct Request {
 
 bool IsEager(const HostEvents& events, EventIndex index) {
   for (; index != kNoEvent; index = events[index].parent) {
-    if (absl::StartsWith(events[index].rare->eager_op, "IteratorGetNext")) return true;
+    if (absl::StartsWith(events[index].details->eager_op, "IteratorGetNext")) return true;
   }
   return false;
 }
@@ -48,7 +48,7 @@ std::map<ThreadIndex, std::vector<Request>> FindRequests(const HostEvents& event
 // A trace.json lacks the events that tie a stage with threads of its own to the work on them.
 bool LacksLinksBetweenStages(const HostEvents& events) {
   const auto runs_apart = [](const HostEvent& event) {
-    return IsStage(event) && event.rare->parent_id && event.parent == kNoEvent;
+    return IsStage(event) && event.details->parent_id && event.parent == kNoEvent;
   };
   return events.from_json() && std::ranges::any_of(events.all(), runs_apart) &&
          std::ranges::none_of(events.all(), IsProduce);
@@ -103,9 +103,9 @@ class WaitWriter {
         {Attribute::kObject, pipeline},
         {Attribute::kConsumes, batches_},
         {Attribute::kWorkers, 1},
-        {Attribute::kDepth, stage.rare->autotuned || shared
+        {Attribute::kDepth, stage.details->autotuned || shared
                                 ? kAssumedDepth
-                                : std::max<uint64_t>(1, stage.rare->buffer_limit)}};
+                                : std::max<uint64_t>(1, stage.details->buffer_limit)}};
     waiter.Add(SpanKind::kLoaderNext, next_, request.interval, attributes);
     if (const std::optional<EventIndex> produce = pipelines_.ProduceFor(prefetch)) {
       const AttributeWord link(Attribute::kProduces, batches_);

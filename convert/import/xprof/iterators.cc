@@ -14,7 +14,7 @@ Iterators::Iterators(const HostEvents& events) : events_(events) {
     const HostEvent& event = events[index];
     if (event.id()) by_id_[*event.id()].push_back(index);
     if (IsFeed(event)) feeds.push_back(index);
-    if (!event.rare->parent_id) requests.push_back(index);
+    if (!event.details->parent_id) requests.push_back(index);
   }
   for (auto& [id, its_own] : by_id_)
     std::ranges::sort(its_own, {}, [&](EventIndex index) { return events[index].interval.begin; });
@@ -35,8 +35,9 @@ Iterators::Iterators(const HostEvents& events) : events_(events) {
 }
 
 std::optional<EventIndex> Iterators::ConsumerOf(EventIndex stage) const {
-  const auto found =
-      events_[stage].rare->parent_id ? by_id_.find(*events_[stage].rare->parent_id) : by_id_.end();
+  const auto found = events_[stage].details->parent_id
+                         ? by_id_.find(*events_[stage].details->parent_id)
+                         : by_id_.end();
   if (found == by_id_.end()) return std::nullopt;
   const std::vector<EventIndex>& requests = found->second;
   const auto later =

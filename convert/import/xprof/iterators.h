@@ -15,7 +15,7 @@ namespace stepscope::xprof {
 
 using IteratorKey = std::pair<uint64_t, std::string_view>;
 inline IteratorKey KeyOfStage(const HostEvent& stage) {
-  return {stage.id().value_or(0), stage.rare->label};
+  return {stage.id().value_or(0), stage.details->label};
 }
 
 class Iterators {

@@ -28,7 +28,7 @@ Legend::Legend(const HostEvents& events, Symbols& symbols) : events_(events), sy
   for (const EventIndex index : events.lists().ours) {
     const HostEvent& event = events[index];
     is_of_window_ |= EdgeNumber(event).has_value();
-    std::string_view text = event.name;
+    std::string_view text = event.name();
     if (absl::ConsumePrefix(&text, "stepscope:stage ")) {
       const auto [label, frame] = TwoTexts(absl::StrSplit(text, absl::MaxSplits('\n', 1)));
       stages_[label] = ReadFrame(frame, symbols);
@@ -43,7 +43,7 @@ std::optional<Frame> Legend::FunctionOfStage(EventIndex stage) const {
   std::optional<Frame> joined;
   if (stages_.empty()) return joined;
   for (const std::string_view label :
-       absl::StrSplit(events_[stage].rare->label, absl::ByAnyChar("(,)"))) {
+       absl::StrSplit(events_[stage].details->label, absl::ByAnyChar("(,)"))) {
     const auto found = stages_.find(label);
     if (found == stages_.end()) continue;
     if (!joined) {
@@ -62,7 +62,7 @@ std::optional<Frame> Legend::FunctionOfOp(EventIndex op) const {
 }
 
 std::optional<uint64_t> EdgeNumber(const HostEvent& event) {
-  std::string_view text = event.name;
+  std::string_view text = event.name();
   uint64_t number = 0;
   const bool is_edge = event.is_ours && absl::ConsumePrefix(&text, "stepscope:edge ") &&
                        absl::SimpleAtoi(text, &number);

@@ -26,7 +26,7 @@ Pipelines::Pipelines(const HostEvents& events, const Legend& legend, Symbols& sy
   runs_.reserve(events.lists().function_runs.size());
   for (const EventIndex index : events.lists().function_runs) {
     const HostEvent& event = events[index];
-    runs_[event.id().value_or(0)].starts.emplace_back(event.name, event.interval.begin);
+    runs_[event.id().value_or(0)].starts.emplace_back(event.name(), event.interval.begin);
   }
   for (EventIndex index = 0; index < events.all().size(); ++index) {
     // The ops of other runs, such as the model's, are never asked for.
@@ -48,13 +48,13 @@ Pipelines::Pipelines(const HostEvents& events, const Legend& legend, Symbols& sy
 // A parallel map's Produce only starts its function, which then runs on other threads.
 void Pipelines::AddProduce(EventIndex produce) {
   const std::optional<EventIndex> input = InputOf(produce);
-  const std::optional<uint64_t> stage = input ? events_[*input].rare->parent_id : std::nullopt;
+  const std::optional<uint64_t> stage = input ? events_[*input].details->parent_id : std::nullopt;
   if (!stage) return;
   absl::InlinedVector<Part, 16> parts = {{events_[produce].interval, produce}};
   for (const EventIndex child : events_.Children(produce))
     std::ranges::copy(OpsOf(child), std::back_inserter(parts));
   for (Parts* all :
-       {&work_on_element_[{*stage, *events_[produce].rare->element}], &work_of_stage_[*stage]}) {
+       {&work_on_element_[{*stage, *events_[produce].details->element}], &work_of_stage_[*stage]}) {
     all->insert(all->end(), parts.begin(), parts.end());
   }
 }
@@ -71,8 +71,8 @@ std::span<const Pipelines::Part> Pipelines::OpsOf(EventIndex run) const {
   const auto found = RunsFunction(event) ? runs_.find(event.id().value_or(0)) : runs_.end();
   if (found == runs_.end()) return {};
   const auto& [ops, starts] = found->second;
-  const auto [first, last] = std::ranges::equal_range(starts, event.name, {}, &Start::first);
-  const auto next = std::upper_bound(first, last, Start(event.name, event.interval.begin));
+  const auto [first, last] = std::ranges::equal_range(starts, event.name(), {}, &Start::first);
+  const auto next = std::upper_bound(first, last, Start(event.name(), event.interval.begin));
   return Overlapping(
       ops, {next - first > 1 ? event.interval.begin : 0, next != last ? next->second : kForever},
       &Part::interval);
@@ -80,7 +80,7 @@ std::span<const Pipelines::Part> Pipelines::OpsOf(EventIndex run) const {
 
 std::span<const Pipelines::Part> Pipelines::WorkOn(EventIndex consume) const {
   const uint64_t stage = events_[events_[consume].parent].id().value_or(0);
-  const auto work = work_on_element_.find(std::tuple(stage, *events_[consume].rare->element));
+  const auto work = work_on_element_.find(std::tuple(stage, *events_[consume].details->element));
   return work != work_on_element_.end() ? work->second : std::span<const Part>();
 }
 
@@ -92,7 +92,7 @@ bool Pipelines::HasStages(EventIndex request) const {
 std::optional<EventIndex> Pipelines::FinalPrefetch(EventIndex request) const {
   for (EventIndex index = request; index < events_[request].after; ++index) {
     if (!IsStage(events_[index])) continue;
-    const std::string stage = StageName(events_[index].name);
+    const std::string stage = StageName(events_[index].name());
     if (stage == kPrefetchStage) return index;
     if (!stage.empty() && !OnlySelects(stage)) break;
   }
@@ -129,7 +129,7 @@ void Pipelines::Follow(EventIndex index, Interval interval, Walk walk) const {
   if (RunsFunction(event)) return FollowRun(index, interval, walk);
   if (++walk.depth > kMaxStageDepth) return walk.samples.push_back({interval.begin, walk.stack});
   if (IsFeed(event)) return FollowFeed(interval, walk);
-  const std::string stage = IsStage(event) ? StageName(event.name) : "";
+  const std::string stage = IsStage(event) ? StageName(event.name()) : "";
   if (!stage.empty() && stage != kPrefetchStage) {
     walk.stack = symbols_.Push(walk.stack, {symbols_.Intern(stage), symbols_.Intern(kPipeline)});
     walk.function = legend_.FunctionOfStage(index);
@@ -189,7 +189,7 @@ StackId Pipelines::InFunction(const Walk& walk) const {
 StackId Pipelines::InOp(EventIndex op, const Walk& walk) const {
   StackId stack = InFunction(walk);
   if (const auto called = legend_.FunctionOfOp(op)) stack = symbols_.Push(stack, *called);
-  return symbols_.Push(stack, {symbols_.Intern(TypeOfOp(events_[op].name)),
+  return symbols_.Push(stack, {symbols_.Intern(TypeOfOp(events_[op].name())),
                                stack != walk.stack ? kNoText : symbols_.Intern(kPipeline)});
 }
 

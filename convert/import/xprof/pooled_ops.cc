@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view kEndMark = "end: ";
 
-std::string_view OpOf(const HostEvent& event) { return absl::StripPrefix(event.name, kEndMark); }
+std::string_view OpOf(const HostEvent& event) { return absl::StripPrefix(event.name(), kEndMark); }
 
 // Returns the ops that do not enclose their own end mark, and those marks, in time order.
 std::vector<EventIndex> LooseEnds(const HostEvents& events) {
@@ -21,7 +21,7 @@ std::vector<EventIndex> LooseEnds(const HostEvents& events) {
   for (EventIndex index = 0; index < events.all().size(); ++index) {
     const HostEvent& event = events[index];
     is_loose[index] = event.is_xla_op || IsEndMark(event);
-    if (IsEndMark(event) && event.parent != kNoEvent && events[event.parent].name == OpOf(event))
+    if (IsEndMark(event) && event.parent != kNoEvent && events[event.parent].name() == OpOf(event))
       is_loose[index] = is_loose[event.parent] = false;
   }
   std::vector<EventIndex> loose;
@@ -35,7 +35,7 @@ std::vector<EventIndex> LooseEnds(const HostEvents& events) {
 
 }  // namespace
 
-bool IsEndMark(const HostEvent& event) { return absl::StartsWith(event.name, kEndMark); }
+bool IsEndMark(const HostEvent& event) { return absl::StartsWith(event.name(), kEndMark); }
 
 std::map<EventIndex, Interval> FindPooledOps(const HostEvents& events) {
   if (events.lists().xla_ops.empty()) return {};

@@ -26,16 +26,16 @@ std::string NameOfPart(std::string_view parent, std::string_view part) {
 
 // The user's own generators lie inside a FlatMap.
 bool IsFeed(const HostEvent& event) {
-  return IsStage(event) && absl::EndsWith(event.name, "::Generator") &&
-         !absl::StrContains(event.name, "::FlatMap");
+  return IsStage(event) && absl::EndsWith(event.name(), "::Generator") &&
+         !absl::StrContains(event.name(), "::FlatMap");
 }
 
 bool IsProduce(const HostEvent& event) {
-  return event.rare->element && absl::EndsWith(event.name, "Produce");
+  return event.details->element && absl::EndsWith(event.name(), "Produce");
 }
 
 bool IsConsume(const HostEvent& event) {
-  return event.rare->element && absl::EndsWith(event.name, "Consume");
+  return event.details->element && absl::EndsWith(event.name(), "Consume");
 }
 
 std::vector<std::string> StagePath(std::string_view event_name) {

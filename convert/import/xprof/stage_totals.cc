@@ -18,18 +18,18 @@ class StageTotals {
   void AddRequest(EventIndex index) {
     const HostEvent& event = events_[index];
     if (pipelines_.iterators().IsOnDevice(index)) return;
-    if (!event.rare->parent_id) {
-      Use& use = uses_[ValidUtf8(event.rare->label)];
+    if (!event.details->parent_id) {
+      Use& use = uses_[ValidUtf8(event.details->label)];
       use.batches += 1;
       use.extent = use.extent.Hull(event.interval);
     }
     const auto [entry, added] = by_iterator_.try_emplace(KeyOfStage(event), nullptr);
-    if (added && !StageName(event.name).empty()) entry->second = &Describe(index);
+    if (added && !StageName(event.name()).empty()) entry->second = &Describe(index);
     proto::Stage* stage = entry->second;
     if (stage == nullptr) return;
-    stage->set_parallelism(std::max<int>(stage->parallelism(), event.rare->parallelism));
-    stage->set_buffer_size(std::max<int>(stage->buffer_size(), event.rare->buffer_limit));
-    bool waits = event.rare->parallelism > 0 || event.rare->buffer_limit > 0;
+    stage->set_parallelism(std::max<int>(stage->parallelism(), event.details->parallelism));
+    stage->set_buffer_size(std::max<int>(stage->buffer_size(), event.details->buffer_limit));
+    bool waits = event.details->parallelism > 0 || event.details->buffer_limit > 0;
     for (const EventIndex child : events_.Children(index)) {
       if (!IsConsume(events_[child])) continue;
       waits = true;
@@ -72,8 +72,9 @@ class StageTotals {
   // Each epoch and each interleaved file has iterators of its own, which count as one.
   proto::Stage& Describe(EventIndex index) {
     proto::Stage stage;
-    stage.set_pipeline(ValidUtf8(pipelines_.iterators().EndOf(index).rare->label));
-    for (const std::string& name : StagePath(events_[index].name)) stage.add_path(ValidUtf8(name));
+    stage.set_pipeline(ValidUtf8(pipelines_.iterators().EndOf(index).details->label));
+    for (const std::string& name : StagePath(events_[index].name()))
+      stage.add_path(ValidUtf8(name));
     if (const auto function = legend_.FunctionOfStage(index))
       *stage.mutable_function() = symbols_.Stored(*function);
     return stages_.try_emplace(stage.SerializeAsString(), stage).first->second;

@@ -121,7 +121,8 @@ absl::StatusOr<Timeline> ReadXSpace(std::string_view space, const Path& path,
   xprof::OpsOfLaunches ops;
   xprof::XlaCounts counts(contents.planes);
   for (const xplane::PlaneView& plane : contents.planes) {
-    if (plane.name() == xplane::kHostPlane) events.Add(plane, clock, *timeline.symbols);
+    if (plane.name() == xplane::kHostPlane && !events.Add(plane, clock, *timeline.symbols))
+      return Refuse(path, " has over a million threads, the most that stepscope reads");
     xprof::AddDevicePlane(plane, clock, counts, timeline, ops);
   }
   if (damaged || contents.planes.empty())
