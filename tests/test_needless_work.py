@@ -77,6 +77,53 @@ def test_a_job_that_differentiates_twice_is_not_told_to_compile(record):
     assert "torch.compile" not in advice_of(record.python(script, "twice", flags=flags))
 
 
+def test_page_faults_are_found_until_the_advice_is_followed(record):
+    script = """
+        import time, light_torch, torch
+        torch.set_num_threads(1)
+        weight = torch.nn.Parameter(torch.ones(8))
+        optimizer = torch.optim.SGD([weight], 0.001)
+        end = time.monotonic() + 2
+        while time.monotonic() < end:
+            torch.ones(10_000_000)
+            weight.sum().backward()
+            optimizer.step()
+    """
+    advice = record.python(script).report.finding("getting memory")["advice"]
+    settings = dict(word.rstrip(".").split("=") for word in advice.split() if "=" in word)
+    assert "page fault" not in advice_of(record.python(script, env=settings))
+
+
+def test_the_python_of_an_autograd_function_is_blamed_in_both_passes(record):
+    run = record.python(
+        """
+        import time, light_torch, torch
+
+        class Slow(torch.autograd.Function):
+            @staticmethod
+            def forward(context, x):
+                time.sleep(0.02)
+                return x * 2
+
+            @staticmethod
+            def backward(context, gradient):
+                time.sleep(0.04)
+                return gradient * 2
+
+        weight = torch.nn.Parameter(torch.ones(8))
+        optimizer = torch.optim.SGD([weight], 0.001)
+        for _ in range(12):
+            Slow.apply(weight).sum().backward()
+            optimizer.step()
+        """,
+        flags=["--detail", "all"],
+    )
+    first, second = run.report["findings"][:2]
+    assert (first["category"], second["category"]) == ("host.blocked", "host.blocked")
+    assert "backward" in first["culprit"]
+    assert "forward" in second["culprit"]
+
+
 def test_a_frozen_heap_a_tracer_and_an_unfused_optimizer_are_read(record):
     run = record.python("""
         import cProfile, gc, light_torch, torch

@@ -374,6 +374,13 @@ bool IsBackwardOp(std::string_view name) {
   return absl::StartsWith(name, "autograd::engine::") || IsGradientAccumulation(name);
 }
 
+// The names of PyTorch's own nodes have a namespace, or end in a digit.
+std::optional<std::string_view> PythonFunctionOfNode(std::string_view name) {
+  const bool is_one = absl::ConsumeSuffix(&name, "Backward") && !absl::StrContains(name, "::") &&
+                      !absl::StrContains(name, "Checkpoint") && !absl::StartsWith(name, "Compiled");
+  return is_one ? std::optional(name) : std::nullopt;
+}
+
 bool IsDoubleBackwardOp(std::string_view name) {
   return absl::StrContains(name, "BackwardBackward");
 }

@@ -61,6 +61,9 @@ std::optional<SpanKind> KindOfNvtxRange(std::string_view name);
 bool IsBackwardOp(std::string_view name);
 // Whether such an op adds a gradient to its parameter's.
 bool IsGradientAccumulation(std::string_view name);
+// Returns "Scale" for "ScaleBackward", the node of a torch.autograd.Function. Checkpointing and
+// compiled graphs use such functions too, and do not count.
+std::optional<std::string_view> PythonFunctionOfNode(std::string_view name);
 // Whether the op is the backward pass of a backward op, as with create_graph=True.
 bool IsDoubleBackwardOp(std::string_view name);
 
@@ -98,12 +101,17 @@ inline constexpr char kNoCachingSetting[] = "no memory caching";
 inline constexpr char kFrozenHeapSetting[] = "frozen heap";
 inline constexpr char kTracerSetting[] = "tracer";         // Its subject is the tool.
 inline constexpr char kOpThreadsSetting[] = "op threads";  // `count` threads share one op's work.
+// Each second has `count` faults for pages that are not kept, and `cpu_ns` in the kernel.
+inline constexpr char kPageFaultsSetting[] = "page faults";
 // The subject of these is the optimizer's class, and `bytes` those of the parameters it updates.
 inline constexpr char kFusableSetting[] = "fusable optimizer";  // It lacks only fused=True.
 inline constexpr char kOtherOptimizerSetting[] = "other optimizer";
 // The tables whose dense gradients are nearly all zeros. The subject is the kind of lookup, `count`
 // the lookups of a step, and `rows` and `bytes` the size of the tables.
 inline constexpr char kDenseTableSetting[] = "dense table";
+
+// By convention, the function that an optimizer calls to run the rest of a step has such a name.
+inline bool IsOptimizersClosure(std::string_view function) { return function.ends_with("closure"); }
 
 // Returns how many threads share one op's work, or zero if that was not recorded.
 int OpThreadsOf(const proto::Summary& summary);

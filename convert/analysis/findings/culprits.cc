@@ -184,7 +184,9 @@ std::vector<Culprit> CulpritFinder::Find(const proto::PhaseTotals& phase, double
         culprit.inside_library = FollowIntoLibrary(culprit);
     }
   }
-  std::erase_if(found, [](const Culprit& each) { return IsKernel(each.category) && each.in_loop; });
+  std::erase_if(found, [](const Culprit& each) {
+    return IsKernel(each.category) && each.in_loop && !each.library_call;
+  });
   MergeSamePaths(found);
   AddBatchWork(phase, found);
   std::ranges::stable_sort(found, std::greater(), &Culprit::ns);

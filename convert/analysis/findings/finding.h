@@ -18,6 +18,7 @@
 #include "convert/analysis/findings/bad_sharing.h"
 #include "convert/analysis/findings/debug_switches.h"
 #include "convert/analysis/findings/dense_table.h"
+#include "convert/analysis/findings/fresh_pages.h"
 #include "convert/analysis/findings/growing_steps.h"
 #include "convert/analysis/findings/largest_cost.h"
 #include "convert/analysis/findings/largest_kernel.h"
@@ -43,7 +44,7 @@ using FindingEvidence =
     std::variant<SlowCode, Fp32Products, UnfusedOptimizer, UnfusedAttention, Throttling, LargestOp,
                  DuplicatedReading, UnevenReading, ExtraTime, LargestKernel, RepeatedSetUp,
                  Queueing, AnomalyMode, DebugSwitch, DenseTable, SlicesInLoop, Recomputation,
-                 UncachedDecoding, GrowingSteps, SlowDtype, MisalignedSizes, FusableOps,
+                 UncachedDecoding, GrowingSteps, FreshPages, SlowDtype, MisalignedSizes, FusableOps,
                  AttentionScores, SmallProducts, SlowLayout, LargestCost>;
 
 // Tells apart the findings of one kind. It is equal on all ranks that have the same thing to fix.

@@ -25,6 +25,7 @@ std::vector<Finding> FindingsOf(const SteadyState& steady, const IoSurvey& io) {
   FindSmallProducts(steady, found);
   FindSlowLayouts(steady, found);
   FindSlowDtypes(steady, found);
+  FindFreshPages(steady, found);
   // Each of these may take the place of a finding before it, or leave some time to one.
   FindUnfusedOps(steady, found);
   FindAnomalyMode(steady, min_ns, found);

@@ -105,6 +105,24 @@ TEST_F(Findings, ALibrarysLoopIsNotBlamedForTheBatchesThatItAsksFor) {
   EXPECT_THAT(ReportOf(trace_.Build()).findings(0).culprit(), StartsWith("net.a.pad"));
 }
 
+TEST_F(Findings, AMetricInAnOptimizersClosureIsNotTheModel) {
+  const std::string step =
+      "fit>torch/optim/adam.py:Adam.step>closure>training_step>torch/nn/modules/"
+      "module.py:_call_impl>";
+  const auto ops = [&](Duration length, const std::string& stack) {
+    loop_.Span(SpanKind::kOp, "aten::mm", {},
+               [&] { loop_.Spend(length, stack, ThreadState::kNative); });
+  };
+  Repeat(10, [&] {
+    ops(30ms, step + "Net.forward");
+    ops(70ms, step + "site-packages/torchmetrics/metric.py:Metric.forward");
+  });
+  const Report report = ReportOf(trace_.Build());
+  EXPECT_THAT(report.overview().verdict(),
+              HasSubstr("70% of the step time is spent in ops outside"));
+  EXPECT_NEAR(report.findings(0).gain_ms(), 70, 1);
+}
+
 TEST_F(Findings, WorkerAdviceForAnIterableDatasetAsksForSharding) {
   Repeat(10, [&] {
     loop_.Span(SpanKind::kLoaderNext, "next(DataLoader)", {{Attribute::kObject, 1}}, [&] {

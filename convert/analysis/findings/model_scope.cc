@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "convert/model/code_map.h"
+#include "convert/model/frameworks.h"
 
 namespace stepscope {
 
@@ -20,7 +21,10 @@ bool ModelScope::IsOutside(const proto::Charge& charge) const {
   return has_modules_ && charge.scope() == proto::Charge::OUTSIDE_MODEL &&
          std::ranges::any_of(charge.cause(), [&](uint32_t frame) {
            const Function function = FunctionAt(frame);
-           return OriginOf(function.second) == Origin::kUser && !callers_.contains(function);
+           const auto& [name, file] = function;
+           return OriginOf(file) == Origin::kUser
+                      ? !callers_.contains(function)
+                      : PartOfLibraryFunction(ShortPath(file), name) == PartKind::kFunction;
          });
 }
 

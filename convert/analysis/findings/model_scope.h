@@ -14,8 +14,9 @@ class ModelScope {
  public:
   ModelScope(const proto::Summary& summary, const proto::PhaseTotals& steps);
 
-  // Whether the charge is for ops in one of the user's functions that never runs the model. It is
-  // false if no module was seen, as any function may then be the model.
+  // Whether the charge is for ops in one of the user's functions that never runs the model, or in
+  // a transform or a metric. It is false if no module was seen, as any function may then be the
+  // model.
   bool IsOutside(const proto::Charge& charge) const;
 
  private:

@@ -165,6 +165,16 @@ TEST_F(NeedlessWork, ManySlicesOfOneTensorAreAFindingAndAFewAreNot) {
   }
 }
 
+TEST_F(NeedlessWork, TheKernelsTimeCountsOnlyAsFarAsPageFaultsExplainIt) {
+  Set("op threads:", {{Attribute::kCount, 2}});
+  Set("page faults:", {{Attribute::kCount, 200'000}, {Attribute::kCpuNs, 900'000'000}});
+  Repeat(10, [&] { loop_.Op(100ms); });
+  const Report report = Reported();
+  ASSERT_EQ(report.findings_size(), 1);
+  EXPECT_THAT(report.findings(0).advice(), HasSubstr("20,000 page faults"));
+  EXPECT_NEAR(report.findings(0).gain_ms(), 30, 0.5);
+}
+
 TEST_F(NeedlessWork, DecodingThatPassesAllTokensAgainLacksACache) {
   for (uint64_t length = 20; length < 120; ++length) {
     loop_.Span(SpanKind::kForward, "Net",

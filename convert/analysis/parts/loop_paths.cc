@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/strings/match.h"
+#include "convert/model/frameworks.h"
 #include "convert/model/symbols.h"
 
 namespace stepscope {
@@ -91,7 +91,7 @@ void AppendCall(const LoopCall& call, LoopCalls& calls) {
   const auto is_in = [&](PartKind kind) { return find(kind) != calls.end(); };
   // An optimizer that is given a closure runs the rest of the step inside its own.
   if (call.kind == PartKind::kForward || call.kind == PartKind::kBackward ||
-      (call.kind == PartKind::kFunction && absl::EndsWith(call.name, "closure"))) {
+      (call.kind == PartKind::kFunction && IsOptimizersClosure(call.name))) {
     calls.erase(find(PartKind::kOptimizer), calls.end());
   }
   if (!IsStandard(call.kind)) return calls.push_back(call);

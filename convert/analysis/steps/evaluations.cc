@@ -1,6 +1,7 @@
 #include "convert/analysis/steps/evaluations.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -13,16 +14,23 @@ namespace {
 // so samples tell which blocks make any.
 class ModelCallFinder {
  public:
+  // The model may have so little of a block's time that only some of its runs have a sample there.
   ModelCallFinder(const Track& thread, const Symbols& symbols)
-      : thread_(thread), symbols_(symbols) {}
+      : thread_(thread), symbols_(symbols) {
+    for (const SpanIndex span : thread.spans.indices()) {
+      if (thread.spans.kind(span) == SpanKind::kNoGrad && !calling_.contains(SiteOf(span)) &&
+          CallsModel(thread.spans.interval(span))) {
+        calling_.insert(SiteOf(span));
+      }
+    }
+  }
 
   // Returns the time from the first to the last of `blocks` whose function calls the model.
   Interval HullOf(const std::vector<SpanIndex>& blocks) {
     const Spans& spans = thread_.spans;
     absl::flat_hash_set<TextId> callers;
     for (const SpanIndex block : blocks) {
-      if (!callers.contains(spans.name(block)) && CallsModel(spans.interval(block)))
-        callers.insert(spans.name(block));
+      if (calling_.contains(SiteOf(block))) callers.insert(spans.name(block));
     }
     Interval hull{kForever, 0};
     for (const SpanIndex block : blocks) {
@@ -32,6 +40,12 @@ class ModelCallFinder {
   }
 
  private:
+  using Site = std::pair<TextId, int64_t>;  // A function and a line.
+
+  Site SiteOf(SpanIndex block) const {
+    return {thread_.spans.name(block), thread_.spans.Number(block, Attribute::kObject)};
+  }
+
   bool CallsModel(Interval interval) {
     const auto from = [&](Nanos time) {
       return std::ranges::lower_bound(thread_.samples, time, {}, &Sample::time);
@@ -53,6 +67,7 @@ class ModelCallFinder {
   const Track& thread_;
   const Symbols& symbols_;
   absl::flat_hash_map<StackId, bool> in_module_;
+  absl::flat_hash_set<Site> calling_;
 };
 
 // A shorter call, as of a teacher in every few steps, is more likely a part of the training. The

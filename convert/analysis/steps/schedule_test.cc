@@ -69,6 +69,16 @@ TEST_F(Steps, OptimizersThatAreMadeForEachParameterAsTheyStepShareTheStep) {
   EXPECT_THAT(StepMs(), ElementsAre(10, 10, 10));
 }
 
+TEST_F(Steps, AnEvaluationCountsEachTimeEvenIfOnlyOneHasASampleInTheModel) {
+  for (int step = 1; step <= 40; ++step) {
+    Train();
+    if (step % 10 != 5) continue;
+    loop_.Span(SpanKind::kNoGrad, "no_grad in recall", {},
+               [&] { loop_.Python(100ms, step == 25 ? kCallsModel : "recall"); });
+  }
+  EXPECT_THAT(StepMs(), ::testing::Each(10));
+}
+
 TEST_F(Steps, ANewOptimizerBeginsANewStepButTwoOldOnesShareOne) {
   const auto make_optimizer = [&] {
     loop_.Span(SpanKind::kOptimizerSetup, "", {}, [] {}).Python(1us, "");

@@ -86,6 +86,7 @@ void ReadSettings(const Timeline& timeline, uint32_t process, proto::Summary& su
       setting.set_count(spans.Number(span, Attribute::kCount));
       setting.set_rows(spans.Number(span, Attribute::kRows));
       setting.set_bytes(spans.Number(span, Attribute::kBytes));
+      setting.set_cpu_ns(spans.Number(span, Attribute::kCpuNs));
       SetSetting(setting, summary);
     }
   }

@@ -22,7 +22,7 @@ bool OnlyPassesCallOn(std::string_view function, Origin origin) {
   const std::string_view name = function.substr(function.rfind('.') + 1);
   if (absl::StartsWith(name, "<")) return name != "<module>";
   if (origin != Origin::kUser && absl::StrContains(function, "<locals>"))
-    return !absl::EndsWith(name, "closure");
+    return !IsOptimizersClosure(name);
   return std::ranges::count(kWrappers, name) > 0;
 }
 
@@ -106,6 +106,9 @@ LoopStacks::Shortened LoopStacks::Interpret(StackId stack) {
       internal_frames = 0;
     }
     if (function.part || function.passes_on) continue;
+    if (in_part && part == PartKind::kOptimizer &&
+        IsOptimizersClosure(symbols_.text(frame.function)))
+      in_part = false;
     const bool is_internal = !is_users && function.origin != Origin::kLibrary;
     internal_frames = is_internal ? internal_frames + 1 : 0;
     // Of a pass, only the modules, the autograd functions and the user's hooks are worth telling

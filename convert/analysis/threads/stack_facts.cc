@@ -55,6 +55,7 @@ StackFacts StackReader::Interpret(StackId stack) {
   size_t user_end = 0;
   for (size_t i = 0; i < frames.size(); ++i) {
     facts.in_module |= frames[i].role == Role::kModule;
+    if (IsOptimizersClosure(symbols_.text(frames[i].frame.function))) facts.in_model = false;
     facts.in_model |= facts.in_module || frames[i].role == Role::kModel;
     if (frames[i].role == Role::kLoader && user_end > 0 && !facts.loader_caller) {
       facts.loader_caller = frames[user_end - 1].frame;

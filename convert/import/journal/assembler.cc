@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "base/text.h"
 #include "convert/import/journal/demangle.h"
+#include "convert/import/journal/python_functions.h"
 #include "profiler/journal/budget.h"
 
 namespace stepscope {
@@ -332,7 +333,11 @@ Timeline Assembler::Cut(const Processes& processes, Interval extent) {
     process->CutInto(timeline, clock_, io_settings_);
     MergeWarnings(process->warnings, *timeline.segment.mutable_typed_warnings());
   }
-  if (timeline.has_device()) AddGpuReadings(gpu_readings_, ordinals, timeline);
+  if (timeline.has_device()) {
+    AddGpuReadings(gpu_readings_, ordinals, timeline);
+  } else {
+    for (Track& thread : timeline.threads) ExposePythonFunctions(*symbols_, thread.spans);
+  }
   return timeline;
 }
 

@@ -290,6 +290,17 @@ bool IsInForwardPass(const SteadyState& steady, const Culprit& culprit) {
   });
 }
 
+// Whether the user's code calls a library that has no modules, such as SciPy.
+bool CallsPlainLibrary(const SteadyState& steady, const Culprit& culprit) {
+  const auto is_librarys_module = [](const proto::Frame& frame) {
+    return OriginOf(frame.file()) != Origin::kUser && frame.function().ends_with(".forward");
+  };
+  return !IsLibrarys(steady, culprit) && culprit.library_call &&
+         OriginOf(steady.summary().frames(static_cast<int>(*culprit.library_call)).file()) ==
+             Origin::kLibrary &&
+         !IsMostlyUnder(steady.summary(), culprit, is_librarys_module);
+}
+
 // While the event loop runs one of the user's functions, its own frames are on no path.
 bool IsIdleEventLoop(const SteadyState& steady, const Culprit& culprit) {
   return IsMostlyUnder(steady.summary(), culprit, [](const proto::Frame& frame) {
@@ -310,6 +321,24 @@ std::string AdviseOnCollections(const SteadyState& steady, const SlowCode& code)
          "Call gc.freeze() once the model and data are loaded, so that the garbage collector skips "
          "those objects, and take any gc.collect() out of the " +
          LoopNoun(steady.summary()) + ".";
+}
+
+std::string AdviseOnBusyCores(const SteadyState& steady) {
+  const bool has_workers = std::ranges::any_of(
+      steady.summary().producers(), [](const auto& producer) { return producer.workers() > 0; });
+  return absl::StrCat(
+      "The model's ops are ready to run, but no CPU core is free. The training loop ",
+      has_workers ? "and the loader's workers use " : "uses ", CoresInUse(steady),
+      ". The rest goes to the threads of ops or of NumPy, ",
+      steady.summary().segment().world_size() > 1 ? "to other ranks, " : "",
+      "or to other programs. Lower torch.set_num_threads()", has_workers ? ", num_workers" : "",
+      " or OPENBLAS_NUM_THREADS, or stop other programs on this machine.");
+}
+
+bool IsInAutogradFunction(const SteadyState& steady, const Culprit& culprit) {
+  return IsMostlyUnder(steady.summary(), culprit, [](const proto::Frame& frame) {
+    return frame.function().ends_with(".backward") && OriginOf(frame.file()) == Origin::kUser;
+  });
 }
 
 std::optional<std::string> AdviseOnHost(const SteadyState& steady, const SlowCode& code) {
@@ -354,7 +383,15 @@ std::optional<std::string> AdviseOnHost(const SteadyState& steady, const SlowCod
              LessOften(steady, code, "Doing it") +
              "To shorten the wait, buffer the reads and writes, or move them to another thread.";
     case proto::HOST_PYTHON:
+      if (IsInAutogradFunction(steady, culprit)) {
+        return "This is your own code for the backward pass. Write the layer with PyTorch's ops, "
+               "which autograd differentiates by itself, or give this code less work.";
+      }
       if (IsInForwardPass(steady, culprit)) {
+        if (CallsPlainLibrary(steady, culprit)) {
+          return "The forward pass makes this call outside PyTorch's ops. Give it less work, or "
+                 "write it with those ops.";
+        }
         return absl::StrCat(
             "This is Python code inside the model's forward pass. ",
             IsLibrarysWork(steady, culprit) ? "" : "If it loops over samples, vectorise it. ",
@@ -374,13 +411,7 @@ std::optional<std::string> AdviseOnHost(const SteadyState& steady, const SlowCod
     case proto::HOST_NATIVE:
       return "To see which part of this code takes the time, add spans inside it or run perf.";
     case proto::HOST_PREEMPTED:
-      return absl::StrCat(
-          "The model's ops are ready to run, but no CPU core is free. The training loop and the "
-          "loader's workers use ",
-          CoresInUse(steady),
-          ", and the ops' own threads or other programs use the rest. Stop other programs on this "
-          "machine, or lower torch.set_num_threads() or "
-          "num_workers.");
+      return AdviseOnBusyCores(steady);
     default:
       return std::nullopt;
   }
@@ -391,6 +422,8 @@ std::string Advise(const SteadyState& steady, const SlowCode& code) {
   if (const auto advice = AdviseOnRequest(steady, culprit)) return *advice;
   const std::string io_remedy(code.io ? AdviseOnIoCalls(*code.io) : "");
   if (culprit.category == proto::HOST_PYTHON && culprit.library_runs_loop) {
+    if (steady.summary().segment().framework() == proto::JAX)
+      return "This library code runs op by op. If you can, call it from a jitted function.";
     return "This is the library's own work around the model, which is much the same for a batch of "
            "any size. Use larger batches, or switch off logging and checks that you do not need.";
   }

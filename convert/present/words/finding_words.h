@@ -45,6 +45,7 @@ FindingWords WordsFor(const AnomalyMode&, const Finding&, const SteadyState&);
 FindingWords WordsFor(const DebugSwitch& debug, const Finding&, const SteadyState&);
 FindingWords WordsFor(const DenseTable& dense, const Finding&, const SteadyState&);
 FindingWords WordsFor(const SlicesInLoop& loop, const Finding&, const SteadyState&);
+FindingWords WordsFor(const FreshPages& pages, const Finding&, const SteadyState&);
 FindingWords WordsFor(const UnfusedOptimizer& optimizer, const Finding&, const SteadyState&);
 FindingWords WordsFor(const Recomputation& again, const Finding&, const SteadyState&);
 FindingWords WordsFor(const UncachedDecoding& decoding, const Finding&, const SteadyState& steady);

@@ -106,8 +106,8 @@ std::optional<std::string> AdviseOnTensorFlowOrJax(const SteadyState& steady,
     case proto::LAUNCH_DISPATCH:
     case proto::LAUNCH_LATENCY:
       return jax ? "This is the fixed overhead of dispatching each call, however small it is. "
-                   "Use larger batches, or put more work into one jitted call, for example with "
-                   "lax.scan over several steps."
+                   "If some ops run outside jax.jit, such as the optimizer's update, jit them. "
+                   "Otherwise use larger batches, or lax.scan over several steps."
                  : "The ops are so short that the overhead of dispatching them matters. If they "
                    "run eagerly, put the step in a tf.function. Otherwise use larger batches, set "
                    "steps_per_execution in Keras, or set jit_compile=True on a GPU.";

@@ -100,6 +100,16 @@ FindingWords WordsFor(const SlicesInLoop& loop, const Finding&, const SteadyStat
   return words;
 }
 
+FindingWords WordsFor(const FreshPages& pages, const Finding&, const SteadyState&) {
+  return {.culprit = "getting memory from the system",
+          .advice = absl::StrCat(
+              "A step has ", CountOf(pages.faults, "page fault"),
+              " for memory that it does not keep. Most likely glibc gives large freed tensors back "
+              "to the system. To have it keep them, at some cost in memory, start the job with "
+              "MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8000000000. The predicted gain is the "
+              "job's time in the kernel, which lies in ops and in the lines that free tensors.")};
+}
+
 FindingWords WordsFor(const UnfusedOptimizer& optimizer, const Finding&, const SteadyState&) {
   const std::string name =
       optimizer.name.empty() ? "the optimizer" : Shorten(optimizer.name, kMaxNameBytes);

@@ -57,7 +57,8 @@ std::optional<std::string> AdviseOnRequest(const SteadyState& steady, const Culp
     case proto::HOST_BLOCKED:
     case proto::HOST_IO:
       return "Requests wait here. Run independent calls concurrently, cache what they fetch, or "
-             "postpone work until the response has been sent.";
+             "postpone work until the response has been sent. If they wait for another task, such "
+             "as one that gathers batches, shorten that task's waits.";
     case proto::HOST_GIL:
       return "The threads of one process take turns to run Python. Serve from several worker "
              "processes, or run requests through the model as one batch.";

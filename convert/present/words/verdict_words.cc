@@ -18,6 +18,7 @@ namespace {
 
 constexpr size_t kMaxPartsNamed = 3;
 constexpr double kSmallestPartNamed = 0.05;
+constexpr double kNotableValidation = 0.25;
 
 // Fills in "<label>: 40% of the step time is spent <how>."
 struct Diagnosis {
@@ -168,6 +169,20 @@ std::string VerdictSentence(const SteadyState& steady, const Verdict& verdict,
   return say(DiagnosisOf(verdict.limit, steady));
 }
 
+// The steps leave validation out, so no finding would lead the user there.
+std::string RemarkOnValidation(const Report& report) {
+  const auto total_ms = [&](std::string_view name) {
+    const auto phase = std::ranges::find(report.phases(), name, &Report::Phase::name);
+    return phase != report.phases().end() ? phase->total_ms() : 0;
+  };
+  const double steps_ms = total_ms("steps");
+  const double share =
+      steps_ms > 0 ? total_ms("validation") / (total_ms("validation") + steps_ms) : 0;
+  if (share < kNotableValidation) return "";
+  return absl::StrCat(" Validation is not part of the steps, and takes ", FormatShare(share),
+                      " of the loop's time.");
+}
+
 }  // namespace
 
 void DescribeVerdict(const SteadyState& steady, const Verdict& verdict, Report& report) {
@@ -176,7 +191,7 @@ void DescribeVerdict(const SteadyState& steady, const Verdict& verdict, Report& 
     absl::StrAppend(&text, " The ", DeviceKind(steady), " is idle ",
                     FormatShare(*verdict.device_idle_share), " of the time.");
   }
-  report.mutable_overview()->set_verdict(text);
+  report.mutable_overview()->set_verdict(text + RemarkOnValidation(report));
   report.mutable_overview()->set_healthy(verdict.is_sound);
 }
 

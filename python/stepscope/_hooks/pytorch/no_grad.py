@@ -27,6 +27,7 @@ _MAX_SITES = 1000
 @dataclass(slots=True)
 class _Site:
     function: str
+    line: int
     came_first: bool  # It ran before anything was learnt.
     distributions_before: int
     last_round: int = 0
@@ -134,7 +135,9 @@ def _site_of(frame: FrameType) -> _Site | None:
     key = id(frame.f_code), frame.f_lasti
     site = _sites.get(key)
     if site is None and len(_sites) < _MAX_SITES:
-        site = _sites[key] = _Site(frame.f_code.co_name, not learning.has_begun, _distributions)
+        site = _sites[key] = _Site(
+            frame.f_code.co_name, frame.f_lineno, not learning.has_begun, _distributions
+        )
     return site
 
 
@@ -157,7 +160,7 @@ def _enter(frame: FrameType | None) -> None:
         site.last_round = learning.rounds
     if site.is_rare:
         thread.span = _native.intern("no_grad", f"no_grad in {site.function}")
-        _native.begin(thread.span)
+        _native.begin(thread.span, object=site.line)
 
 
 def _exit(_arguments: object) -> None:

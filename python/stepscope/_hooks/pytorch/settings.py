@@ -1,7 +1,7 @@
 """Reads, once in a while, the facts about the job that no span holds.
 
-They are its debugging switches, its threads, its optimizers' settings and its embedding tables.
-None is read from a tensor's data, so no device is waited for.
+They are its debugging switches, its threads, its page faults, its optimizers' settings and its
+embedding tables. None is read from a tensor's data, so no device is waited for.
 convert/model/frameworks.h describes each.
 """
 
@@ -12,12 +12,14 @@ from time import monotonic_ns
 from typing import Any
 
 from stepscope import _native
-from stepscope._hooks.pytorch import tables
+from stepscope._hooks.pytorch import page_faults, tables
 from stepscope._hooks.spans import warn
 
 # A setting's attributes, by its name and subject.
 Settings = dict[tuple[str, str], dict[str, int]]
 
+# The intervals double, so that a short run has several readings too.
+_FIRST_INTERVAL_NS = 250_000_000
 _INTERVAL_NS = 2_000_000_000
 _INTERVAL_PER_COST = 2000
 _MOST_OPTIMIZERS = 16
@@ -30,6 +32,7 @@ class _Group:
 
     def __init__(self) -> None:
         self.due_ns = 0
+        self._interval_ns = _FIRST_INTERVAL_NS
         self._recorded: Settings = {}
 
     def record(self, settings: Settings, began_ns: int) -> None:
@@ -38,7 +41,8 @@ class _Group:
         for (name, subject), attributes in (gone | settings).items():
             _native.instant(_native.intern("setting", f"{name}:{subject}"), **attributes)
         self._recorded, now_ns = settings, monotonic_ns()
-        self.due_ns = now_ns + max(_INTERVAL_NS, _INTERVAL_PER_COST * (now_ns - began_ns))
+        self.due_ns = now_ns + max(self._interval_ns, _INTERVAL_PER_COST * (now_ns - began_ns))
+        self._interval_ns = min(2 * self._interval_ns, _INTERVAL_NS)
 
     def give_up(self, error: Exception) -> None:
         self.due_ns = sys.maxsize
@@ -62,8 +66,12 @@ wants_graph = False  # Whether to call note_backward(). Most steps are spared th
 
 def note_switches() -> None:
     """Call as a step ends."""
-    if (began_ns := monotonic_ns()) < _switches.due_ns:
+    global _is_heap_frozen
+    if monotonic_ns() < _switches.due_ns:
         return
+    # Counting frozen objects walks them all. That is done only once, so it delays no reading.
+    _is_heap_frozen = _is_heap_frozen or gc.get_freeze_count() >= _FEWEST_FROZEN
+    began_ns = monotonic_ns()
     try:
         _switches.record(_read_switches(sys.modules["torch"]), began_ns)
     except Exception as error:
@@ -155,9 +163,6 @@ def _of_optimizers(reading: _Reading) -> Settings:
 
 
 def _read_switches(torch: Any) -> Settings:
-    global _is_heap_frozen
-    # Counting frozen objects walks them all, so it is not done twice.
-    _is_heap_frozen = _is_heap_frozen or gc.get_freeze_count() >= _FEWEST_FROZEN
     tracer = _tracer()
     switches = {
         ("deterministic", ""): torch.are_deterministic_algorithms_enabled(),
@@ -167,6 +172,8 @@ def _read_switches(torch: Any) -> Settings:
         ("tracer", tracer): tracer != "",
     }
     settings = {key: {"count": 1} for key, is_on in switches.items() if is_on}
+    if faults := page_faults.read():
+        settings["page faults", ""] = faults
     return settings | {("op threads", ""): {"count": torch.get_num_threads()}}
 
 

@@ -1,0 +1,19 @@
+// On a CPU, glibc gives a large freed tensor back to the system, and the next one starts with a
+// page fault for each page.
+#pragma once
+
+#include <vector>
+
+#include "convert/analysis/findings/steady_state.h"
+
+namespace stepscope {
+
+struct Finding;
+
+struct FreshPages {
+  double faults = 0;  // In a mean step.
+};
+
+void FindFreshPages(const SteadyState& steady, std::vector<Finding>& found);
+
+}  // namespace stepscope
