@@ -79,7 +79,8 @@ def test_a_job_that_differentiates_twice_is_not_told_to_compile(record):
 
 def test_page_faults_are_found_until_the_advice_is_followed(record):
     script = """
-        import time, light_torch, torch
+        import ctypes, time, light_torch, torch
+        ctypes.CDLL(None).prctl(41, 1, 0, 0, 0)  # Huge pages would spare most faults.
         torch.set_num_threads(1)
         weight = torch.nn.Parameter(torch.ones(8))
         optimizer = torch.optim.SGD([weight], 0.001)

@@ -25,6 +25,14 @@ void Finding::SetFix(const SteadyState& steady, WhatIf what_if, double limit_ns)
 
 double Finding::ShareOfStep() const { return std::min(1.0, HeldNs() / std::max(1.0, step_ns)); }
 
+bool IsNeedlessWork(const Finding& finding) {
+  return std::holds_alternative<AnomalyMode>(finding.evidence) ||
+         std::holds_alternative<DenseTable>(finding.evidence) ||
+         std::holds_alternative<SlicesInLoop>(finding.evidence) ||
+         std::holds_alternative<UncachedDecoding>(finding.evidence) ||
+         std::holds_alternative<GrowingSteps>(finding.evidence);
+}
+
 ByCategory SpreadOver(const SteadyState& steady, double ns,
                       absl::FunctionRef<bool(int category)> counts) {
   ByCategory parts{};

@@ -87,6 +87,10 @@ struct Finding {
   int other_ranks = 0;  // How many others it holds up for at least half as long.
 };
 
+// Whether the job could do without the work. Recomputation saves memory, and the findings about
+// kernels make the same work faster.
+bool IsNeedlessWork(const Finding& finding);
+
 // Divides `ns` of a step among the categories that `counts` accepts, in proportion to their time.
 // The parts add up to less than `ns` if the categories do.
 ByCategory SpreadOver(const SteadyState& steady, double ns,

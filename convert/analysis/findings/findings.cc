@@ -25,7 +25,6 @@ std::vector<Finding> FindingsOf(const SteadyState& steady, const IoSurvey& io) {
   FindSmallProducts(steady, found);
   FindSlowLayouts(steady, found);
   FindSlowDtypes(steady, found);
-  FindFreshPages(steady, found);
   // Each of these may take the place of a finding before it, or leave some time to one.
   FindUnfusedOps(steady, found);
   FindAnomalyMode(steady, min_ns, found);
@@ -36,6 +35,7 @@ std::vector<Finding> FindingsOf(const SteadyState& steady, const IoSurvey& io) {
   FindRecomputation(steady, min_ns, found);
   FindUncachedDecoding(steady, min_ns, found);
   FindGrowingSteps(steady, min_ns, found);
+  FindFreshPages(steady, found);
   FindLargestCost(steady, found);
   std::ranges::stable_sort(found, std::greater(), &Finding::gain_ns);
   return found;

@@ -27,15 +27,22 @@ void FindFreshPages(const SteadyState& steady, std::vector<Finding>& found) {
   }
   const double seconds = steady.step_ns() / kSecond;
   const double faults = static_cast<double>(settings[0]->count()) * seconds;
-  const double system_ns = static_cast<double>(settings[0]->cpu_ns()) * seconds;
+  double system_ns = static_cast<double>(settings[0]->cpu_ns()) * seconds;
+  for (const Category of_files : {proto::CHECKPOINT, proto::HOST_IO})
+    system_ns -= steady.PerStep(steady.category_ns()[of_files]);
   // The threads of an op fault at the same time.
-  const double ns =
-      std::min(system_ns, faults * kMostNsPerFault) / std::max(1, OpThreadsOf(steady.summary()));
+  const double ns = std::clamp(system_ns, 0.0, faults * kMostNsPerFault) /
+                    std::max(1, OpThreadsOf(steady.summary()));
   // Python frees a tensor as it drops the last reference.
   const ByCategory held_ns = SpreadOver(steady, ns, [](int category) {
     return category == proto::KERNEL_CPU || category == proto::HOST_PYTHON;
   });
   if (Total(held_ns) < kSmallestFaultShare * steady.step_ns()) return;
+  // Needless work makes large tensors of its own, whose faults would go away with it.
+  const auto explains_them = [&](const Finding& other) {
+    return IsNeedlessWork(other) && other.HeldNs() > Total(held_ns) / 2;
+  };
+  if (std::ranges::any_of(found, explains_them)) return;
   Finding& finding = found.emplace_back(steady, FreshPages{faults}, proto::KERNEL_CPU, held_ns);
   AssumeSaving(steady, 1, finding);
 }

@@ -56,15 +56,6 @@ bool IsOfOtherOps(const Finding& finding) {
          std::holds_alternative<SlowCode>(finding.evidence);
 }
 
-// Recomputation saves memory, and the findings about kernels make the same work faster.
-bool IsNeedlessWork(const Finding& finding) {
-  return std::holds_alternative<AnomalyMode>(finding.evidence) ||
-         std::holds_alternative<DenseTable>(finding.evidence) ||
-         std::holds_alternative<SlicesInLoop>(finding.evidence) ||
-         std::holds_alternative<UncachedDecoding>(finding.evidence) ||
-         std::holds_alternative<GrowingSteps>(finding.evidence);
-}
-
 bool IsOneOff(const Finding& finding) {
   const auto* code = std::get_if<SlowCode>(&finding.evidence);
   return code != nullptr && code->recurrence && code->recurrence->is_one_off &&
