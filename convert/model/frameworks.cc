@@ -374,10 +374,16 @@ bool IsBackwardOp(std::string_view name) {
   return absl::StartsWith(name, "autograd::engine::") || IsGradientAccumulation(name);
 }
 
+bool IsCompiledRegion(std::string_view op) {
+  return absl::StartsWith(op, "CompiledFunction") ||
+         absl::StrContains(op, "Torch-Compiled Region") ||
+         absl::StrContains(op, "Call CompiledFxGraph");
+}
+
 // The names of PyTorch's own nodes have a namespace, or end in a digit.
 std::optional<std::string_view> PythonFunctionOfNode(std::string_view name) {
   const bool is_one = absl::ConsumeSuffix(&name, "Backward") && !absl::StrContains(name, "::") &&
-                      !absl::StrContains(name, "Checkpoint") && !absl::StartsWith(name, "Compiled");
+                      !absl::StrContains(name, "Checkpoint") && !IsCompiledRegion(name);
   return is_one ? std::optional(name) : std::nullopt;
 }
 

@@ -61,6 +61,8 @@ std::optional<SpanKind> KindOfNvtxRange(std::string_view name);
 bool IsBackwardOp(std::string_view name);
 // Whether such an op adds a gradient to its parameter's.
 bool IsGradientAccumulation(std::string_view name);
+// Whether torch.compile's code runs inside this op.
+bool IsCompiledRegion(std::string_view op);
 // Returns "Scale" for "ScaleBackward", the node of a torch.autograd.Function. Checkpointing and
 // compiled graphs use such functions too, and do not count.
 std::optional<std::string_view> PythonFunctionOfNode(std::string_view name);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "convert/analysis/counts/names.h"
+#include "convert/model/frameworks.h"
 #include "profiler/journal/op_names.h"
 
 namespace stepscope {

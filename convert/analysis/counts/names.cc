@@ -21,11 +21,6 @@ bool IsAutogradsOwnOp(std::string_view op) {
          (unnumbered.size() < op.size() && absl::EndsWith(unnumbered, "Backward"));
 }
 
-bool IsCompiledRegion(std::string_view op) {
-  return absl::StartsWith(op, "CompiledFunction") ||
-         Mentions(op, {"Torch-Compiled Region", "Call CompiledFxGraph"});
-}
-
 bool IsTf32Product(std::string_view kernel) {
   return Mentions(kernel, {"tf32", "xf32", "tensorop", "s1688"});
 }

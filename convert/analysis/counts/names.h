@@ -8,9 +8,6 @@ namespace stepscope {
 // Whether this is autograd's engine or one of its built-in nodes, which only call other ops.
 bool IsAutogradsOwnOp(std::string_view op);
 
-// Whether torch.compile's code runs inside this op.
-bool IsCompiledRegion(std::string_view op);
-
 // Whether a kernel whose tensors are float32 multiplies them on tensor cores.
 bool IsTf32Product(std::string_view kernel);
 

@@ -258,7 +258,9 @@ bool HasFusedOptimizer(const SteadyState& steady) {
 }
 
 const char* OrCompile(const SteadyState& steady) {
-  return CanBeCompiled(steady) ? " or torch.compile" : "";
+  const bool is_compiled = std::ranges::any_of(
+      TotalsWithOps(steady).ops(), [](const auto& op) { return IsCompiledRegion(op.first); });
+  return CanBeCompiled(steady) && !is_compiled ? " or torch.compile" : "";
 }
 
 std::string AdviseOnDispatch(const SteadyState& steady) {

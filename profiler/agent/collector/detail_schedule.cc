@@ -102,8 +102,10 @@ bool DetailSchedule::LeavesTimeUnexplained(Status status) const {
 bool DetailSchedule::IsLongEnough(Status opened, Status status) const {
   const int64_t ops = status.ops - ops_before_;
   const Nanos length = status.now - opened.now;
-  const bool outlasts_warm_up =
-      status.steps >= kStepsPastWarmUp || (status.steps < kMaxWarmUpSteps && length >= kLongWindow);
+  // The time since the last step may go to compiling, and says nothing about how slow steps are.
+  const Nanos in_steps = status.step_ends.empty() ? length : status.step_ends.back() - opened.now;
+  const bool outlasts_warm_up = status.steps >= kStepsPastWarmUp ||
+                                (status.steps < kMaxWarmUpSteps && in_steps >= kLongWindow);
   // The count starts again when a better rule for steps takes over.
   const int64_t steps = status.steps >= opened.steps ? status.steps - opened.steps : status.steps;
   const bool awaits_slow_step =

@@ -58,6 +58,17 @@ TEST(DetailSchedule, WindowsThatSlowTheStepsComeLessOften) {
   EXPECT_LT(lost, kHour / 400);
 }
 
+TEST(DetailSchedule, TheFirstWindowOutlastsALongCompilation) {
+  DetailSchedule schedule;
+  schedule.Update({1, 0, 1});
+  const Nanos ends[] = {kSecond, 2 * kSecond};
+  schedule.Update({60 * kSecond, 2, 1000, false, ends});
+  EXPECT_TRUE(schedule.wanted());
+  const Nanos slow_ends[] = {60 * kSecond, 70 * kSecond};
+  schedule.Update({70 * kSecond, 4, 2000, false, slow_ends});
+  EXPECT_FALSE(schedule.wanted());
+}
+
 TEST(DetailSchedule, AShiftInTheStepTimeOpensAWindow) {
   for (const Nanos shift : {1000 * kSecond, 1020 * kSecond, 1040 * kSecond}) {
     const auto windows = WindowsOver(
