@@ -4,6 +4,13 @@ import os
 import signal
 import sys
 
+# Huge pages spare many page faults. With fixed thresholds, a large column that grows leaves no hole
+# in the heap.
+_FOR_LARGE_TRACES = (
+    b"glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=0x800000:"
+    b"glibc.malloc.trim_threshold=0x1000000"
+)
+
 
 def _original_environment() -> dict[bytes, bytes]:
     """The job must not inherit what Python added at its start, such as a coerced locale."""
@@ -21,10 +28,9 @@ def main() -> None:
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
     environment = _original_environment()
-    # Huge pages spare a large trace many page faults. These commands start no job that would
-    # inherit the setting.
+    # These commands start no job that would inherit the setting.
     if sys.argv[1:2] in (["report"], ["diff"], ["export"]):
-        environment.setdefault(b"GLIBC_TUNABLES", b"glibc.malloc.hugetlb=1")
+        environment.setdefault(b"GLIBC_TUNABLES", _FOR_LARGE_TRACES)
     os.execve(program, ["stepscope", *sys.argv[1:]], environment)
 
 

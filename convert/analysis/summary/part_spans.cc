@@ -37,9 +37,8 @@ struct PartSpan {
 };
 
 void SortOutermostFirst(std::vector<PartSpan>& spans) {
-  std::ranges::stable_sort(spans, {}, [](const PartSpan& span) {
-    return std::pair(span.interval.begin, -span.interval.end);
-  });
+  SortRuns(spans,
+           [](const PartSpan& span) { return std::pair(span.interval.begin, -span.interval.end); });
 }
 
 using PartSpanVisitor = absl::FunctionRef<void(const PartSpan&)>;
