@@ -220,3 +220,9 @@ def test_a_forgotten_word_gets_the_command_that_was_meant(record):
     script = record.script("pass").name
     assert f"-- python {script}" in record.run(script, status=127).summary
     assert "stepscope run -- python" in call(STEPSCOPE, "python", script).stderr
+
+
+def test_the_job_gets_all_of_glibcs_tunables(record):
+    tunables = "glibc.malloc.arena_max=2:glibc.malloc.top_pad=65536"
+    printed = record.run("env", env={"GLIBC_TUNABLES": tunables}).done.stdout.splitlines()
+    assert [line for line in printed if "glibc.malloc" in line] == [f"GLIBC_TUNABLES={tunables}"]

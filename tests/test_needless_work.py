@@ -66,7 +66,7 @@ def test_a_job_that_differentiates_twice_is_not_told_to_compile(record):
         for _ in range(40):
             y = weight
             for _ in range(100):
-                y = y.tanh()
+                y = y.sin()
             if sys.argv[1] == "twice":
                 (y,) = torch.autograd.grad(y.sum(), weight, create_graph=True)
             y.sum().backward()
@@ -92,7 +92,30 @@ def test_page_faults_are_found_until_the_advice_is_followed(record):
     """
     advice = record.python(script).report.finding("getting memory")["advice"]
     settings = dict(word.rstrip(".").split("=") for word in advice.split() if "=" in word)
-    assert "page fault" not in advice_of(record.python(script, env=settings))
+    assert settings.keys() == {"MALLOC_MMAP_MAX_", "MALLOC_TRIM_THRESHOLD_"}
+    # In this spelling the hooks do not see the settings, so only the faults themselves count.
+    tunables = ":".join(
+        f"glibc.malloc.{name.removeprefix('MALLOC_').strip('_').lower()}={value}"
+        for name, value in settings.items()
+    )
+    assert "page fault" not in advice_of(record.python(script, env={"GLIBC_TUNABLES": tunables}))
+
+
+def test_the_faults_of_a_mapped_file_are_not_blamed_on_malloc(record):
+    run = record.python("""
+        import mmap, pathlib, time, light_torch, torch
+        torch.set_num_threads(1)
+        pathlib.Path("data").write_bytes(bytes(20_000_000))
+        weight = torch.nn.Parameter(torch.ones(8))
+        optimizer = torch.optim.SGD([weight], 0.001)
+        end = time.monotonic() + 2
+        while time.monotonic() < end:
+            with open("data", "r+b") as file, mmap.mmap(file.fileno(), 0) as data:
+                data[::65536]
+            weight.sum().backward()
+            optimizer.step()
+    """)
+    assert "page fault" not in advice_of(run)
 
 
 def test_the_python_of_an_autograd_function_is_blamed_in_both_passes(record):

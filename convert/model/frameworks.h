@@ -66,7 +66,8 @@ bool IsCompiledRegion(std::string_view op);
 // Returns "Scale" for "ScaleBackward", the node of a torch.autograd.Function. Checkpointing and
 // compiled graphs use such functions too, and do not count.
 std::optional<std::string_view> PythonFunctionOfNode(std::string_view name);
-// Whether the op is the backward pass of a backward op, as with create_graph=True.
+// Whether the op's name shows that it is the backward pass of a backward op. Those of most
+// activations do, and a trace has no other sign of create_graph=True.
 bool IsDoubleBackwardOp(std::string_view name);
 
 // Whether this event, inside the call of a jitted function, is part of compiling it.
@@ -101,7 +102,8 @@ inline constexpr char kDeterministicSetting[] = "deterministic";
 inline constexpr char kLaunchBlockingSetting[] = "launch blocking";
 inline constexpr char kNoCachingSetting[] = "no memory caching";
 inline constexpr char kFrozenHeapSetting[] = "frozen heap";
-inline constexpr char kTracerSetting[] = "tracer";         // Its subject is the tool.
+inline constexpr char kDoubleBackwardSetting[] = "double backward";  // It has create_graph=True.
+inline constexpr char kTracerSetting[] = "tracer";                   // Its subject is the tool.
 inline constexpr char kOpThreadsSetting[] = "op threads";  // `count` threads share one op's work.
 // Each second has `count` faults for pages that are not kept, and `cpu_ns` in the kernel.
 inline constexpr char kPageFaultsSetting[] = "page faults";

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 
+_TUNABLES = b"GLIBC_TUNABLES"
 # Huge pages spare many page faults. With fixed thresholds, a large column that grows leaves no hole
 # in the heap.
 _FOR_LARGE_TRACES = (
@@ -19,7 +20,13 @@ def _original_environment() -> dict[bytes, bytes]:
             entries = [entry.partition(b"=") for entry in file.read().split(b"\0")]
     except OSError:
         return dict(os.environb)
-    return {name: value for name, _, value in entries if name}
+    original = {name: value for name, _, value in entries if name}
+    # Some releases of glibc cut this variable into several as they read its settings.
+    if tunables := os.environb.get(_TUNABLES):
+        for setting in tunables.split(b":"):
+            original.pop(setting.partition(b"=")[0], None)
+        original[_TUNABLES] = tunables
+    return original
 
 
 def main() -> None:
@@ -30,7 +37,7 @@ def main() -> None:
     environment = _original_environment()
     # These commands start no job that would inherit the setting.
     if sys.argv[1:2] in (["report"], ["diff"], ["export"]):
-        environment.setdefault(b"GLIBC_TUNABLES", _FOR_LARGE_TRACES)
+        environment.setdefault(_TUNABLES, _FOR_LARGE_TRACES)
     os.execve(program, ["stepscope", *sys.argv[1:]], environment)
 
 

@@ -35,7 +35,7 @@ std::vector<Finding> FindingsOf(const SteadyState& steady, const IoSurvey& io) {
   FindRecomputation(steady, min_ns, found);
   FindUncachedDecoding(steady, min_ns, found);
   FindGrowingSteps(steady, min_ns, found);
-  FindFreshPages(steady, found);
+  FindFreshPages(steady, io, found);
   FindLargestCost(steady, found);
   std::ranges::stable_sort(found, std::greater(), &Finding::gain_ns);
   return found;

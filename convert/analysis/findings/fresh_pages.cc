@@ -15,24 +15,46 @@ constexpr double kSmallestFaultShare = 0.1;
 constexpr double kMostNsPerFault = 3 * kMicrosecond;
 // After each fork, the loop also has a fault for each page that it writes to.
 constexpr double kNotableRestartShare = 0.02;
+constexpr double kPageBytes = 4096;
+
+// A file that is mapped anew for each batch has page faults too.
+double MappedPagesPerStep(const SteadyState& steady, const IoSurvey& io) {
+  const uint32_t trainer = steady.summary().segment().analyzer_state().stepping_process();
+  double bytes = 0;
+  for (const auto& [key, thread] : io.accounts().threads) {
+    if (key.rank == steady.rank() && key.serial == trainer)
+      bytes += static_cast<double>(thread.counts.Of(proto::MAPPED_BYTES));
+  }
+  return steady.PerStep(bytes / kPageBytes);
+}
+
+// The reading is of the whole process, so this leaves out all that other work could explain.
+double SystemNsPerStep(const SteadyState& steady, double ns_per_second, int threads) {
+  const double validation_ns = steady.PerStep(
+      static_cast<double>(TotalsOf(steady.summary(), proto::VALIDATION).duration_ns()));
+  double ns =
+      ns_per_second * (steady.step_ns() + validation_ns) / kSecond - threads * validation_ns;
+  for (const Category of_files : {proto::CHECKPOINT, proto::HOST_IO})
+    ns -= steady.PerStep(steady.category_ns()[of_files]);
+  return std::max(0.0, ns);
+}
 
 }  // namespace
 
-void FindFreshPages(const SteadyState& steady, std::vector<Finding>& found) {
+void FindFreshPages(const SteadyState& steady, const IoSurvey& io, std::vector<Finding>& found) {
   const std::vector<const proto::Setting*> settings = SettingsNamed(steady, kPageFaultsSetting);
   const double restarts_ns = steady.PerStep(steady.category_ns()[proto::PREFETCH_STARTUP]);
   if (settings.empty() || steady.summary().segment().uses_device() ||
       restarts_ns > kNotableRestartShare * steady.step_ns()) {
     return;
   }
-  const double seconds = steady.step_ns() / kSecond;
-  const double faults = static_cast<double>(settings[0]->count()) * seconds;
-  double system_ns = static_cast<double>(settings[0]->cpu_ns()) * seconds;
-  for (const Category of_files : {proto::CHECKPOINT, proto::HOST_IO})
-    system_ns -= steady.PerStep(steady.category_ns()[of_files]);
+  const double faults = static_cast<double>(settings[0]->count()) * steady.step_ns() / kSecond;
+  if (MappedPagesPerStep(steady, io) > faults / 2) return;
+  const int threads = std::max(1, OpThreadsOf(steady.summary()));
+  const double system_ns =
+      SystemNsPerStep(steady, static_cast<double>(settings[0]->cpu_ns()), threads);
   // The threads of an op fault at the same time.
-  const double ns = std::clamp(system_ns, 0.0, faults * kMostNsPerFault) /
-                    std::max(1, OpThreadsOf(steady.summary()));
+  const double ns = std::min(system_ns, faults * kMostNsPerFault) / threads;
   // Python frees a tensor as it drops the last reference.
   const ByCategory held_ns = SpreadOver(steady, ns, [](int category) {
     return category == proto::KERNEL_CPU || category == proto::HOST_PYTHON;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "convert/analysis/findings/steady_state.h"
+#include "convert/analysis/io/survey.h"
 
 namespace stepscope {
 
@@ -14,6 +15,6 @@ struct FreshPages {
   double faults = 0;  // In a mean step.
 };
 
-void FindFreshPages(const SteadyState& steady, std::vector<Finding>& found);
+void FindFreshPages(const SteadyState& steady, const IoSurvey& io, std::vector<Finding>& found);
 
 }  // namespace stepscope

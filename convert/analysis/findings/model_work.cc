@@ -60,7 +60,8 @@ ByCategory TimeInPart(const SteadyState& steady, PartKind kind) {
 }
 
 bool CanBeCompiled(const SteadyState& steady) {
-  return std::ranges::none_of(TotalsWithOps(steady).ops(),
+  return SettingsNamed(steady, kDoubleBackwardSetting).empty() &&
+         std::ranges::none_of(TotalsWithOps(steady).ops(),
                               [](const auto& op) { return IsDoubleBackwardOp(op.first); });
 }
 

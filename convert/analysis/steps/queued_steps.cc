@@ -16,6 +16,8 @@ constexpr double kStepsInLongWait = 1.5;
 // not.
 constexpr Nanos kHeldBackCall = 20;
 constexpr size_t kFewestFillingSteps = 8;
+// Stopping the tracer takes longer than this, and starting it does not.
+constexpr Nanos kLongSwitch = 10 * kMillisecond;
 // The steps in the queue may take this many times as long as the others.
 constexpr double kMostOverPace = 1.5;
 // The work that a call has queued may keep the loop off its core for a few time slices.
@@ -29,6 +31,7 @@ bool QueuesWorkOnCpu(const Timeline& timeline) {
 struct QueueUse {
   Interval wait;             // The longest wait for a result.
   bool interrupted = false;  // By work during which the queue may have emptied unseen.
+  bool switches_tracer = false;
   absl::flat_hash_set<int64_t> called;
   Nanos call_ns = 0;
 };
@@ -39,6 +42,7 @@ QueueUse QueueUseIn(const Spans& spans, Interval interval) {
     const SpanKind kind = spans.kind(span);
     const Interval whole = spans.interval(span);
     use.interrupted |= kind == SpanKind::kCompile || kind == SpanKind::kCheckpoint;
+    use.switches_tracer |= kind == SpanKind::kOverhead && whole.length() > kLongSwitch;
     if (whole.end > interval.end) continue;
     if (kind == SpanKind::kForward && spans.Flag(span, Attribute::kOpaque)) {
       use.called.insert(spans.Number(span, Attribute::kObject));
@@ -88,11 +92,13 @@ std::vector<Nanos> EndsOfWork(std::span<const Nanos> edges, Interval wait) {
   // Each later step ends when the work of an earlier one does, so those edges are true ones.
   const Interval head{edges[0], edges[filling + 1]};
   Interval tail{edges.back(), wait.end};
-  // The wait may also be for ops outside any jitted function, as in an evaluation.
+  // If the loop did more before it waited, that may have queued ops outside any jitted function, as
+  // an evaluation does. Otherwise a long wait means that the last steps were heavy.
   if (const size_t held_back = count - filling - 1; held_back >= kFewestFillingSteps) {
     const Nanos usual_ns = (edges.back() - head.end) / static_cast<Nanos>(held_back);
     const Nanos expected_ns = usual_ns * static_cast<Nanos>(filling + 1);
-    if (Length(head) + Length(tail) > kMostOverPace * static_cast<double>(expected_ns))
+    if (wait.begin - edges.back() > usual_ns &&
+        Length(head) + Length(tail) > kMostOverPace * static_cast<double>(expected_ns))
       tail.end = std::min(tail.end, tail.begin + std::max(usual_ns, expected_ns - head.length()));
   }
   const double head_share = Length(head) / (Length(head) + Length(tail));
@@ -163,9 +169,9 @@ void SpreadWaitsForQueue(const Timeline& timeline, const Spans& spans, Nanos beg
       if (!done.empty() && first > 0) ends[first - 1] = emptied;
       std::ranges::copy(done, std::span(ends).subspan(first).begin());
     }
-    // A step that compiles after the wait does so with an empty queue, and is no part of a run.
-    if (use.interrupted &&
-        (!waits || QueueUseIn(spans, {use.wait.end, edges[i + 1]}).interrupted)) {
+    // A step that stalls after the wait does so with an empty queue, and is no part of a run.
+    const QueueUse rest = waits ? QueueUseIn(spans, {use.wait.end, edges[i + 1]}) : use;
+    if (rest.interrupted || (waits && rest.switches_tracer)) {
       emptied = edges[i + 1];
       first = i + 1;
     } else if (waits) {

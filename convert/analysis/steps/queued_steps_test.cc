@@ -69,7 +69,10 @@ TEST_F(JaxQueue, TheLastWaitBelongsToTheStepsThatFilledTheQueue) {
 TEST_F(JaxQueue, AnEvaluationWithNoJitIsOneSlowStep) {
   for (int step = 1; step <= 200; ++step) {
     Step(10ms);
-    if (step == 100) done_.back() += 900ms;
+    if (step == 100) {
+      loop_.Python(30ms, "evaluate");
+      done_.back() += 900ms;
+    }
     if (step % 100 == 0) Wait();
   }
   std::vector<double> ms = SteadyMs();
@@ -77,6 +80,24 @@ TEST_F(JaxQueue, AnEvaluationWithNoJitIsOneSlowStep) {
   EXPECT_NEAR(ms[98], 910, 11);
   ms.erase(ms.begin() + 98);
   EXPECT_THAT(ms, Each(DoubleNear(10, 1)));
+}
+
+TEST_F(JaxQueue, HeavyStepsAtTheEndOfAnEpochAreNoStall) {
+  for (int step = 0; step < 200; ++step) {
+    Step(step % 100 < 70 ? 10ms : 40ms);
+    if (step % 100 == 99) Wait();
+  }
+  EXPECT_THAT(SteadyMs(), Each(::testing::Lt(60)));
+}
+
+TEST_F(JaxQueue, StepsThatFillTheQueueAfterOurOwnStallHaveTheirTrueLength) {
+  for (int step = 1; step <= 200; ++step) {
+    Call(2ms);
+    if (step == 101) loop_.Span(SpanKind::kOverhead, "", {}, [&] { loop_.Python(150ms, ""); });
+    loop_.Span(SpanKind::kOptimizerStep, "optimizer step", {}, [] {}).Python(1us, "");
+    if (step % 100 == 0) Wait();
+  }
+  EXPECT_THAT(SteadyMs(), Each(::testing::Gt(1.5)));
 }
 
 TEST_F(JaxQueue, ReadingTheLossOnceInTenStepsIsNoStall) {

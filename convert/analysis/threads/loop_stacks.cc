@@ -52,9 +52,9 @@ LoopStacks::Function LoopStacks::FunctionOf(Frame frame) {
                        (file != kAnnotationFile && OnlyPassesCallOn(name, origin));
   function.is_module = absl::EndsWith(name, ".forward");
   function.is_backward = origin == Origin::kLibrary && absl::EndsWith(name, ".backward");
-  function.is_call = absl::EndsWith(name, ".__call__");
-  function.is_transform = part == PartKind::kFunction;
-  if (part != PartKind::kOther && !function.is_transform) function.part = part;
+  function.is_call = origin == Origin::kLibrary && name == "Module.__call__";
+  function.is_beside_model = part == PartKind::kFunction;
+  if (part != PartKind::kOther && !function.is_beside_model) function.part = part;
   return function;
 }
 
@@ -62,7 +62,7 @@ LoopStacks::Function LoopStacks::FunctionOf(Frame frame) {
 std::vector<Frame> LoopStacks::WithoutCallsOfTransforms(StackId stack) {
   std::vector<Frame> frames;
   for (const Frame& frame : symbols_.Frames(stack)) {
-    while (FunctionOf(frame).is_transform && !frames.empty() &&
+    while (FunctionOf(frame).is_beside_model && !frames.empty() &&
            FunctionOf(frames.back()).part == PartKind::kForward) {
       frames.pop_back();
     }
@@ -88,9 +88,9 @@ LoopStacks::Shortened LoopStacks::Interpret(StackId stack) {
       part_begin = 0;
       continue;
     }
-    // A module with a __call__ of its own may bypass the framework's.
+    // A library's module with a __call__ of its own may bypass the framework's.
     const bool bypasses = std::exchange(in_call, function.is_call) && function.is_module &&
-                          !function.is_transform && !in_part;
+                          !function.is_beside_model && !in_part;
     const std::optional<PartKind> begun = bypasses ? PartKind::kForward : function.part;
     if (begun && (!in_part || *begun != part) && kept.size() < 2 * kMaxLoopFrames) {
       // Checkpointing recomputes inside whichever backward function first needs an activation.

@@ -25,11 +25,11 @@ class LoopStacks {
     Origin origin;
     Role role;
     std::optional<PartKind> part;
-    bool passes_on;     // It is a decorator, a comprehension or the like.
-    bool is_module;     // It is the forward method of a module.
-    bool is_backward;   // It is the backward method of an autograd function.
-    bool is_call;       // It is the __call__ method of an object.
-    bool is_transform;  // It is of a module that is no part of the model.
+    bool passes_on;        // It is a decorator, a comprehension or the like.
+    bool is_module;        // It is the forward method of a module.
+    bool is_backward;      // It is a library's backward method, as of an autograd function.
+    bool is_call;          // It is the __call__ method of a library's own class of module.
+    bool is_beside_model;  // It is of a transform or a metric.
   };
   struct Shortened {
     StackId path = kNoStack;

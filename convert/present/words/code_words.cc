@@ -252,9 +252,12 @@ std::string WhereDispatchLies(const SteadyState& steady) {
                           : "";
 }
 
-bool HasFusedOptimizer(const SteadyState& steady) {
-  return std::ranges::any_of(TotalsWithOps(steady).ops(),
-                             [](const auto& op) { return IsFusedOptimizerOp(op.first); });
+// A trace has no settings, so only its ops tell.
+bool MayFuseOptimizer(const SteadyState& steady) {
+  if (!SettingsNamed(steady, kFusableSetting).empty()) return true;
+  return SettingsNamed(steady, kOtherOptimizerSetting).empty() &&
+         std::ranges::none_of(TotalsWithOps(steady).ops(),
+                              [](const auto& op) { return IsFusedOptimizerOp(op.first); });
 }
 
 const char* OrCompile(const SteadyState& steady) {
@@ -268,7 +271,7 @@ std::string AdviseOnDispatch(const SteadyState& steady) {
   std::string optimizer;
   if (TimeInPart(steady, PartKind::kOptimizer)[proto::LAUNCH_DISPATCH] >
           kNotableDispatch * all_ns &&
-      !HasFusedOptimizer(steady)) {
+      MayFuseOptimizer(steady)) {
     optimizer = SettingsNamed(steady, kFusableSetting).empty()
                     ? "A fused or foreach optimizer calls fewer ops. "
                     : "With fused=True, the optimizer would call fewer ops. ";
@@ -338,9 +341,16 @@ std::string AdviseOnBusyCores(const SteadyState& steady) {
 }
 
 bool IsInAutogradFunction(const SteadyState& steady, const Culprit& culprit) {
-  return IsMostlyUnder(steady.summary(), culprit, [](const proto::Frame& frame) {
-    return frame.function().ends_with(".backward") && OriginOf(frame.file()) == Origin::kUser;
-  });
+  if (culprit.path.empty()) return false;
+  const proto::Frame& own = steady.summary().frames(static_cast<int>(culprit.path.back()));
+  if (!own.function().ends_with("backward")) return false;
+  // A trainer may have a method of that name too, which lies around the pass.
+  return std::ranges::any_of(
+      LoopPathsOf(steady.summary(), steady.totals()), [&](const LoopPath& path) {
+        const auto pass = std::ranges::find(path.calls, PartKind::kBackward, &LoopCall::kind);
+        return OriginOf(own.file()) == Origin::kUser &&
+               std::ranges::count(pass, path.calls.end(), own.function(), &LoopCall::name) > 0;
+      });
 }
 
 std::optional<std::string> AdviseOnHost(const SteadyState& steady, const SlowCode& code) {

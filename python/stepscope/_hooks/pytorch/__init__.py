@@ -26,6 +26,8 @@ from stepscope._hooks.pytorch import (
 )
 from stepscope._hooks.spans import attempt, opener, patch, warn
 
+_CREATE_GRAPH = 3  # Its place among the arguments of autograd's engine.
+
 
 def install(torch: ModuleType) -> None:
     attempt("PyTorch's ops", _attach_ops, torch)
@@ -73,6 +75,7 @@ def _hook_backward(torch: ModuleType) -> None:
         # On a GPU this thread sleeps through any backward pass, so sleep is no sign of waiting for
         # ranks.
         _native.begin(name, syncs_ranks=ranks.in_process_group and not torch.cuda._initialized)
+        settings.differentiates_twice |= arguments[_CREATE_GRAPH : _CREATE_GRAPH + 1] == (True,)
         if settings.wants_graph:
             settings.note_backward(arguments)
         return name

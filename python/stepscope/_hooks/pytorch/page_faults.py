@@ -14,14 +14,18 @@ def read() -> dict[str, int] | None:
     global _first
     now_ns, now = monotonic_ns(), resource.getrusage(resource.RUSAGE_SELF)
     began_ns, first = _first = _first or (now_ns, now)
-    # glibc's settings mean nothing to another allocator.
-    if now_ns - began_ns < _SHORTEST_NS or "malloc" in os.environ.get("LD_PRELOAD", ""):
+    if now_ns - began_ns < _SHORTEST_NS or _keeps_memory():
         return None
     kept_pages = (now.ru_maxrss - first.ru_maxrss) * 1024 // resource.getpagesize()
     faults = max(0, now.ru_minflt - first.ru_minflt - kept_pages)
     seconds = (now_ns - began_ns) / 1e9
     system_ns = (now.ru_stime - first.ru_stime) * 1e9
     return {"count": round(faults / seconds), "cpu_ns": round(system_ns / seconds)}
+
+
+def _keeps_memory() -> bool:
+    """Whether the job has another allocator, or has told glibc to keep what it frees."""
+    return "malloc" in os.environ.get("LD_PRELOAD", "") or "MALLOC_MMAP_MAX_" in os.environ
 
 
 def _forget() -> None:

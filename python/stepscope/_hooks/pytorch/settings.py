@@ -61,6 +61,7 @@ class _Reading:
 _switches, _optimizers = _Group(), _Group()
 _reading: _Reading | None = None
 _is_heap_frozen = False
+differentiates_twice = False
 wants_graph = False  # Whether to call note_backward(). Most steps are spared that call.
 
 
@@ -168,6 +169,7 @@ def _read_switches(torch: Any) -> Settings:
         ("deterministic", ""): torch.are_deterministic_algorithms_enabled(),
         ("launch blocking", ""): os.environ.get("CUDA_LAUNCH_BLOCKING") == "1",
         ("no memory caching", ""): os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING") == "1",
+        ("double backward", ""): differentiates_twice,
         ("frozen heap", ""): _is_heap_frozen,
         ("tracer", tracer): tracer != "",
     }
