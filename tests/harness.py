@@ -37,9 +37,14 @@ WITHOUT_THREADS = ["prlimit", f"--stack={4 << 30}", f"--as={2 << 30}"]
 # Source that ends a job by killing it with its collector and launcher, as a failing node does.
 CRASH = """
 import os, signal
+def is_collector(pid):
+    try:
+        return open(f"/proc/{pid}/comm").read() == "stepscope\\n"
+    except OSError:  # The job may just have killed another of the launcher's children.
+        return False
 def collectors():
     pids = open(f"/proc/{os.getsid(0)}/task/{os.getsid(0)}/children").read().split()
-    return [int(pid) for pid in pids if open(f"/proc/{pid}/comm").read() == "stepscope\\n"]
+    return [int(pid) for pid in pids if is_collector(pid)]
 while not collectors():
     pass
 for pid in collectors():

@@ -353,6 +353,55 @@ bool IsInAutogradFunction(const SteadyState& steady, const Culprit& culprit) {
       });
 }
 
+std::string AdviseOnBlocking(const SteadyState& steady, const SlowCode& code) {
+  const Culprit& culprit = code.culprit;
+  if (culprit.subject == kInMessages) return AdviseOnMessages(steady);
+  if (culprit.subject == kInCall) {
+    return "The loop hands this work to another thread or process, and then waits for the "
+           "result. Make the work cheaper, run more such calls at once, or start it earlier "
+           "and do other work meanwhile.";
+  }
+  if (culprit.waiter) {
+    return "The loop waits until another thread or process has finished this work. Hand the "
+           "work over without waiting for it, or hold a lock only to copy what is shared.";
+  }
+  if (IsIdleEventLoop(steady, culprit)) {
+    return "The event loop has nothing to run. In a server this is the wait for clients, which "
+           "costs nothing. Otherwise, start the awaited operations earlier, or run them "
+           "concurrently.";
+  }
+  if (culprit.library_runs_loop) {
+    return Frequency(code) +
+           "The library's training loop waits here, most likely for its own threads. Look for "
+           "settings that control what it does between steps and between epochs.";
+  }
+  return "The loop sleeps or blocks here. " + LessOften(steady, code, "Doing it") +
+         "Remove the wait, or move it to another thread.";
+}
+
+std::string AdviseOnPython(const SteadyState& steady, const SlowCode& code) {
+  const Culprit& culprit = code.culprit;
+  if (IsInAutogradFunction(steady, culprit)) {
+    return "This is your own code for the backward pass. Write the layer with PyTorch's ops, "
+           "which autograd differentiates by itself, or give this code less work.";
+  }
+  if (IsInForwardPass(steady, culprit)) {
+    if (CallsPlainLibrary(steady, culprit)) {
+      return "The forward pass makes this call outside PyTorch's ops. Give it less work, or "
+             "write it with those ops.";
+    }
+    return absl::StrCat(
+        "This is Python code inside the model's forward pass. ",
+        IsLibrarysWork(steady, culprit) ? "" : "If it loops over samples, vectorise it. ",
+        "Larger batches", OrCompile(steady), " reduce the overhead that each call has.");
+  }
+  return absl::StrCat(
+      culprit.in_loop && culprit.library_call ? "Give this call less work" : "Vectorise this code",
+      LearnsByActing(steady) ? ". If it runs for each action, step more environments at once. "
+                             : ", or move it to a loader worker or another process. ",
+      LessOften(steady, code, "If it can be skipped, running it"));
+}
+
 std::optional<std::string> AdviseOnHost(const SteadyState& steady, const SlowCode& code) {
   const Culprit& culprit = code.culprit;
   switch (culprit.category) {
@@ -362,28 +411,7 @@ std::optional<std::string> AdviseOnHost(const SteadyState& steady, const SlowCod
       return "Another thread runs Python code, and the loop must get the GIL back after every op. "
              "Move that work to a process, or into calls that release the GIL.";
     case proto::HOST_BLOCKED:
-      if (culprit.subject == kInMessages) return AdviseOnMessages(steady);
-      if (culprit.subject == kInCall) {
-        return "The loop hands this work to another thread or process, and then waits for the "
-               "result. Make the work cheaper, run more such calls at once, or start it earlier "
-               "and do other work meanwhile.";
-      }
-      if (culprit.waiter) {
-        return "The loop waits until another thread or process has finished this work. Hand the "
-               "work over without waiting for it, or hold a lock only to copy what is shared.";
-      }
-      if (IsIdleEventLoop(steady, culprit)) {
-        return "The event loop has nothing to run. In a server this is the wait for clients, which "
-               "costs nothing. Otherwise, start the awaited operations earlier, or run them "
-               "concurrently.";
-      }
-      if (culprit.library_runs_loop) {
-        return Frequency(code) +
-               "The library's training loop waits here, most likely for its own threads. Look for "
-               "settings that control what it does between steps and between epochs.";
-      }
-      return "The loop sleeps or blocks here. " + LessOften(steady, code, "Doing it") +
-             "Remove the wait, or move it to another thread.";
+      return AdviseOnBlocking(steady, code);
     case proto::HOST_IO:
       if (code.io && code.io->kind == IoTargetKind::kPeer) {
         return Frequency(code) +
@@ -395,26 +423,7 @@ std::optional<std::string> AdviseOnHost(const SteadyState& steady, const SlowCod
              LessOften(steady, code, "Doing it") +
              "To shorten the wait, buffer the reads and writes, or move them to another thread.";
     case proto::HOST_PYTHON:
-      if (IsInAutogradFunction(steady, culprit)) {
-        return "This is your own code for the backward pass. Write the layer with PyTorch's ops, "
-               "which autograd differentiates by itself, or give this code less work.";
-      }
-      if (IsInForwardPass(steady, culprit)) {
-        if (CallsPlainLibrary(steady, culprit)) {
-          return "The forward pass makes this call outside PyTorch's ops. Give it less work, or "
-                 "write it with those ops.";
-        }
-        return absl::StrCat(
-            "This is Python code inside the model's forward pass. ",
-            IsLibrarysWork(steady, culprit) ? "" : "If it loops over samples, vectorise it. ",
-            "Larger batches", OrCompile(steady), " reduce the overhead that each call has.");
-      }
-      return absl::StrCat(culprit.in_loop && culprit.library_call ? "Give this call less work"
-                                                                  : "Vectorise this code",
-                          LearnsByActing(steady)
-                              ? ". If it runs for each action, step more environments at once. "
-                              : ", or move it to a loader worker or another process. ",
-                          LessOften(steady, code, "If it can be skipped, running it"));
+      return AdviseOnPython(steady, code);
     case proto::KERNEL_CPU:
       return Frequency(code) +
              "These ops run outside the model's modules. If a Python loop calls them, replace it "
@@ -434,10 +443,12 @@ std::string Advise(const SteadyState& steady, const SlowCode& code) {
   if (const auto advice = AdviseOnRequest(steady, culprit)) return *advice;
   const std::string io_remedy(code.io ? AdviseOnIoCalls(*code.io) : "");
   if (culprit.category == proto::HOST_PYTHON && culprit.library_runs_loop) {
-    if (steady.summary().segment().framework() == proto::JAX)
-      return "This library code runs op by op. If you can, call it from a jitted function.";
-    return "This is the library's own work around the model, which is much the same for a batch of "
-           "any size. Use larger batches, or switch off logging and checks that you do not need.";
+    return absl::StrCat(
+        "This is the library's own work around the model, which is much the same for a batch of "
+        "any size. Use larger batches, or switch off logging and checks that you do not need.",
+        steady.summary().segment().framework() == proto::JAX
+            ? " If it calls JAX's ops one by one, jit it."
+            : "");
   }
   if (culprit.category == proto::HOST_PYTHON && culprit.in_library_loop) {
     return Frequency(code) +

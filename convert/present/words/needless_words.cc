@@ -92,9 +92,8 @@ FindingWords WordsFor(const SlicesInLoop& loop, const Finding&, const SteadyStat
           "A step reads or writes ", CountOf(loop.slices, "slice"),
           ", and for each of them the backward pass makes a gradient of the whole tensor. In place "
           "of out[i] = y, join the pieces with one torch.stack or torch.cat. In place of x[i], "
-          "take "
-          "all pieces with one x.unbind() or x.split(). The predicted gain assumes that one such "
-          "gradient remains.")};
+          "take all pieces with one x.unbind() or x.split(). The predicted gain assumes that one "
+          "such gradient remains.")};
   if (loop.site != nullptr) {
     words.line = &loop.site->line();
     absl::StrAppend(&words.culprit, " in ", Shorten(FrameName(*words.line), kMaxLinkBytes));
