@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "absl/strings/match.h"
-#include "convert/analysis/findings/model_work.h"
 #include "convert/analysis/findings/replay.h"
 #include "convert/model/frameworks.h"
 #include "convert/model/symbols.h"
@@ -39,8 +38,9 @@ WorkerForecast ForecastWorkers(const SteadyState& steady, uint32_t producer) {
   };
   const auto step_with = [&](int workers) { return std::max(replayed(workers), floor_ns); };
   const int most = std::max(kMaxAdvisedWorkers, now + 1);
-  const double best_ns = step_with(most);
-  WorkerForecast forecast{.limited_by_cores = floor_ns > kCloseEnough * replayed(most)};
+  const double with_most_ns = replayed(most);
+  const double best_ns = std::max(with_most_ns, floor_ns);
+  WorkerForecast forecast{.limited_by_cores = floor_ns > kCloseEnough * with_most_ns};
   if (best_ns > kWorthwhile * steady.step_ns()) return forecast;
   forecast.workers = *std::ranges::partition_point(
       std::views::iota(now + 1, most + 1),
@@ -50,7 +50,7 @@ WorkerForecast ForecastWorkers(const SteadyState& steady, uint32_t producer) {
   if (const int left = threads_beside(forecast.workers); left < op_cores) {
     forecast.op_threads_left = left;
     forecast.worst_step_ns =
-        std::max(forecast.step_ns, replayed(most) + ops_ns * (threads_beside(now) - left) / left);
+        std::max(forecast.step_ns, with_most_ns + ops_ns * (threads_beside(now) - left) / left);
   }
   return forecast;
 }

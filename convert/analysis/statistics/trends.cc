@@ -53,19 +53,24 @@ double UsualNs(Blocks blocks, int category) {
   });
 }
 
+// Returns the listed steps whose numbers are at least `first` and below `end`.
+auto ListedBetween(const SteadyState& steady, int64_t first, int64_t end) {
+  const auto from = [&](int64_t number) {
+    return std::ranges::lower_bound(steady.listed_steps(), number, {}, &ListedStep::number);
+  };
+  return std::ranges::subrange(from(first), from(std::max(first, end)));
+}
+
 // Returns the step in two neighbouring blocks that best divides the old level from the new one, or
 // nothing if those steps are no longer listed.
 std::optional<int64_t> FirstChangedStep(const SteadyState& steady, const Block& before,
                                         const Block& after, double before_ns, double after_ns) {
   const auto& steps = steady.listed_steps();
   if (steps.empty() || before.first_number() < steps[0].number()) return std::nullopt;
-  const auto from = [&](int64_t number) {
-    return std::ranges::lower_bound(steps, number, {}, &ListedStep::number);
-  };
   std::pair<int64_t, int64_t> best{0, before.first_number()};
   int64_t balance = 0;
-  for (const ListedStep step : std::ranges::subrange(from(before.first_number()),
-                                                     from(after.first_number() + after.count()))) {
+  for (const ListedStep step :
+       ListedBetween(steady, before.first_number(), after.first_number() + after.count())) {
     const auto ns = static_cast<double>(step.duration_ns());
     balance += std::abs(ns - before_ns) < std::abs(ns - after_ns) ? 1 : -1;
     best = std::max(best, {balance, step.number() + 1});
@@ -74,13 +79,9 @@ std::optional<int64_t> FirstChangedStep(const SteadyState& steady, const Block& 
 }
 
 bool IsMostlyInDetail(const SteadyState& steady, Blocks level) {
-  const auto& steps = steady.listed_steps();
-  const auto from = [&](int64_t number) {
-    return std::ranges::lower_bound(steps, number, {}, &ListedStep::number);
-  };
   const int64_t first = level.front().first_number();
   const int64_t end = level.back().first_number() + level.back().count();
-  return 2 * std::ranges::count_if(from(first), from(std::max(first, end)), &ListedStep::has_ops) >
+  return 2 * std::ranges::count_if(ListedBetween(steady, first, end), &ListedStep::has_ops) >
          end - first;
 }
 

@@ -343,13 +343,12 @@ std::string AdviseOnBusyCores(const SteadyState& steady) {
 bool IsInAutogradFunction(const SteadyState& steady, const Culprit& culprit) {
   if (culprit.path.empty()) return false;
   const proto::Frame& own = steady.summary().frames(static_cast<int>(culprit.path.back()));
-  if (!own.function().ends_with("backward")) return false;
+  if (!own.function().ends_with("backward") || OriginOf(own.file()) != Origin::kUser) return false;
   // A trainer may have a method of that name too, which lies around the pass.
   return std::ranges::any_of(
       LoopPathsOf(steady.summary(), steady.totals()), [&](const LoopPath& path) {
         const auto pass = std::ranges::find(path.calls, PartKind::kBackward, &LoopCall::kind);
-        return OriginOf(own.file()) == Origin::kUser &&
-               std::ranges::count(pass, path.calls.end(), own.function(), &LoopCall::name) > 0;
+        return std::ranges::count(pass, path.calls.end(), own.function(), &LoopCall::name) > 0;
       });
 }
 
